@@ -1,0 +1,214 @@
+#include "base/process.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { READ_END, WRITE_END };
+
+static void close_end(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+/* A pseudo-terminal of our terminal's size that passes bytes through unchanged. */
+static bool open_terminal(int ends[2])
+{
+    char name[64];
+    ends[READ_END] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (ends[READ_END] >= 0 && unlockpt(ends[READ_END]) == 0 &&
+        ptsname_r(ends[READ_END], name, sizeof name) == 0)
+        ends[WRITE_END] = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    struct termios modes;
+    if (ends[WRITE_END] < 0 || tcgetattr(ends[WRITE_END], &modes) != 0) {
+        close_end(&ends[READ_END]);
+        close_end(&ends[WRITE_END]);
+        return false;
+    }
+    cfmakeraw(&modes);
+    (void)tcsetattr(ends[WRITE_END], TCSANOW, &modes);
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0)
+        (void)ioctl(ends[WRITE_END], TIOCSWINSZ, &size);
+    return true;
+}
+
+static void merge_environment(const struct offcut_strv *settings, struct offcut_strv *out)
+{
+    offcut_strv_extend(out, settings);
+    for (char **entry = environ; *entry; entry++) {
+        size_t name_size = strcspn(*entry, "=") + 1;
+        bool replaced = false;
+        for (size_t i = 0; i < settings->count; i++)
+            replaced |= strncmp(settings->items[i], *entry, name_size) == 0;
+        if (!replaced)
+            offcut_strv_add(out, *entry);
+    }
+}
+
+/* Returns an errno value. */
+static int spawn(const struct offcut_command *command, int out_fd, int log_fd, pid_t *pid)
+{
+    struct offcut_strv env = { 0 };
+    if (command->env)
+        merge_environment(command->env, &env);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none); /* The launcher blocks signals to read them from a descriptor; children must not. */
+    int failed = posix_spawn_file_actions_init(&actions) | posix_spawnattr_init(&attributes);
+    failed |= posix_spawnattr_setsigmask(&attributes, &none);
+    failed |= posix_spawnattr_setflags(&attributes, command->own_group
+                                                        ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP
+                                                        : POSIX_SPAWN_SETSIGMASK);
+    if (out_fd >= 0)
+        failed |= posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
+    if (log_fd >= 0)
+        failed |= posix_spawn_file_actions_adddup2(&actions, log_fd, STDERR_FILENO);
+    int result = failed || env.failed
+                     ? ENOMEM
+                     : posix_spawnp(pid, command->argv->items[0], &actions, &attributes, command->argv->items,
+                                    env.items ? env.items : environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    offcut_strv_free(&env);
+    return result;
+}
+
+bool offcut_process_start(const struct offcut_command *command, struct offcut_process *out,
+                          struct offcut_error *err)
+{
+    if (!offcut_strv_ok(command->argv, err))
+        return false;
+    int output[2] = { -1, -1 }, log[2] = { -1, -1 };
+    bool terminal = command->log && command->log_like_ours && isatty(STDERR_FILENO) && open_terminal(log);
+    bool piped = (!command->out || pipe2(output, O_CLOEXEC) == 0) &&
+                 (!command->log || terminal || pipe2(log, O_CLOEXEC) == 0);
+    int cause = piped ? spawn(command, output[WRITE_END], log[WRITE_END], &out->pid) : EMFILE;
+    close_end(&output[WRITE_END]);
+    close_end(&log[WRITE_END]);
+    if (cause) {
+        close_end(&output[READ_END]);
+        close_end(&log[READ_END]);
+        errno = cause;
+        offcut_error_set_errno(err, command->argv->items[0], "run");
+        err->code = OFFCUT_ETOOL;
+        return false;
+    }
+    out->out_fd = output[READ_END];
+    out->log_fd = log[READ_END];
+    return true;
+}
+
+static void read_some(int *fd, struct offcut_buf *into)
+{
+    char chunk[1 << 14];
+    ssize_t got = read(*fd, chunk, sizeof chunk);
+    if (got > 0)
+        offcut_buf_add(into, chunk, (size_t)got);
+    else if (got == 0 || errno != EINTR) /* A terminal ends with EIO. */
+        close_end(fd);
+}
+
+void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process)
+{
+    while (process->out_fd >= 0 || process->log_fd >= 0) {
+        struct pollfd fds[] = { { process->out_fd, POLLIN, 0 }, { process->log_fd, POLLIN, 0 } };
+        if (poll(fds, OFFCUT_COUNT(fds), -1) < 0)
+            continue;
+        if (fds[0].revents)
+            read_some(&process->out_fd, command->out);
+        if (fds[1].revents)
+            read_some(&process->log_fd, command->log);
+    }
+    siginfo_t info;
+    while (waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+    }
+}
+
+static double seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+struct offcut_exit offcut_process_reap(const struct offcut_process *process)
+{
+    int status = 0;
+    struct rusage usage = { 0 };
+    while (wait4(process->pid, &status, 0, &usage) < 0)
+        if (errno != EINTR)
+            return (struct offcut_exit){ .status = 255 };
+    return (struct offcut_exit){ WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+                                 WIFSIGNALED(status), seconds(usage.ru_utime) + seconds(usage.ru_stime) };
+}
+
+bool offcut_process_run(const struct offcut_command *command, struct offcut_exit *out,
+                        struct offcut_error *err)
+{
+    struct offcut_process process;
+    if (!offcut_process_start(command, &process, err))
+        return false;
+    offcut_process_drain(command, &process);
+    *out = offcut_process_reap(&process);
+    return true;
+}
+
+bool offcut_process_check(const struct offcut_strv *argv, struct offcut_buf *out, struct offcut_error *err)
+{
+    struct offcut_buf log = { 0 };
+    struct offcut_command command = { .argv = argv, .out = out ? out : &log, .log = &log };
+    struct offcut_exit result;
+    bool ok = offcut_process_run(&command, &result, err) && offcut_buf_ok(command.out, err);
+    if (ok && result.status != 0) {
+        while (log.size && log.data[log.size - 1] == '\n')
+            offcut_buf_resize(&log, log.size - 1);
+        ok = offcut_fail(err, OFFCUT_ETOOL, "%s failed with status %d:\n%s", argv->items[0], result.status,
+                         offcut_buf_text(&log));
+    }
+    offcut_buf_free(&log);
+    return ok;
+}
+
+static bool try_program(struct offcut_span dir, const char *name, struct offcut_buf *out)
+{
+    size_t start = out->size;
+    offcut_buf_printf(out, "%.*s%s%s", (int)dir.size, dir.data, dir.size ? "/" : "", name);
+    if (!out->failed && offcut_file_is_regular(out->data + start) && access(out->data + start, X_OK) == 0)
+        return true;
+    offcut_buf_resize(out, start);
+    return false;
+}
+
+bool offcut_program_find(const char *name, struct offcut_buf *out)
+{
+    if (strchr(name, '/'))
+        return try_program(offcut_span_of(""), name, out);
+    const char *path = getenv("PATH");
+    for (const char *dir = path ? path : "/bin:/usr/bin";; dir++) {
+        const char *end = strchrnul(dir, ':');
+        if (try_program(end == dir ? offcut_span_of(".") : offcut_span_between(dir, end), name, out))
+            return true;
+        if (!*(dir = end))
+            return false;
+    }
+}
+
+double offcut_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}

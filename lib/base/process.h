@@ -1,0 +1,48 @@
+/* Child processes, started from argument vectors and never through a shell. Safe to use from threads. */
+#ifndef OFFCUT_BASE_PROCESS_H
+#define OFFCUT_BASE_PROCESS_H
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+#include <sys/types.h>
+
+struct offcut_command {
+    const struct offcut_strv *argv;
+    const struct offcut_strv *env; /* NAME=VALUE settings on top of the inherited ones; may be NULL */
+    struct offcut_buf *out, *log;  /* receive standard output and error; NULL shares ours */
+    bool log_like_ours;            /* if our standard error is a terminal, let the child see one too */
+    bool own_group;                /* so that a signal to -pid reaches its children as well */
+};
+
+/* A running child. */
+struct offcut_process {
+    pid_t pid;
+    int out_fd, log_fd;
+};
+
+struct offcut_exit {
+    int status; /* as a shell reports it: the exit code, or 128 plus the signal */
+    bool signalled;
+    double cpu_seconds;
+};
+
+bool offcut_process_start(const struct offcut_command *command, struct offcut_process *out,
+                          struct offcut_error *err);
+/* Collects the child's output until it has ended. Its pid stays valid until offcut_process_reap(). */
+void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process);
+struct offcut_exit offcut_process_reap(const struct offcut_process *process);
+
+/* All three steps. False only if the program could not be started. */
+bool offcut_process_run(const struct offcut_command *command, struct offcut_exit *out,
+                        struct offcut_error *err);
+/* Runs a helper that must succeed; otherwise the error quotes what it printed. `out` may be NULL. */
+bool offcut_process_check(const struct offcut_strv *argv, struct offcut_buf *out, struct offcut_error *err);
+
+/* Looks for a program as execvp() would, and appends its path to *out. */
+bool offcut_program_find(const char *name, struct offcut_buf *out);
+
+/* Seconds on a clock that all processes of this machine share. */
+double offcut_now(void);
+
+#endif
