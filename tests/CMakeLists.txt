@@ -10,3 +10,14 @@ foreach(unit IN LISTS units)
   target_link_libraries(unit-${name} PRIVATE offcut_core PkgConfig::OFFCUT_CMOCKA)
   add_test(NAME ${name} COMMAND unit-${name})
 endforeach()
+
+# tools/NAME.c becomes tools/NAME, a program for the bats suites. Its symbols are exported, so that it can
+# stand in for a runtime that a library it loads expects.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(tool IN LISTS tools)
+  cmake_path(GET tool STEM name)
+  add_executable(tool-${name} "${tool}")
+  set_target_properties(tool-${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tools" ENABLE_EXPORTS ON)
+  target_link_libraries(tool-${name} PRIVATE offcut_core ${CMAKE_DL_LIBS})
+endforeach()

@@ -1,0 +1,37 @@
+#include "format/compression.h"
+
+#include "base/args.h"
+
+#include <strings.h>
+
+enum { MAX_LEVEL = 22 };
+
+static const char space[] = " \t\r\n";
+
+static const struct {
+    const char *name;
+    enum offcut_compress_mode mode;
+} modes[] = {
+    { "off", OFFCUT_COMPRESS_OFF },
+    { "fast", OFFCUT_COMPRESS_FAST },
+    { "max", OFFCUT_COMPRESS_MAX },
+};
+
+bool offcut_compression_parse(const char *text, struct offcut_compression *out, struct offcut_error *err)
+{
+    const char *word = text + strspn(text, space);
+    for (size_t i = 0; i < OFFCUT_COUNT(modes); i++) {
+        size_t size = strlen(modes[i].name);
+        if (strncasecmp(word, modes[i].name, size) == 0 && !word[size + strspn(word + size, space)]) {
+            *out = (struct offcut_compression){ .mode = modes[i].mode };
+            return true;
+        }
+    }
+    uint64_t level;
+    if (!offcut_args_number(word, 1, MAX_LEVEL, &level))
+        return offcut_fail(err, OFFCUT_EUSAGE,
+                           "'%s' is not a compression mode; use off, fast, max or a zstd level from 1 to %d",
+                           text, MAX_LEVEL);
+    *out = (struct offcut_compression){ .mode = OFFCUT_COMPRESS_LEVEL, .level = (int)level };
+    return true;
+}

@@ -1,0 +1,41 @@
+/* A 64-bit little-endian ELF file in memory, decoded by libelf, with every section checked to lie inside it.
+ */
+#ifndef OFFCUT_FORMAT_ELF_H
+#define OFFCUT_FORMAT_ELF_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+#include <gelf.h>
+#include <stddef.h>
+
+/* Sets one field of the ELF structure that starts at `record`. */
+#define OFFCUT_ELF_STORE(record, type, field, value) \
+    offcut_store_le((record) + offsetof(type, field), sizeof((type *)0)->field, value)
+
+struct offcut_section {
+    GElf_Shdr header;
+    const char *name;
+    struct offcut_span bytes; /* empty for a section that takes no room in the file */
+};
+
+struct offcut_elf {
+    Elf *handle;
+    struct offcut_span bytes; /* up to the last byte that a header accounts for */
+    GElf_Ehdr header;
+    struct offcut_section *sections;
+    size_t section_count, segment_count;
+};
+
+bool offcut_elf_detect(struct offcut_span bytes);
+/* Borrows `bytes`, which may go on past the ELF file. Close *out after a failure too. */
+bool offcut_elf_open(struct offcut_span bytes, struct offcut_elf *out, struct offcut_error *err);
+void offcut_elf_close(struct offcut_elf *elf);
+
+/* A section's contents in the form that gelf_getsym() and its kin take. NULL if they are malformed. */
+Elf_Data *offcut_elf_data(const struct offcut_elf *elf, size_t section);
+/* Where a section's or a segment's header lies in the file. */
+size_t offcut_elf_section_header_at(const struct offcut_elf *elf, size_t section);
+size_t offcut_elf_segment_header_at(const struct offcut_elf *elf, size_t segment);
+
+#endif

@@ -1,0 +1,225 @@
+#include "target/arch.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+enum { XNACK = 1, SRAMECC = 2 };
+
+/* Fields of e_flags. From v4 on a feature takes two bits: unsupported, any, off, on. In v3 it takes one. */
+enum { PROCESSOR_MASK = 0xff, XNACK_SHIFT = 8, SRAMECC_SHIFT = 10, V3_XNACK = 0x100, V3_SRAMECC = 0x200 };
+
+static const struct processor {
+    const char *name;
+    uint32_t code;       /* in e_flags */
+    unsigned features;   /* those that a target ID may name */
+    const char *generic; /* the generic target that covers it */
+} processors[] = {
+    { "gfx600", 0x20, 0, NULL },
+    { "gfx601", 0x21, 0, NULL },
+    { "gfx602", 0x3a, 0, NULL },
+    { "gfx700", 0x22, 0, NULL },
+    { "gfx701", 0x23, 0, NULL },
+    { "gfx702", 0x24, 0, NULL },
+    { "gfx703", 0x25, 0, NULL },
+    { "gfx704", 0x26, 0, NULL },
+    { "gfx705", 0x3b, 0, NULL },
+    { "gfx801", 0x28, XNACK, NULL },
+    { "gfx802", 0x29, 0, NULL },
+    { "gfx803", 0x2a, 0, NULL },
+    { "gfx805", 0x3c, 0, NULL },
+    { "gfx810", 0x2b, XNACK, NULL },
+    { "gfx900", 0x2c, XNACK, "gfx9-generic" },
+    { "gfx902", 0x2d, XNACK, "gfx9-generic" },
+    { "gfx904", 0x2e, XNACK, "gfx9-generic" },
+    { "gfx906", 0x2f, XNACK | SRAMECC, "gfx9-generic" },
+    { "gfx908", 0x30, XNACK | SRAMECC, NULL },
+    { "gfx909", 0x31, XNACK, "gfx9-generic" },
+    { "gfx90a", 0x3f, XNACK | SRAMECC, NULL },
+    { "gfx90c", 0x32, XNACK, "gfx9-generic" },
+    { "gfx940", 0x40, XNACK | SRAMECC, NULL },
+    { "gfx941", 0x4b, XNACK | SRAMECC, NULL },
+    { "gfx942", 0x4c, XNACK | SRAMECC, "gfx9-4-generic" },
+    { "gfx950", 0x4f, XNACK | SRAMECC, "gfx9-4-generic" },
+    { "gfx1010", 0x33, XNACK, "gfx10-1-generic" },
+    { "gfx1011", 0x34, XNACK, "gfx10-1-generic" },
+    { "gfx1012", 0x35, XNACK, "gfx10-1-generic" },
+    { "gfx1013", 0x42, XNACK, "gfx10-1-generic" },
+    { "gfx1030", 0x36, 0, "gfx10-3-generic" },
+    { "gfx1031", 0x37, 0, "gfx10-3-generic" },
+    { "gfx1032", 0x38, 0, "gfx10-3-generic" },
+    { "gfx1033", 0x39, 0, "gfx10-3-generic" },
+    { "gfx1034", 0x3e, 0, "gfx10-3-generic" },
+    { "gfx1035", 0x3d, 0, "gfx10-3-generic" },
+    { "gfx1036", 0x45, 0, "gfx10-3-generic" },
+    { "gfx1100", 0x41, 0, "gfx11-generic" },
+    { "gfx1101", 0x46, 0, "gfx11-generic" },
+    { "gfx1102", 0x47, 0, "gfx11-generic" },
+    { "gfx1103", 0x44, 0, "gfx11-generic" },
+    { "gfx1150", 0x43, 0, "gfx11-generic" },
+    { "gfx1151", 0x4a, 0, "gfx11-generic" },
+    { "gfx1152", 0x55, 0, "gfx11-generic" },
+    { "gfx1153", 0x58, 0, "gfx11-generic" },
+    { "gfx1200", 0x48, 0, "gfx12-generic" },
+    { "gfx1201", 0x4e, 0, "gfx12-generic" },
+    { "gfx1250", 0x49, XNACK | SRAMECC, NULL },
+    { "gfx1251", 0x5a, XNACK | SRAMECC, NULL },
+    { "gfx9-generic", 0x51, XNACK, NULL },
+    { "gfx9-4-generic", 0x5f, XNACK | SRAMECC, NULL },
+    { "gfx10-1-generic", 0x52, XNACK, NULL },
+    { "gfx10-3-generic", 0x53, 0, NULL },
+    { "gfx11-generic", 0x54, 0, NULL },
+    { "gfx12-generic", 0x59, 0, NULL },
+};
+
+static const struct processor *find_processor(const char *name)
+{
+    for (size_t i = 0; i < OFFCUT_COUNT(processors); i++)
+        if (strcmp(processors[i].name, name) == 0)
+            return &processors[i];
+    return NULL;
+}
+
+/* The length of the "gfx90a" or "gfx10-3-generic" that text starts with, or 0. */
+static size_t processor_length(const char *text)
+{
+    if (!offcut_starts(text, "gfx") || !isdigit((unsigned char)text[3]))
+        return 0;
+    size_t family = 3 + strspn(text + 3, "0123456789-");
+    if (text[family - 1] == '-' && offcut_starts(text + family, "generic"))
+        return family + strlen("generic");
+    size_t digits = strspn(text + 3, "0123456789abcdef");
+    return digits >= 3 ? 3 + digits : 0;
+}
+
+/* Takes ":NAME+" or "-NAME-" off the front of *text, unless the feature is already set. */
+static bool take_feature(const char **text, const char *name, enum offcut_feature *feature)
+{
+    const char *at = *text;
+    if (*feature != OFFCUT_FEATURE_ANY || (*at != ':' && *at != '-') || !offcut_starts(at + 1, name))
+        return false;
+    at += 1 + strlen(name);
+    if (*at != '+' && *at != '-')
+        return false;
+    *feature = *at == '+' ? OFFCUT_FEATURE_ON : OFFCUT_FEATURE_OFF;
+    *text = at + 1;
+    return true;
+}
+
+bool offcut_arch_parse(struct offcut_span text, struct offcut_arch *out, struct offcut_error *err)
+{
+    char lower[sizeof(struct offcut_arch_name)] = { 0 };
+    size_t size = text.size < sizeof lower ? text.size : sizeof lower - 1;
+    for (size_t i = 0; i < size; i++)
+        lower[i] = (char)tolower((unsigned char)text.data[i]);
+
+    *out = (struct offcut_arch){ 0 };
+    size_t length = processor_length(lower);
+    const char *rest = lower + length;
+    while (take_feature(&rest, "sramecc", &out->sramecc) || take_feature(&rest, "xnack", &out->xnack))
+        continue;
+    if (length == 0 || length >= sizeof out->processor || (size_t)(rest - lower) != text.size)
+        return offcut_fail(err, OFFCUT_EUSAGE,
+                           "'%.*s' is not an AMD architecture such as gfx90a, gfx90a:xnack- or gfx11-generic",
+                           (int)size, text.data);
+    memcpy(out->processor, lower, length);
+
+    const struct processor *known = find_processor(out->processor);
+    unsigned named = (out->xnack ? XNACK : 0) | (out->sramecc ? SRAMECC : 0);
+    unsigned lacking = known ? named & ~known->features : 0;
+    if (lacking)
+        return offcut_fail(err, OFFCUT_EUSAGE, "'%s': %s has no %s setting", lower, out->processor,
+                           lacking & XNACK ? "xnack" : "sramecc");
+    return true;
+}
+
+struct offcut_arch_name offcut_arch_name(const struct offcut_arch *arch)
+{
+    static const char *const sramecc[] = { "", ":sramecc-", ":sramecc+" };
+    static const char *const xnack[] = { "", ":xnack-", ":xnack+" };
+    struct offcut_arch_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s%s%s", arch->processor, sramecc[arch->sramecc],
+                   xnack[arch->xnack]);
+    return name;
+}
+
+static enum offcut_feature feature_from_bits(uint32_t flags, unsigned shift)
+{
+    uint32_t bits = flags >> shift & 3;
+    return bits ? (enum offcut_feature)(bits - 1) : OFFCUT_FEATURE_ANY;
+}
+
+/* v3 has no "any": the loader reads the bit as on or off. */
+static enum offcut_feature feature_from_v3(bool supported, bool set)
+{
+    if (!supported)
+        return OFFCUT_FEATURE_ANY;
+    return set ? OFFCUT_FEATURE_ON : OFFCUT_FEATURE_OFF;
+}
+
+bool offcut_arch_from_flags(uint32_t flags, unsigned code_object_version, struct offcut_arch *out)
+{
+    *out = (struct offcut_arch){ .sramecc = feature_from_bits(flags, SRAMECC_SHIFT),
+                                 .xnack = feature_from_bits(flags, XNACK_SHIFT) };
+    for (size_t i = 0; i < OFFCUT_COUNT(processors); i++) {
+        const struct processor *known = &processors[i];
+        if (known->code != (flags & PROCESSOR_MASK))
+            continue;
+        (void)snprintf(out->processor, sizeof out->processor, "%s", known->name);
+        if (code_object_version < 4) {
+            out->sramecc = feature_from_v3(known->features & SRAMECC, flags & V3_SRAMECC);
+            out->xnack = feature_from_v3(known->features & XNACK, flags & V3_XNACK);
+        }
+        return true;
+    }
+    return false;
+}
+
+bool offcut_arch_to_flags(const struct offcut_arch *arch, uint32_t *out)
+{
+    const struct processor *known = find_processor(arch->processor);
+    if (!known)
+        return false;
+    *out = known->code;
+    if (known->features & XNACK)
+        *out |= ((uint32_t)arch->xnack + 1) << XNACK_SHIFT;
+    if (known->features & SRAMECC)
+        *out |= ((uint32_t)arch->sramecc + 1) << SRAMECC_SHIFT;
+    return true;
+}
+
+bool offcut_arch_runs_on(const struct offcut_arch *code, const struct offcut_arch *device)
+{
+    const struct processor *known = find_processor(device->processor);
+    bool covered = known && known->generic && strcmp(known->generic, code->processor) == 0;
+    return (covered || strcmp(code->processor, device->processor) == 0) &&
+           (!code->sramecc || code->sramecc == device->sramecc) &&
+           (!code->xnack || code->xnack == device->xnack);
+}
+
+bool offcut_arch_can_coexist(const struct offcut_arch *a, const struct offcut_arch *b)
+{
+    if (strcmp(a->processor, b->processor) != 0)
+        return true;
+    bool name_the_same = !a->sramecc == !b->sramecc && !a->xnack == !b->xnack;
+    return name_the_same && (a->sramecc != b->sramecc || a->xnack != b->xnack);
+}
+
+bool offcut_arch_is_generic(const char *id)
+{
+    return strcasestr(id, "-generic") != NULL;
+}
+
+/* KIND-ARCH-VENDOR-OS-ENVIRONMENT-TARGET. A target may hold dashes, so the fields count from the left. */
+const char *offcut_arch_of_entry(const char *entry_id)
+{
+    const char *rest = entry_id;
+    for (int field = 0; field < 5; field++) {
+        if (field == 4 && offcut_starts(rest, "gfx")) /* clang 15 may leave out the environment */
+            break;
+        const char *dash = strchr(rest, '-');
+        if (!dash)
+            return "";
+        rest = dash + 1;
+    }
+    return rest;
+}

@@ -1,0 +1,42 @@
+/* AMD GPU architectures: a processor and the settings of its two features, as in "gfx90a:xnack-". */
+#ifndef OFFCUT_TARGET_ARCH_H
+#define OFFCUT_TARGET_ARCH_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum offcut_feature { OFFCUT_FEATURE_ANY, OFFCUT_FEATURE_OFF, OFFCUT_FEATURE_ON };
+
+struct offcut_arch {
+    char processor[32]; /* in lower case */
+    enum offcut_feature sramecc, xnack;
+};
+
+/* A target ID as clang spells it. */
+struct offcut_arch_name {
+    char text[64];
+};
+
+/* Takes "gfx90a:sramecc+:xnack-" and "gfx90a-xnack-", in any letter case and order of features. A processor
+ * newer than this release is accepted if its name has the usual form. */
+bool offcut_arch_parse(struct offcut_span text, struct offcut_arch *out, struct offcut_error *err);
+struct offcut_arch_name offcut_arch_name(const struct offcut_arch *arch);
+
+/* Decodes a code object's e_flags. For an unknown processor the features are set, the name is empty and
+ * the result is false. */
+bool offcut_arch_from_flags(uint32_t flags, unsigned code_object_version, struct offcut_arch *out);
+/* The e_flags of code object v4 and later, less the generic version. False for an unknown processor. */
+bool offcut_arch_to_flags(const struct offcut_arch *arch, uint32_t *out);
+
+/* Whether code built for `code` loads on `device`. A generic target covers its processors. */
+bool offcut_arch_runs_on(const struct offcut_arch *code, const struct offcut_arch *device);
+/* Whether one bundle may hold both: for one processor they must name the same features, and differ in one.
+ * Runtimes have no best-match rule, so any other pair leaves the choice of code to chance. */
+bool offcut_arch_can_coexist(const struct offcut_arch *a, const struct offcut_arch *b);
+
+/* Takes a target ID or a whole bundle entry ID. */
+bool offcut_arch_is_generic(const char *id);
+/* The target ID at the end of a bundle entry ID; empty if there is none, as for the host. */
+const char *offcut_arch_of_entry(const char *entry_id);
+
+#endif
