@@ -98,7 +98,7 @@ static bool read_entry(struct offcut_span bytes, size_t *at, struct offcut_bundl
 
     struct offcut_bundle_entry *entry = &bundle->entries[bundle->count];
     *entry = (struct offcut_bundle_entry){ bundle->ids.items[bundle->count++], { bytes.data, 0 } };
-    if (size == 0) /* clang does not pad the file up to an empty last entry. */
+    if (size == 0) /* clang 15 does not pad the file up to an empty last entry. */
         return true;
     if (offset > bytes.size || size > bytes.size - offset)
         return offcut_fail(err, OFFCUT_EFORMAT,

@@ -6,6 +6,8 @@
 #include <zstd.h>
 
 enum { MAGIC_SIZE = 4, COMMON_SIZE = 8, HASH_SIZE = 8, V2_HEADER_SIZE = 24, MAX_FRAME_HEADER_SIZE = 18 };
+/* `fast` is LLVM's own setting: level 3 with long-distance matching. On real code objects no other level or
+ * matcher setting was both smaller and quicker for every input. */
 enum { FAST_LEVEL = 3, MAX_LEVEL = 19, MIN_WINDOW_LOG = 27 };
 /* Attempts halve the block size every other time, so the last has blocks too short to hold the magic. */
 enum { MAX_ATTEMPTS = 33 };

@@ -4,42 +4,41 @@
 
 #include <stdlib.h>
 
+enum { FIRST_TYPE = 0xc0 };
+
 /* What follows the MessagePack type bytes 0xc0 to 0xdf: a big-endian length of `width` bytes and `fixed`
  * more bytes; then as many bytes as the length says or, where `values` is set, that many values per unit. */
 static const struct layout {
     unsigned char width, fixed, values;
 } layouts[32] = {
-    /* bin, ext */
-    [0x04] = { 1, 0, 0 },
-    { 2, 0, 0 },
-    { 4, 0, 0 },
-    { 1, 1, 0 },
-    { 2, 1, 0 },
-    { 4, 1, 0 },
-    /* float, uint, int, fixext */
-    { 0, 4, 0 },
-    { 0, 8, 0 },
-    { 0, 1, 0 },
-    { 0, 2, 0 },
-    { 0, 4, 0 },
-    { 0, 8, 0 },
-    { 0, 1, 0 },
-    { 0, 2, 0 },
-    { 0, 4, 0 },
-    { 0, 8, 0 },
-    { 0, 2, 0 },
-    { 0, 3, 0 },
-    { 0, 5, 0 },
-    { 0, 9, 0 },
-    { 0, 17, 0 },
-    /* str, array, map */
-    { 1, 0, 0 },
-    { 2, 0, 0 },
-    { 4, 0, 0 },
-    { 2, 0, 1 },
-    { 4, 0, 1 },
-    { 2, 0, 2 },
-    { 4, 0, 2 },
+    [0xc4 - FIRST_TYPE] = { 1, 0, 0 },  /* bin 8 */
+    [0xc5 - FIRST_TYPE] = { 2, 0, 0 },  /* bin 16 */
+    [0xc6 - FIRST_TYPE] = { 4, 0, 0 },  /* bin 32 */
+    [0xc7 - FIRST_TYPE] = { 1, 1, 0 },  /* ext 8 */
+    [0xc8 - FIRST_TYPE] = { 2, 1, 0 },  /* ext 16 */
+    [0xc9 - FIRST_TYPE] = { 4, 1, 0 },  /* ext 32 */
+    [0xca - FIRST_TYPE] = { 0, 4, 0 },  /* float 32 */
+    [0xcb - FIRST_TYPE] = { 0, 8, 0 },  /* float 64 */
+    [0xcc - FIRST_TYPE] = { 0, 1, 0 },  /* uint 8 */
+    [0xcd - FIRST_TYPE] = { 0, 2, 0 },  /* uint 16 */
+    [0xce - FIRST_TYPE] = { 0, 4, 0 },  /* uint 32 */
+    [0xcf - FIRST_TYPE] = { 0, 8, 0 },  /* uint 64 */
+    [0xd0 - FIRST_TYPE] = { 0, 1, 0 },  /* int 8 */
+    [0xd1 - FIRST_TYPE] = { 0, 2, 0 },  /* int 16 */
+    [0xd2 - FIRST_TYPE] = { 0, 4, 0 },  /* int 32 */
+    [0xd3 - FIRST_TYPE] = { 0, 8, 0 },  /* int 64 */
+    [0xd4 - FIRST_TYPE] = { 0, 2, 0 },  /* fixext 1 */
+    [0xd5 - FIRST_TYPE] = { 0, 3, 0 },  /* fixext 2 */
+    [0xd6 - FIRST_TYPE] = { 0, 5, 0 },  /* fixext 4 */
+    [0xd7 - FIRST_TYPE] = { 0, 9, 0 },  /* fixext 8 */
+    [0xd8 - FIRST_TYPE] = { 0, 17, 0 }, /* fixext 16 */
+    [0xd9 - FIRST_TYPE] = { 1, 0, 0 },  /* str 8 */
+    [0xda - FIRST_TYPE] = { 2, 0, 0 },  /* str 16 */
+    [0xdb - FIRST_TYPE] = { 4, 0, 0 },  /* str 32 */
+    [0xdc - FIRST_TYPE] = { 2, 0, 1 },  /* array 16 */
+    [0xdd - FIRST_TYPE] = { 4, 0, 1 },  /* array 32 */
+    [0xde - FIRST_TYPE] = { 2, 0, 2 },  /* map 16 */
+    [0xdf - FIRST_TYPE] = { 4, 0, 2 },  /* map 32 */
 };
 
 /* msgpack-c allocates for whatever count an array or a map declares, so check first that all values are
@@ -58,8 +57,8 @@ static bool is_complete(struct offcut_span bytes)
             length = type & 0x0f;
         } else if (type >= 0xa0 && type < 0xc0) {
             length = type & 0x1f;
-        } else if (type >= 0xc0 && type < 0xe0) {
-            layout = layouts[type & 0x1f];
+        } else if (type >= FIRST_TYPE && type < 0xe0) {
+            layout = layouts[type - FIRST_TYPE];
         }
         if (layout.width > end - at)
             return false;

@@ -212,6 +212,8 @@ bool offcut_arch_is_generic(const char *id)
 /* KIND-ARCH-VENDOR-OS-ENVIRONMENT-TARGET. A target may hold dashes, so the fields count from the left. */
 const char *offcut_arch_of_entry(const char *entry_id)
 {
+    if (offcut_starts(entry_id, "host-"))
+        return "";
     const char *rest = entry_id;
     for (int field = 0; field < 5; field++) {
         if (field == 4 && offcut_starts(rest, "gfx")) /* clang 15 may leave out the environment */
