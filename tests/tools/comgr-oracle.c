@@ -135,6 +135,9 @@ int main(int argc, char **argv)
                     stderr);
         return 2;
     }
+    /* The answer must come from this file, not from comgr's disk cache. Debian's comgr 7.0.2 even gives
+     * all compressed bundles the same cache key. */
+    require(setenv("AMD_COMGR_CACHE", "0", 1) == 0, "out of memory");
     library = dlopen(path, RTLD_NOW);
     require(library != NULL, dlerror());
     if (unbundling)
