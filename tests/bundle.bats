@@ -4,7 +4,7 @@
 load common
 load format
 
-HOST=host-x86_64-unknown-linux-gnu-
+HOST='host-x86_64-unknown-linux-gnu-'
 DEVICE=hipv4-amdgcn-amd-amdhsa-
 
 setup() {
