@@ -30,6 +30,12 @@ static inline bool offcut_span_equal(struct offcut_span a, struct offcut_span b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline int offcut_span_compare(struct offcut_span a, struct offcut_span b)
+{
+    int order = a.size && b.size ? memcmp(a.data, b.data, a.size < b.size ? a.size : b.size) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 static inline bool offcut_span_is(struct offcut_span span, const char *text)
 {
     return offcut_span_equal(span, offcut_span_of(text));

@@ -1,0 +1,49 @@
+/* A content-addressed store on disk, shared by any number of processes and threads. Nothing here can fail a
+ * build: a damaged entry is a miss, and a write that does not work is only counted.
+ *
+ *   DIR/v1/XX/REST   an entry, named by its key in hex; its modification time is its last use
+ *   DIR/size         the bytes that entries take on disk, as 8 little-endian bytes; also the lock for that
+ *   DIR/stats        see stats.h
+ *
+ * An entry is a header and one zstd frame:
+ *
+ *    0  4  "OFCE"
+ *    4  4  format version, 1
+ *    8  8  size of the contents
+ *   16 32  the key, so that an entry under a wrong name is not believed
+ *   48 ..  the frame
+ *  end  8  XXH3 of all that precedes
+ *
+ * Entries are written under a temporary name and renamed, and are not synced: after a crash the checksum
+ * tells. A later format takes a new folder. */
+#ifndef OFFCUT_CACHE_STORE_H
+#define OFFCUT_CACHE_STORE_H
+
+#include "base/buf.h"
+#include "base/hash.h"
+
+#include <stdatomic.h>
+
+struct offcut_store {
+    const char *dir; /* borrowed; NULL turns the store off */
+    uint64_t limit;  /* bytes */
+    atomic_uint damaged, write_failures, evicted;
+};
+
+/* Replaces the contents of *out. */
+bool offcut_store_get(struct offcut_store *store, const struct offcut_digest *key, struct offcut_buf *out);
+/* Evicts the least recently used entries when the limit is passed. */
+void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents);
+
+struct offcut_store_usage {
+    uint64_t bytes, entries;
+};
+
+struct offcut_store_usage offcut_store_measure(const struct offcut_store *store);
+/* Removes the entries, and nothing else that the folder may hold. */
+bool offcut_store_clear(struct offcut_store *store, struct offcut_error *err);
+
+/* Opens DIR/name, making both if need be, and locks it. Returns the descriptor, or -1. */
+int offcut_store_lock(const struct offcut_store *store, const char *name);
+
+#endif

@@ -1,0 +1,35 @@
+/* Turns indexed IR into the partitioner's graph. The rules for what must stay together live here. */
+#ifndef OFFCUT_SPLIT_IR_GRAPH_H
+#define OFFCUT_SPLIT_IR_GRAPH_H
+
+#include "split/graph.h"
+#include "split/ir.h"
+
+/* What is known about how the parts will be compiled. All false is always safe. */
+struct offcut_ir_pipeline {
+    bool internalizes; /* functions that no kernel reaches are dropped, and the others become local */
+    bool inlines_all;  /* everything but noinline functions is inlined; affects only the estimate */
+};
+
+struct offcut_ir_graph {
+    const struct offcut_ir *ir;
+    struct offcut_ir_pipeline pipeline;
+    struct offcut_graph graph;
+    uint32_t *node_of;   /* per entity; OFFCUT_NONE unless it is a global */
+    uint32_t *entity_of; /* per node */
+    uint32_t *users;     /* per entity: mentions by globals. For a comdat, that is its member count */
+    bool for_gpu;
+};
+
+/* Borrows `ir`. Free *out after a failure too. */
+bool offcut_ir_graph_build(const struct offcut_ir *ir, struct offcut_ir_pipeline pipeline,
+                           struct offcut_ir_graph *out, struct offcut_error *err);
+void offcut_ir_graph_free(struct offcut_ir_graph *self);
+
+/* llvm.used and llvm.compiler.used. They refer to nothing in the graph: each part lists its own members. */
+bool offcut_ir_is_used_list(const struct offcut_ir *ir, const struct offcut_ir_entity *entity);
+/* Whether a function's attribute groups hold the keyword. */
+bool offcut_ir_has_attribute(const struct offcut_ir *ir, const struct offcut_ir_entity *function,
+                             const char *keyword);
+
+#endif

@@ -1,0 +1,19 @@
+/* Writes one part as a self-contained, canonical LLVM module. */
+#ifndef OFFCUT_SPLIT_IR_WRITE_H
+#define OFFCUT_SPLIT_IR_WRITE_H
+
+#include "base/buf.h"
+#include "split/ir_graph.h"
+#include "split/partition.h"
+
+struct offcut_ir_writer;
+
+/* Borrows both. The caller owns *out. */
+bool offcut_ir_writer_open(const struct offcut_ir_graph *module, const struct offcut_partition *partition,
+                           struct offcut_ir_writer **out, struct offcut_error *err);
+/* Appends the part to *text. With `patches`, late-bound values (patch.h) become stand-ins. */
+bool offcut_ir_writer_part(struct offcut_ir_writer *writer, uint32_t part, struct offcut_buf *text,
+                           struct offcut_buf *patches, struct offcut_error *err);
+void offcut_ir_writer_close(struct offcut_ir_writer *writer);
+
+#endif

@@ -1,0 +1,340 @@
+/* Each cluster gets a 64-bit key that does not depend on the other clusters' positions. The clusters are
+ * sorted by key, and a group is cut at the first bit in which its keys differ, for as long as cutting pays.
+ * The parts are thus the leaves of a binary trie: adding, removing or editing a kernel changes its own
+ * leaf, and at most decides whether that leaf is cut again.
+ *
+ * The key's upper half is a weighted MinHash of the helpers that the cluster shares with others, so
+ * clusters with the same heavy helpers lie side by side and are parted last. The lower half is a hash of
+ * the kernel's name. A cut pays when what it adds (a process, and the helpers that both halves need) is
+ * small beside the group's cost. */
+#include "split/partition.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+enum {
+    PROCESS_COST = 40000,     /* microseconds to start a compiler and write an object */
+    OVERHEAD_SHARE = 12,      /* a cut may add a twelfth of the group's cost... */
+    LONG_GROUP = 6000000,     /* ...or more, in a group this slow, if it shortens the wait by a fifth */
+    FEWEST_PARTS = 4,         /* the estimate misses most unrolling, so even cheap kernels get a few parts */
+    HELPER_COST_FLOOR = 1000, /* cheaper helpers are in every kernel and say nothing about kinship */
+};
+
+/* With buffered printf, every kernel of a module that has format strings asks for the buffer. */
+#define KEY_APART (UINT64_C(1) << 63)
+
+struct unit {
+    uint64_t key;
+    struct offcut_span name;
+    uint32_t cluster;
+};
+
+/* A run of units. `middle` is where it would be cut; 0 if it cannot be. */
+struct group {
+    uint32_t begin, end, middle;
+    uint64_t cost, left_cost, right_cost;
+};
+
+struct partitioner {
+    const struct offcut_graph *graph;
+    const struct offcut_clusters *clusters;
+    struct offcut_search search;
+    struct unit *units;
+    struct group *groups;
+    uint32_t unit_count, group_count;
+};
+
+static void search_cluster(struct partitioner *self, uint32_t number)
+{
+    const struct offcut_cluster *cluster = &self->clusters->items[number];
+    for (uint32_t i = 0; i < cluster->root_count; i++)
+        offcut_search_from(&self->search, self->clusters->roots[cluster->first_root + i]);
+}
+
+/* Records that `owner` reaches `start`. A node changes at most twice, so all calls together are linear.
+ * `stack` has room for every node. */
+static void claim(const struct offcut_graph *graph, uint32_t start, uint32_t owner,
+                  struct offcut_placement *placements, uint32_t *stack)
+{
+    uint32_t depth = 0;
+    for (const uint32_t *next = &start, *end = next + 1;;) {
+        for (; next < end; next++) {
+            struct offcut_placement *place = &placements[*next];
+            if (place->shared || place->home == owner)
+                continue;
+            if (place->home == OFFCUT_NONE)
+                place->home = owner;
+            else
+                place->shared = true;
+            stack[depth++] = *next;
+        }
+        if (depth == 0)
+            return;
+        const struct offcut_node *node = &graph->nodes[stack[--depth]];
+        next = graph->edges + node->first_edge;
+        end = next + node->edge_count;
+    }
+}
+
+static void claim_cluster(struct partitioner *self, uint32_t number, uint32_t owner,
+                          struct offcut_placement *placements)
+{
+    const struct offcut_cluster *cluster = &self->clusters->items[number];
+    offcut_search_restart(&self->search); /* Its list serves as the stack. */
+    for (uint32_t i = 0; i < cluster->root_count; i++)
+        claim(self->graph, self->clusters->roots[cluster->first_root + i], owner, placements,
+              self->search.found);
+}
+
+static void clear_placements(const struct offcut_graph *graph, struct offcut_placement *placements)
+{
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        placements[i] = (struct offcut_placement){ .home = OFFCUT_NONE };
+}
+
+/* For each node, the smallest draw among the shared helpers that it reaches. A draw is a hash divided by
+ * the helper's cost, in the upper half, and a second hash that names the helper, in the lower. */
+static uint64_t *draw_helpers(struct partitioner *self, struct offcut_placement *scratch)
+{
+    const struct offcut_graph *graph = self->graph;
+    clear_placements(graph, scratch);
+    for (uint32_t i = 0; i < self->clusters->count; i++)
+        claim_cluster(self, i, i, scratch);
+    uint32_t *order = offcut_graph_bottom_up(graph);
+    uint64_t *draws = order ? malloc(((size_t)graph->node_count + 1) * sizeof *draws) : NULL;
+    if (draws)
+        memset(draws, 0xff, graph->node_count * sizeof *draws);
+    for (uint32_t i = 0; draws && i < graph->node_count; i++) {
+        const struct offcut_node *node = &graph->nodes[order[i]];
+        uint64_t *draw = &draws[order[i]];
+        if (scratch[order[i]].shared && node->cost >= HELPER_COST_FLOOR) {
+            uint64_t hash = offcut_checksum(node->name);
+            *draw = (hash >> 32) / (node->cost / HELPER_COST_FLOOR) << 32 | (hash & UINT32_MAX);
+        }
+        for (uint32_t e = node->first_edge; e < node->first_edge + node->edge_count; e++)
+            if (draws[graph->edges[e]] < *draw)
+                *draw = draws[graph->edges[e]];
+    }
+    free(order);
+    return draws;
+}
+
+static struct unit make_unit(const struct partitioner *self, uint32_t number, const uint64_t *draws)
+{
+    const struct offcut_cluster *cluster = &self->clusters->items[number];
+    struct unit unit = { .cluster = number };
+    uint64_t draw = UINT64_MAX;
+    for (uint32_t i = 0; i < cluster->root_count; i++) {
+        uint32_t root = self->clusters->roots[cluster->first_root + i];
+        const struct offcut_node *node = &self->graph->nodes[root];
+        if (node->role != OFFCUT_ROLE_ENTRY)
+            continue;
+        if (!unit.name.data || offcut_span_compare(node->name, unit.name) < 0)
+            unit.name = node->name;
+        if (draws[root] < draw)
+            draw = draws[root];
+    }
+    unit.key = (draw << 32 & ~KEY_APART) | (offcut_checksum(unit.name) & UINT32_MAX);
+    if (cluster->witness[OFFCUT_TIE_PRINTF] != OFFCUT_NONE)
+        unit.key |= KEY_APART;
+    return unit;
+}
+
+static int compare_units(const void *left, const void *right)
+{
+    const struct unit *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : offcut_span_compare(a->name, b->name);
+}
+
+static bool make_units(struct partitioner *self, struct offcut_placement *scratch, struct offcut_error *err)
+{
+    uint64_t *draws = draw_helpers(self, scratch);
+    if (!draws)
+        return offcut_fail_memory(err);
+    for (uint32_t i = 0; i < self->clusters->count; i++)
+        if (self->clusters->items[i].entry_count)
+            self->units[self->unit_count++] = make_unit(self, i, draws);
+    free(draws);
+    qsort(self->units, self->unit_count, sizeof *self->units, compare_units);
+    return true;
+}
+
+static uint64_t cost_of(struct partitioner *self, uint32_t begin, uint32_t end)
+{
+    offcut_search_restart(&self->search);
+    for (uint32_t i = begin; i < end; i++)
+        search_cluster(self, self->units[i].cluster);
+    uint64_t cost = PROCESS_COST;
+    for (uint32_t i = 0; i < self->search.count; i++)
+        cost += self->graph->nodes[self->search.found[i]].cost;
+    return cost;
+}
+
+static struct group make_group(struct partitioner *self, uint32_t begin, uint32_t end, uint64_t cost)
+{
+    struct group group = { .begin = begin, .end = end, .cost = cost };
+    if (end - begin < 2)
+        return group;
+    uint64_t difference = self->units[begin].key ^ self->units[end - 1].key;
+    group.middle = begin + 1;
+    if (difference) {
+        uint64_t bit = UINT64_C(1) << (63 - __builtin_clzll(difference));
+        while (!(self->units[group.middle].key & bit))
+            group.middle++;
+    }
+    group.left_cost = cost_of(self, begin, group.middle);
+    group.right_cost = cost_of(self, group.middle, end);
+    return group;
+}
+
+static void cut(struct partitioner *self, uint32_t index)
+{
+    struct group whole = self->groups[index];
+    self->groups[index] = make_group(self, whole.begin, whole.middle, whole.left_cost);
+    self->groups[self->group_count++] = make_group(self, whole.middle, whole.end, whole.right_cost);
+}
+
+static uint64_t overhead_of(const struct group *group)
+{
+    return group->left_cost + group->right_cost - group->cost;
+}
+
+static bool cut_pays(const struct partitioner *self, const struct group *group)
+{
+    if (!group->middle)
+        return false;
+    if ((self->units[group->begin].key ^ self->units[group->middle].key) & KEY_APART)
+        return true;
+    uint64_t longer = group->left_cost > group->right_cost ? group->left_cost : group->right_cost;
+    return overhead_of(group) <= group->cost / OVERHEAD_SHARE ||
+           (group->cost >= LONG_GROUP && longer <= group->cost - group->cost / 5);
+}
+
+/* How much a further cut is wanted, for cut_until(); 0 is not at all. */
+static uint64_t by_cost(const struct group *group)
+{
+    return group->cost;
+}
+
+static uint64_t by_count_if_cheap(const struct group *group)
+{
+    return overhead_of(group) <= 2 * (uint64_t)PROCESS_COST ? group->end - group->begin : 0;
+}
+
+static void cut_until(struct partitioner *self, uint32_t count, uint64_t (*urgency)(const struct group *))
+{
+    while (self->group_count < count) {
+        uint32_t choice = 0;
+        uint64_t most = 0;
+        for (uint32_t i = 0; i < self->group_count; i++) {
+            if (self->groups[i].middle && urgency(&self->groups[i]) > most) {
+                most = urgency(&self->groups[i]);
+                choice = i;
+            }
+        }
+        if (most == 0)
+            return;
+        cut(self, choice);
+    }
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+static void make_groups(struct partitioner *self, uint32_t parts)
+{
+    self->groups[self->group_count++] =
+        make_group(self, 0, self->unit_count, cost_of(self, 0, self->unit_count));
+    if (parts) {
+        cut_until(self, parts, by_cost);
+    } else {
+        for (uint32_t i = 0; i < self->group_count; i++)
+            while (cut_pays(self, &self->groups[i]))
+                cut(self, i);
+        cut_until(self, FEWEST_PARTS, by_count_if_cheap);
+    }
+    qsort(self->groups, self->group_count, sizeof *self->groups, compare_groups);
+}
+
+/* Numbers each part after its first kernel. On a clash, the later part takes the next free number. */
+static bool name_parts(const struct partitioner *self, struct offcut_partition *out, struct offcut_error *err)
+{
+    struct offcut_map taken = { 0 };
+    bool ok = true;
+    for (uint32_t i = 0; ok && self->unit_count && i < out->part_count; i++) {
+        uint32_t *id = &out->parts[i].id;
+        struct offcut_span bytes = { (const char *)id, sizeof *id };
+        for (*id = (uint32_t)self->units[self->groups[i].begin].key;
+             offcut_map_get(&taken, bytes) != OFFCUT_NONE;)
+            ++*id;
+        ok = offcut_map_put(&taken, bytes, i);
+    }
+    offcut_map_free(&taken);
+    return ok || offcut_fail_memory(err);
+}
+
+static void make_parts(struct partitioner *self, struct offcut_partition *out)
+{
+    uint32_t placed = 0;
+    clear_placements(self->graph, out->placements);
+    for (out->part_count = 0; out->part_count < self->group_count; out->part_count++) {
+        const struct group *group = &self->groups[out->part_count];
+        uint32_t first = placed;
+        /* Without kernels of its own, the module's cluster is not worth a process. */
+        if (first == 0 && self->clusters->items[OFFCUT_MODULE_CLUSTER].entry_count == 0)
+            out->order[placed++] = OFFCUT_MODULE_CLUSTER;
+        for (uint32_t i = group->begin; i < group->end; i++)
+            out->order[placed++] = self->units[i].cluster;
+        out->parts[out->part_count] =
+            (struct offcut_part){ .first_cluster = first, .cluster_count = placed - first, .cost = group->cost };
+        for (uint32_t i = first; i < placed; i++) {
+            claim_cluster(self, out->order[i], out->part_count, out->placements);
+            if (out->order[i] == OFFCUT_MODULE_CLUSTER)
+                out->module_part = out->part_count;
+        }
+    }
+    for (uint32_t i = 0; i < self->graph->node_count; i++)
+        if (out->placements[i].shared && self->graph->nodes[i].role == OFFCUT_ROLE_SINGLE)
+            out->placements[i].home = out->module_part;
+}
+
+bool offcut_partition_make(const struct offcut_graph *graph, uint32_t parts, struct offcut_partition *out,
+                           struct offcut_error *err)
+{
+    *out = (struct offcut_partition){ 0 };
+    if (!offcut_clusters_find(graph, &out->clusters, err))
+        return false;
+    size_t most = out->clusters.count;
+    struct partitioner self = { .graph = graph,
+                                .clusters = &out->clusters,
+                                .units = calloc(most, sizeof *self.units),
+                                .groups = calloc(most, sizeof *self.groups) };
+    out->order = calloc(most, sizeof *out->order);
+    out->parts = calloc(most, sizeof *out->parts);
+    out->placements = calloc((size_t)graph->node_count + 1, sizeof *out->placements);
+    bool ok = ((self.units && self.groups && out->order && out->parts && out->placements) ||
+               offcut_fail_memory(err)) &&
+              offcut_search_open(&self.search, graph, err) && make_units(&self, out->placements, err);
+    if (ok) {
+        make_groups(&self, parts);
+        make_parts(&self, out);
+        ok = name_parts(&self, out, err);
+    }
+    offcut_search_close(&self.search);
+    free(self.units);
+    free(self.groups);
+    return ok;
+}
+
+void offcut_partition_free(struct offcut_partition *partition)
+{
+    offcut_clusters_free(&partition->clusters);
+    free(partition->order);
+    free(partition->parts);
+    free(partition->placements);
+    *partition = (struct offcut_partition){ 0 };
+}

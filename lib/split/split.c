@@ -1,0 +1,73 @@
+#include "split/split.h"
+
+bool offcut_split_open(const char *path, struct offcut_span text, const struct offcut_split_options *options,
+                       struct offcut_split *split, struct offcut_error *err)
+{
+    *split = (struct offcut_split){ 0 };
+    return offcut_ir_index(path, text, &split->ir, err) &&
+           offcut_ir_graph_build(&split->ir, options->pipeline, &split->module, err) &&
+           offcut_partition_make(&split->module.graph, options->parts, &split->partition, err) &&
+           offcut_ir_writer_open(&split->module, &split->partition, &split->writer, err);
+}
+
+void offcut_split_close(struct offcut_split *split)
+{
+    offcut_ir_writer_close(split->writer);
+    offcut_partition_free(&split->partition);
+    offcut_ir_graph_free(&split->module);
+    offcut_ir_free(&split->ir);
+    split->writer = NULL;
+}
+
+static bool list_kernels(const struct offcut_split *split, const struct offcut_cluster *cluster, json_t *list)
+{
+    for (uint32_t i = 0; i < cluster->root_count; i++) {
+        uint32_t root = split->partition.clusters.roots[cluster->first_root + i];
+        const struct offcut_node *node = &split->module.graph.nodes[root];
+        if (node->role == OFFCUT_ROLE_ENTRY && json_array_append_new(list, offcut_json_span(node->name)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool add_reason(json_t *reasons, const char *name, const char *text, json_t *symbol, json_t *kernels)
+{
+    return json_array_append_new(reasons, json_pack("{s:s, s:s, s:o, s:O}", "reason", name, "detail", text,
+                                                    "symbol", symbol, "kernels", kernels)) == 0;
+}
+
+static bool explain_cluster(const struct offcut_split *split, const struct offcut_cluster *cluster,
+                            json_t *reasons)
+{
+    json_t *kernels = json_array();
+    bool ok = list_kernels(split, cluster, kernels);
+    for (enum offcut_tie tie = OFFCUT_TIE_NONE; ok && tie < OFFCUT_TIE_COUNT; tie++)
+        if (cluster->entry_count > 1 && cluster->witness[tie] != OFFCUT_NONE)
+            ok = add_reason(reasons, offcut_tie_name(tie), offcut_tie_text(tie),
+                            offcut_json_span(split->module.graph.nodes[cluster->witness[tie]].name), kernels);
+    json_decref(kernels);
+    return ok;
+}
+
+json_t *offcut_split_explain(const struct offcut_split *split, uint32_t number)
+{
+    const struct offcut_partition *partition = &split->partition;
+    const struct offcut_part *part = &partition->parts[number];
+    json_t *kernels = json_array(), *reasons = json_array();
+    uint32_t free_to_part = 0;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < part->cluster_count; i++) {
+        const struct offcut_cluster *cluster = &partition->clusters.items[partition->order[part->first_cluster + i]];
+        free_to_part += cluster->entry_count > 0;
+        ok = list_kernels(split, cluster, kernels) && explain_cluster(split, cluster, reasons);
+    }
+    if (ok && free_to_part > 1)
+        ok = add_reason(reasons, "cost", "they are cheap, share helpers, or no more parts were asked for",
+                        json_null(), kernels);
+    json_t *result = json_pack("{s:o, s:f, s:b, s:o}", "kernels", kernels, "cost", (double)part->cost / 1e6,
+                               "holds_module_data", number == partition->module_part, "together", reasons);
+    if (ok)
+        return result;
+    json_decref(result);
+    return NULL;
+}
