@@ -71,17 +71,14 @@ static int spawn(const struct offcut_command *command, int out_fd, int log_fd, p
     sigemptyset(&none); /* The launcher blocks signals to read them from a descriptor; children must not. */
     int failed = posix_spawn_file_actions_init(&actions) | posix_spawnattr_init(&attributes);
     failed |= posix_spawnattr_setsigmask(&attributes, &none);
-    failed |= posix_spawnattr_setflags(&attributes, command->own_group
-                                                        ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP
-                                                        : POSIX_SPAWN_SETSIGMASK);
+    failed |= posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     if (out_fd >= 0)
         failed |= posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
     if (log_fd >= 0)
         failed |= posix_spawn_file_actions_adddup2(&actions, log_fd, STDERR_FILENO);
-    int result = failed || env.failed
-                     ? ENOMEM
-                     : posix_spawnp(pid, command->argv->items[0], &actions, &attributes, command->argv->items,
-                                    env.items ? env.items : environ);
+    int result = failed || env.failed ? ENOMEM
+                                      : posix_spawnp(pid, command->argv->items[0], &actions, &attributes,
+                                                     command->argv->items, env.items ? env.items : environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     offcut_strv_free(&env);

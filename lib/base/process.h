@@ -12,7 +12,6 @@ struct offcut_command {
     const struct offcut_strv *env; /* NAME=VALUE settings on top of the inherited ones; may be NULL */
     struct offcut_buf *out, *log;  /* receive standard output and error; NULL shares ours */
     bool log_like_ours;            /* if our standard error is a terminal, let the child see one too */
-    bool own_group;                /* so that a signal to -pid reaches its children as well */
 };
 
 /* A running child. */

@@ -26,7 +26,8 @@ enum {
     LOCK_WAIT_MS = 2000,
 };
 
-static void entry_path(const struct offcut_store *store, const struct offcut_digest *key, struct offcut_buf *out)
+static void entry_path(const struct offcut_store *store, const struct offcut_digest *key,
+                       struct offcut_buf *out)
 {
     char hex[2 * sizeof key->bytes + 1];
     offcut_hex(key->bytes, sizeof key->bytes, hex);
@@ -101,7 +102,8 @@ int offcut_store_lock(const struct offcut_store *store, const char *name)
                  ? open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0666)
                  : -1;
     offcut_buf_free(&path);
-    /* The wait is bounded, because the holder may have been stopped. A file system without locks gets none. */
+    /* The wait is bounded, because the holder may have been stopped. A file system without locks gets none.
+     */
     for (int waited = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; waited++) {
         if (waited == LOCK_WAIT_MS) {
             close(fd);
@@ -125,7 +127,8 @@ struct inventory {
     uint64_t bytes;
 };
 
-static void shard_path(const struct offcut_store *store, unsigned shard, const char *name, struct offcut_buf *out)
+static void shard_path(const struct offcut_store *store, unsigned shard, const char *name,
+                       struct offcut_buf *out)
 {
     offcut_buf_resize(out, 0);
     offcut_buf_printf(out, "%s/v%d/%02x/%s", store->dir, FORMAT_VERSION, shard, name);
@@ -168,7 +171,8 @@ static struct inventory take_inventory(const struct offcut_store *store)
 
 static int compare_uses(const void *left, const void *right)
 {
-    const struct timespec *a = &((const struct stored *)left)->used, *b = &((const struct stored *)right)->used;
+    const struct timespec *a = &((const struct stored *)left)->used,
+                          *b = &((const struct stored *)right)->used;
     if (a->tv_sec != b->tv_sec)
         return a->tv_sec < b->tv_sec ? -1 : 1;
     return (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
@@ -214,14 +218,16 @@ static void account(struct offcut_store *store, uint64_t added)
     bool known = pread(fd, field, sizeof field, 0) == sizeof field;
     uint64_t size = known ? offcut_load_le(field, sizeof field) : 0;
     if (!known || size > store->limit || added > store->limit - size)
-        size = shrink(store, known ? store->limit - store->limit / 5 : store->limit, store->limit - store->limit / 5);
+        size = shrink(store, known ? store->limit - store->limit / 5 : store->limit,
+                      store->limit - store->limit / 5);
     else
         size += added;
     record_size(fd, size);
     close(fd);
 }
 
-void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents)
+void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
+                      struct offcut_span contents)
 {
     if (!store->dir)
         return;
@@ -231,7 +237,8 @@ void offcut_store_put(struct offcut_store *store, const struct offcut_digest *ke
     offcut_buf_add_span(&folder, offcut_path_dir(offcut_buf_text(&path)));
     /* An entry that is larger than the store would only push out all the others. */
     if (!path.failed && !folder.failed && encode(contents, key, &entry) && entry.size <= store->limit &&
-        offcut_dir_make(folder.data, &ignored) && offcut_file_write(path.data, offcut_buf_span(&entry), &ignored))
+        offcut_dir_make(folder.data, &ignored) &&
+        offcut_file_write(path.data, offcut_buf_span(&entry), &ignored))
         account(store, size_on_disk(entry.size));
     else
         store->write_failures++;

@@ -33,7 +33,8 @@ struct offcut_store {
 /* Replaces the contents of *out. */
 bool offcut_store_get(struct offcut_store *store, const struct offcut_digest *key, struct offcut_buf *out);
 /* Evicts the least recently used entries when the limit is passed. */
-void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents);
+void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
+                      struct offcut_span contents);
 
 struct offcut_store_usage {
     uint64_t bytes, entries;

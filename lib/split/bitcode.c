@@ -20,7 +20,8 @@ static unsigned fixed(struct bits *in, unsigned width)
     unsigned value = 0;
     for (unsigned i = 0; i < width && i < 32; i++, in->position++)
         if (in->position / 8 < in->bytes.size)
-            value |= ((unsigned)(unsigned char)in->bytes.data[in->position / 8] >> in->position % 8 & 1u) << i;
+            value |= ((unsigned)(unsigned char)in->bytes.data[in->position / 8] >> in->position % 8 & 1u)
+                     << i;
     return value;
 }
 
@@ -120,9 +121,10 @@ bool offcut_bitcode_to_text(const char *path, struct offcut_span bytes, const ch
     bool ok = tool || (offcut_llvm_tool_find("llvm-dis", version, &found) &&
                        (version == 0 || version_of(found.data) == version));
     if (!ok) {
-        offcut_error_set(err, OFFCUT_ETOOL,
-                         "%s: this bitcode needs the llvm-dis of LLVM %u; install it, or name it with --llvm-dis",
-                         path, version);
+        offcut_error_set(
+            err, OFFCUT_ETOOL,
+            "%s: this bitcode needs the llvm-dis of LLVM %u; install it, or name it with --llvm-dis", path,
+            version);
     } else {
         offcut_strv_add_each(&argv, tool ? tool : found.data, "-o", "-", "--", path, NULL);
         ok = offcut_process_check(&argv, out, err) ||

@@ -75,7 +75,8 @@ static void unite_bound_nodes(struct finder *finder)
     }
 }
 
-static struct offcut_cluster *cluster_of(const struct finder *finder, uint32_t set, struct offcut_clusters *out)
+static struct offcut_cluster *cluster_of(const struct finder *finder, uint32_t set,
+                                         struct offcut_clusters *out)
 {
     uint32_t *number = &finder->cluster_of[find(finder, set)];
     if (*number == OFFCUT_NONE) {

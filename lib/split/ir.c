@@ -29,10 +29,22 @@ struct indexer {
 
 enum { STOP_IN_BODY = 1, STOP_ELSEWHERE = 2, STOP = STOP_IN_BODY | STOP_ELSEWHERE };
 static const unsigned char stops[256] = {
-    ['"'] = STOP,            [';'] = STOP,           ['@'] = STOP,           ['%'] = STOP,
-    ['!'] = STOP,            ['#'] = STOP,           ['{'] = STOP,           ['}'] = STOP,
-    [')'] = STOP,            ['*'] = STOP,           ['\0'] = STOP,          ['('] = STOP_ELSEWHERE,
-    ['\n'] = STOP_ELSEWHERE, ['['] = STOP_ELSEWHERE, [']'] = STOP_ELSEWHERE, ['c'] = STOP_ELSEWHERE,
+    ['"'] = STOP,
+    [';'] = STOP,
+    ['@'] = STOP,
+    ['%'] = STOP,
+    ['!'] = STOP,
+    ['#'] = STOP,
+    ['{'] = STOP,
+    ['}'] = STOP,
+    [')'] = STOP,
+    ['*'] = STOP,
+    ['\0'] = STOP,
+    ['('] = STOP_ELSEWHERE,
+    ['\n'] = STOP_ELSEWHERE,
+    ['['] = STOP_ELSEWHERE,
+    [']'] = STOP_ELSEWHERE,
+    ['c'] = STOP_ELSEWHERE,
 };
 
 static uint32_t offset_of(const struct indexer *self, const char *p)
@@ -41,14 +53,15 @@ static uint32_t offset_of(const struct indexer *self, const char *p)
 }
 
 /* Returns NULL, which is how the scanning functions fail. */
-static const char *refuse(const struct indexer *self, const char *p, const char *cause, struct offcut_span name)
+static const char *refuse(const struct indexer *self, const char *p, const char *cause,
+                          struct offcut_span name)
 {
     size_t line = 1;
     for (const char *q = self->base; (q = memchr(q, '\n', (size_t)(p - q))); q++)
         line++;
     offcut_error_set(self->err, OFFCUT_EFORMAT, "%s:%zu: malformed LLVM IR: %s%s%.*s", self->ir->path, line,
-                     cause, name.size ? " " : "", name.size < SHOWN_NAME_SIZE ? (int)name.size : SHOWN_NAME_SIZE,
-                     name.data);
+                     cause, name.size ? " " : "",
+                     name.size < SHOWN_NAME_SIZE ? (int)name.size : SHOWN_NAME_SIZE, name.data);
     return NULL;
 }
 
@@ -73,7 +86,10 @@ static struct numbering *numbering_of(struct indexer *self, struct offcut_span n
     if (*number > self->ir->text.size / 16)
         return NULL;
     char sigil = name.data[0];
-    return sigil == '!' ? &self->metadata : sigil == '#' ? &self->attributes : sigil == '%' ? &self->types : NULL;
+    return sigil == '!'   ? &self->metadata
+           : sigil == '#' ? &self->attributes
+           : sigil == '%' ? &self->types
+                          : NULL;
 }
 
 static uint32_t look_up(struct indexer *self, struct offcut_span name)
@@ -116,8 +132,9 @@ static uint32_t intern(struct indexer *self, struct offcut_span name)
         (void)offcut_fail_memory(self->err);
         return OFFCUT_NONE;
     }
-    entities[ir->entity_count] = (struct offcut_ir_entity){ .name = offset_of(self, name.data),
-                                                            .name_end = offset_of(self, name.data + name.size) };
+    entities[ir->entity_count] =
+        (struct offcut_ir_entity){ .name = offset_of(self, name.data),
+                                   .name_end = offset_of(self, name.data + name.size) };
     return ir->entity_count++;
 }
 
@@ -202,7 +219,8 @@ static const char *scan_name(struct indexer *self, const char *p, unsigned brace
     const char *node = offcut_ir_skip_blanks(after, self->end);
     if (node + 1 >= self->end || node[0] != '!' || !offcut_ir_is_digit(node[1]))
         return after;
-    return add_ref(self, offcut_span_between(with_separator(self, p), offcut_ir_skip_word(node + 1, self->end)),
+    return add_ref(self,
+                   offcut_span_between(with_separator(self, p), offcut_ir_skip_word(node + 1, self->end)),
                    OFFCUT_NONE, OFFCUT_IR_SOURCE_LOC);
 }
 
@@ -434,7 +452,8 @@ static const char *read_assignment(struct indexer *self, const char *p)
     const char *value = offcut_ir_skip_blanks(name_end, self->end) + 1;
     set_name(self, p, name_end);
     if (*p == '@' && !read_variable_head(self, value))
-        return refuse(self, p, "expected 'global', 'constant' or 'alias' after", offcut_span_between(p, name_end));
+        return refuse(self, p, "expected 'global', 'constant' or 'alias' after",
+                      offcut_span_between(p, name_end));
     if (*p == '%' && !offcut_span_is(offcut_ir_word(value, self->end), "type"))
         return malformed(self, p, "an instruction stands outside a function");
     if (*p == '!')
@@ -569,8 +588,8 @@ bool offcut_ir_index(const char *path, struct offcut_span text, struct offcut_ir
         return offcut_fail(err, OFFCUT_EFORMAT, "%s: the module is larger than the limit of 4 GiB", path);
     struct indexer self = { .ir = out, .base = text.data, .end = text.data + text.size, .err = err };
     out->refs = offcut_grow(NULL, &self.ref_capacity, 1, sizeof *out->refs);
-    bool ok = (out->refs || offcut_fail_memory(err)) && find_types(&self) && read_entities(&self) &&
-              resolve(&self);
+    bool ok =
+        (out->refs || offcut_fail_memory(err)) && find_types(&self) && read_entities(&self) && resolve(&self);
     offcut_map_free(&self.names);
     free(self.metadata.entities);
     free(self.attributes.entities);

@@ -83,7 +83,8 @@ static inline struct offcut_span offcut_ir_slice(const struct offcut_ir *ir, uin
     return (struct offcut_span){ ir->text.data + begin, end - begin };
 }
 
-static inline struct offcut_span offcut_ir_name(const struct offcut_ir *ir, const struct offcut_ir_entity *entity)
+static inline struct offcut_span offcut_ir_name(const struct offcut_ir *ir,
+                                                const struct offcut_ir_entity *entity)
 {
     return offcut_ir_slice(ir, entity->name, entity->name_end);
 }
@@ -105,8 +106,8 @@ static inline const struct offcut_ir_entity *offcut_ir_target(const struct offcu
     return ref->target == OFFCUT_NONE ? NULL : &ir->entities[ref->target];
 }
 
-#define OFFCUT_IR_EACH_REF(ref, ir, entity)                                                                  \
-    for (const struct offcut_ir_ref *ref = (ir)->refs + (entity)->first_ref;                                 \
+#define OFFCUT_IR_EACH_REF(ref, ir, entity)                                  \
+    for (const struct offcut_ir_ref *ref = (ir)->refs + (entity)->first_ref; \
          (ref) < (ir)->refs + (entity)->first_ref + (entity)->ref_count; (ref)++)
 
 #endif

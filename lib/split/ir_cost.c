@@ -106,7 +106,8 @@ static void add_instruction(struct estimator *self, struct offcut_span line, con
 {
     const char *line_end = line.data + line.size, *p = offcut_ir_skip_blanks(line.data, line_end);
     if (p < line_end && *p == '%')
-        p = offcut_ir_skip_token(offcut_ir_skip_blanks(offcut_ir_skip_token(p, line_end), line_end), line_end);
+        p = offcut_ir_skip_token(offcut_ir_skip_blanks(offcut_ir_skip_token(p, line_end), line_end),
+                                 line_end);
     struct offcut_span opcode = offcut_ir_word(p, line_end);
     if (opcode.size == 0 || offcut_span_is(opcode, "load") || offcut_span_is(opcode, "store") ||
         offcut_span_is(opcode, "alloca") || offcut_span_is(opcode, "addrspacecast") ||
@@ -158,7 +159,8 @@ bool offcut_ir_estimate(const struct offcut_ir_graph *module, struct offcut_erro
 {
     uint32_t *order = offcut_graph_bottom_up(&module->graph);
     struct estimator self = { .module = module,
-                              .inlined_size = calloc((size_t)module->graph.node_count + 1, sizeof(uint32_t)) };
+                              .inlined_size =
+                                  calloc((size_t)module->graph.node_count + 1, sizeof(uint32_t)) };
     bool ok = order && self.inlined_size;
     for (uint32_t i = 0; ok && i < module->graph.node_count; i++) {
         const struct offcut_ir_entity *entity = &module->ir->entities[module->entity_of[order[i]]];

@@ -70,10 +70,12 @@ static void emit_type_name(struct offcut_span name, uint32_t number, struct offc
     offcut_buf_add_text(out, quoted ? "\"" : "");
 }
 
-static bool emit_unit_id(const struct offcut_ir_writer *writer, struct offcut_span name, struct offcut_buf *out)
+static bool emit_unit_id(const struct offcut_ir_writer *writer, struct offcut_span name,
+                         struct offcut_buf *out)
 {
     size_t prefix = strlen(UNIT_ID_PREFIX);
-    if (!writer->patches || !offcut_span_starts(name, UNIT_ID_PREFIX) || name.size > prefix + OFFCUT_PATCH_SIZE)
+    if (!writer->patches || !offcut_span_starts(name, UNIT_ID_PREFIX) ||
+        name.size > prefix + OFFCUT_PATCH_SIZE)
         return false;
     struct offcut_patch patch = { 0 };
     memcpy(patch.tag, UNIT_ID_TAG, sizeof patch.tag);
@@ -250,9 +252,11 @@ static void emit_compile_unit(struct offcut_ir_writer *writer, uint32_t index, s
 
 static bool read_hex(const char *digits, char *bytes, size_t size)
 {
-    static const char hex[16] = { '0', '1', '2', '3', '4', '5', '6', '7', '8', '9', 'a', 'b', 'c', 'd', 'e', 'f' };
+    static const char hex[16] = { '0', '1', '2', '3', '4', '5', '6', '7',
+                                  '8', '9', 'a', 'b', 'c', 'd', 'e', 'f' };
     for (size_t i = 0; i < size; i++) {
-        const char *high = memchr(hex, digits[2 * i], sizeof hex), *low = memchr(hex, digits[2 * i + 1], sizeof hex);
+        const char *high = memchr(hex, digits[2 * i], sizeof hex),
+                   *low = memchr(hex, digits[2 * i + 1], sizeof hex);
         if (!high || !low)
             return false;
         bytes[i] = (char)((high - hex) << 4 | (low - hex));
@@ -273,7 +277,8 @@ static bool emit_file_late(struct offcut_ir_writer *writer, uint32_t index, stru
     struct offcut_patch patch;
     if (end >= file->end || !read_hex(text + begin, patch.value, sizeof patch.value))
         return false;
-    offcut_store_le(patch.tag, sizeof patch.tag, offcut_checksum(offcut_span_between(text + file->name_end, sum)));
+    offcut_store_le(patch.tag, sizeof patch.tag,
+                    offcut_checksum(offcut_span_between(text + file->name_end, sum)));
     offcut_buf_add(writer->patches, &patch, sizeof patch);
     char digits[2 * OFFCUT_PATCH_SIZE + 1];
     offcut_hex(OFFCUT_PATCH_MARK, strlen(OFFCUT_PATCH_MARK), digits);
@@ -290,7 +295,8 @@ static void emit_entry(struct offcut_ir_writer *writer, uint32_t index, struct o
     struct offcut_span value = offcut_ir_slice(writer->ir, entity->name_end, entity->end);
     if (offcut_span_starts(value, " = distinct !DICompileUnit("))
         emit_compile_unit(writer, index, out);
-    else if (!writer->patches || !offcut_span_starts(value, " = !DIFile(") || !emit_file_late(writer, index, out))
+    else if (!writer->patches || !offcut_span_starts(value, " = !DIFile(") ||
+             !emit_file_late(writer, index, out))
         offcut_ir_emit(writer, index, entity->begin, entity->end, out);
     offcut_buf_add_char(out, '\n');
 }
@@ -302,7 +308,8 @@ static bool annotates_this_part(const struct offcut_ir_writer *writer, const str
     {
         const struct offcut_ir_entity *target = offcut_ir_target(writer->ir, ref);
         if (target && offcut_ir_is_global(target) &&
-            (!is_mentioned(writer, ref->target) || offcut_ir_form_of(writer, ref->target) == OFFCUT_IR_DECLARED))
+            (!is_mentioned(writer, ref->target) ||
+             offcut_ir_form_of(writer, ref->target) == OFFCUT_IR_DECLARED))
             return false;
     }
     return true;

@@ -136,8 +136,8 @@ static void mark_annotated_kernels(const struct builder *self, const struct offc
 static void tie_alias(const struct builder *self, const struct offcut_ir_entity *alias)
 {
     const struct offcut_ir_entity *target = resolve_alias(self->ir, alias);
-    if (self->out->for_gpu && alias->kind == OFFCUT_IR_ALIAS && target && target->kind == OFFCUT_IR_FUNCTION &&
-        node_for(self, target)->role != OFFCUT_ROLE_ENTRY)
+    if (self->out->for_gpu && alias->kind == OFFCUT_IR_ALIAS && target &&
+        target->kind == OFFCUT_IR_FUNCTION && node_for(self, target)->role != OFFCUT_ROLE_ENTRY)
         return;
     offcut_node_tie(node_for(self, alias), OFFCUT_TIE_ALIAS);
     if ((target = first_global_in(self->ir, alias)))
@@ -207,8 +207,8 @@ static void add_edges(const struct builder *self, uint32_t source)
  * the users of any other stay together and get the stock code. */
 static bool is_plainly_state(const struct builder *self, const struct offcut_ir_entity *entity, unsigned uses)
 {
-    static const char *const zeros[] = { "zeroinitializer", "0",     "0.000000e+00", "null",
-                                         "undef",           "poison", NULL };
+    static const char *const zeros[] = { "zeroinitializer", "0", "0.000000e+00", "null", "undef",
+                                         "poison",          NULL };
     const char *text = self->ir->text.data, *end = text + entity->end;
     if (offcut_ir_is_digit(text[entity->name + 1]))
         return false; /* Unnamed: the device library's heap, which is dead code on current runtimes. */

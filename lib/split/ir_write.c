@@ -164,7 +164,8 @@ static void write_pointer_to(struct offcut_ir_writer *writer, uint32_t index, st
     offcut_buf_printf(out, "%s %s (", generic, entity->address_space ? "addrspacecast" : "bitcast");
     if (typed)
         offcut_ir_emit(writer, index, entity->body, type_end_of(writer->ir, entity), out);
-    offcut_buf_printf(out, "%s addrspace(%u)%s ", typed ? "" : "ptr", entity->address_space, typed ? "*" : "");
+    offcut_buf_printf(out, "%s addrspace(%u)%s ", typed ? "" : "ptr", entity->address_space,
+                      typed ? "*" : "");
     offcut_ir_emit_name(writer, index, out);
     offcut_buf_printf(out, " to %s)", generic);
 }
@@ -181,7 +182,8 @@ static const struct offcut_ir_listing *find_listing(const struct offcut_ir_write
             high = middle;
     }
     for (; low < writer->listing_count && writer->listings[low].member == member; low++)
-        if (offcut_span_is(offcut_ir_name(writer->ir, &writer->ir->entities[writer->listings[low].list]), list))
+        if (offcut_span_is(offcut_ir_name(writer->ir, &writer->ir->entities[writer->listings[low].list]),
+                           list))
             return &writer->listings[low];
     return NULL;
 }
@@ -215,7 +217,8 @@ static void write_used_list(struct offcut_ir_writer *writer, const char *name, b
 static void write_globals(struct offcut_ir_writer *writer)
 {
     struct offcut_ir_queue *globals = &writer->queues[OFFCUT_IR_GLOBALS];
-    for (uint32_t node = writer->first_anchor[writer->part]; node != OFFCUT_NONE; node = writer->next_anchor[node])
+    for (uint32_t node = writer->first_anchor[writer->part]; node != OFFCUT_NONE;
+         node = writer->next_anchor[node])
         offcut_ir_mention(writer, writer->module->entity_of[node]);
     write_used_list(writer, "@llvm.used", false, &globals->text);
     write_used_list(writer, "@llvm.compiler.used", true, &globals->text);
@@ -270,8 +273,8 @@ static bool read_used_list(struct offcut_ir_writer *writer, uint32_t index)
         const char *begin = p = offcut_ir_skip_blanks(p + 1, end);
         while (p < end && *p != ',' && *p != ']')
             p = offcut_ir_skip_token(p, end);
-        struct offcut_ir_listing *listings =
-            offcut_grow(writer->listings, &writer->listing_capacity, writer->listing_count + 1, sizeof *listings);
+        struct offcut_ir_listing *listings = offcut_grow(writer->listings, &writer->listing_capacity,
+                                                         writer->listing_count + 1, sizeof *listings);
         if (!listings)
             return false;
         writer->listings = listings;

@@ -289,8 +289,9 @@ static void make_parts(struct partitioner *self, struct offcut_partition *out)
             out->order[placed++] = OFFCUT_MODULE_CLUSTER;
         for (uint32_t i = group->begin; i < group->end; i++)
             out->order[placed++] = self->units[i].cluster;
-        out->parts[out->part_count] =
-            (struct offcut_part){ .first_cluster = first, .cluster_count = placed - first, .cost = group->cost };
+        out->parts[out->part_count] = (struct offcut_part){ .first_cluster = first,
+                                                            .cluster_count = placed - first,
+                                                            .cost = group->cost };
         for (uint32_t i = first; i < placed; i++) {
             claim_cluster(self, out->order[i], out->part_count, out->placements);
             if (out->order[i] == OFFCUT_MODULE_CLUSTER)

@@ -6,8 +6,8 @@
 
 struct offcut_part {
     uint32_t first_cluster, cluster_count; /* in offcut_partition.order */
-    uint32_t id;   /* distinct, and the same after edits to other parts */
-    uint64_t cost; /* estimated microseconds */
+    uint32_t id;                           /* distinct, and the same after edits to other parts */
+    uint64_t cost;                         /* estimated microseconds */
 };
 
 struct offcut_placement {

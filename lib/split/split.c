@@ -57,7 +57,8 @@ json_t *offcut_split_explain(const struct offcut_split *split, uint32_t number)
     uint32_t free_to_part = 0;
     bool ok = true;
     for (uint32_t i = 0; ok && i < part->cluster_count; i++) {
-        const struct offcut_cluster *cluster = &partition->clusters.items[partition->order[part->first_cluster + i]];
+        const struct offcut_cluster *cluster =
+            &partition->clusters.items[partition->order[part->first_cluster + i]];
         free_to_part += cluster->entry_count > 0;
         ok = list_kernels(split, cluster, kernels) && explain_cluster(split, cluster, reasons);
     }

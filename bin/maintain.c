@@ -1,0 +1,235 @@
+#include "maintain.h"
+
+#include "cli.h"
+
+#include "cache/stats.h"
+#include "launch/doctor.h"
+#include "launch/report.h"
+#include "launch/tokens.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define TOOL "offcut"
+
+static const char help[] =
+    "usage: offcut COMPILER ARG...\n"
+    "       offcut --stats [--json] | --clear | --doctor [--json] [COMPILER...]\n"
+    "\n"
+    "Runs a HIP compile with its device code cut into parts that compile in parallel and are\n"
+    "cached. Outputs, messages and exit status are those of COMPILER ARG...\n"
+    "\n"
+    "  --stats    show cache hits, misses, and the reasons for compiles that were not split\n"
+    "  --clear    empty the cache and zero its counters\n"
+    "  --doctor   try the compilers named, or those that can be found, and say what works\n"
+    "  --json     print --stats or --doctor as JSON\n"
+    "  --help, --version\n"
+    "\n"
+    "Variables:\n"
+    "  OFFCUT_JOBS=N           most jobs at once (default: make's jobserver, else shared slots)\n"
+    "  OFFCUT_PARTS=N          parts per architecture (default: by estimated cost)\n"
+    "  OFFCUT_CACHE=off        use no cache\n"
+    "  OFFCUT_CACHE_DIR=DIR    default: ~/.cache/offcut\n"
+    "  OFFCUT_CACHE_SIZE=SIZE  default: 5G\n"
+    "  OFFCUT_COMPRESS=MODE    auto (default), off, fast, max or a zstd level\n"
+    "  OFFCUT_MIN_ROCM=X.Y     the oldest runtime that auto must serve\n"
+    "  OFFCUT_STRICT=1         fail rather than compile device code unsplit\n"
+    "  OFFCUT_REPORT=FILE      append a JSON line per command\n"
+    "  OFFCUT_TRACE=FILE       append the job timeline, for Perfetto\n";
+
+static const struct {
+    const char *name, *label;
+} counters[] = {
+    { "commands_split", "Commands split" },
+    { "commands_with_errors", "Commands with compile errors" },
+    { "commands_passed_through", "Commands without device code" },
+    { "part_hits", "Part hits" },
+    { "part_misses", "Part misses" },
+    { "step_hits", "Whole-step hits" },
+    { "step_misses", "Whole-step misses" },
+    { "steps_uncacheable", "  of which uncacheable" },
+    { "entries_damaged", "Damaged entries" },
+    { "entries_evicted", "Evicted entries" },
+    { "write_failures", "Failed cache writes" },
+};
+
+static json_t *gather_stats(const struct offcut_store *store)
+{
+    json_t *stored = offcut_stats_read(store), *fallbacks = json_object(), *value;
+    struct offcut_store_usage usage = offcut_store_measure(store);
+    json_t *stats = json_pack("{s:o, s:I, s:I, s:I}", "cache_dir", offcut_json_text(store->dir),
+                              "cache_bytes", (json_int_t)usage.bytes, "cache_limit", (json_int_t)store->limit,
+                              "cache_entries", (json_int_t)usage.entries);
+    for (size_t i = 0; i < OFFCUT_COUNT(counters); i++)
+        (void)json_object_set_new(
+            stats, counters[i].name,
+            json_integer(json_integer_value(json_object_get(stored, counters[i].name))));
+    const char *name;
+    json_object_foreach(stored, name, value)
+    {
+        if (offcut_starts(name, OFFCUT_FALLBACK_COUNTER))
+            (void)json_object_set(fallbacks, name + strlen(OFFCUT_FALLBACK_COUNTER), value);
+    }
+    (void)json_object_set_new(stats, "fallbacks", fallbacks);
+    json_decref(stored);
+    return stats;
+}
+
+static long long number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static int show_stats(const struct offcut_store *store, bool as_json)
+{
+    json_t *stats = gather_stats(store);
+    if (as_json || !stats)
+        return cli_print_json(TOOL, stats);
+    printf("Cache: %s\n", store->dir ? store->dir : "none (set OFFCUT_CACHE_DIR)");
+    printf("Size:  %.1f of %.1f MiB, in %lld entries\n\n",
+           (double)number_at(stats, "cache_bytes") / (1 << 20), (double)store->limit / (1 << 20),
+           number_at(stats, "cache_entries"));
+    for (size_t i = 0; i < OFFCUT_COUNT(counters); i++)
+        printf("%-32s%9lld\n", counters[i].label, number_at(stats, counters[i].name));
+    json_t *fallbacks = json_object_get(stats, "fallbacks"), *value;
+    const char *reason;
+    printf("\nFallbacks to the plain compiler:%s\n", json_object_size(fallbacks) ? "" : " none");
+    json_object_foreach(fallbacks, reason, value)
+    {
+        printf("  %-30s%9lld\n", reason, (long long)json_integer_value(value));
+    }
+    json_decref(stats);
+    return CLI_OK;
+}
+
+static int clear(struct offcut_store *store)
+{
+    struct offcut_error err;
+    if (!offcut_store_clear(store, &err))
+        return cli_error(TOOL, &err, CLI_FAILED);
+    if (store->dir && access(store->dir, F_OK) == 0)
+        offcut_stats_add(store, NULL);
+    return CLI_OK;
+}
+
+static void print_finding(const json_t *finding)
+{
+    const char *version = text_at(finding, "version"), *problem = text_at(finding, "problem");
+    long long release = number_at(finding, "hip_release");
+    printf("\n%s%s%s\n", text_at(finding, "compiler"), version ? ": " : "", version ? version : "");
+    if (!json_is_true(json_object_get(finding, "splits"))) {
+        printf("  Not split; its commands run unchanged. %s\n", problem ? problem : "");
+        return;
+    }
+    printf("  Splits and caches HIP compiles%s.\n", json_is_true(json_object_get(finding, "hip_headers"))
+                                                        ? ""
+                                                        : ", but only with -nogpuinc -nogpulib: it has no "
+                                                          "HIP headers and device libraries that it can use");
+    printf("  Compression: %s", text_at(finding, "compression") ? text_at(finding, "compression") : "off");
+    if (release)
+        printf(" (HIP %lld.%lld; runtimes read compressed bundles from 6.2 on)", release / 100,
+               release % 100);
+    printf(".\n");
+}
+
+static bool cache_is_writable(const struct offcut_store *store)
+{
+    int lock = store->dir ? offcut_store_lock(store, "size") : -1;
+    return lock >= 0 && close(lock) == 0 && access(store->dir, W_OK) == 0;
+}
+
+/* Succeeds if at least one compiler can be split. */
+static int doctor(const struct offcut_settings *settings, const struct offcut_store *store,
+                  char *const names[], bool as_json)
+{
+    struct offcut_tokens tokens;
+    offcut_tokens_open(&tokens, settings->jobs);
+    offcut_tokens_close(&tokens);
+    bool writable = settings->cache_on && cache_is_writable(store), any = false;
+    if (!as_json) {
+        printf("Cache: %s (%s)\n", store->dir ? store->dir : "none",
+               !settings->cache_on ? "turned off"
+               : writable          ? "writable"
+                                   : "not writable");
+        if (tokens.source == OFFCUT_TOKENS_JOBSERVER)
+            printf("Jobs:  from the jobserver\n");
+        else
+            printf("Jobs:  %u%s\n", tokens.limit,
+                   tokens.source == OFFCUT_TOKENS_SLOTS ? ", shared by all launchers" : "");
+    }
+    struct offcut_strv compilers = { 0 };
+    for (char *const *name = names; *name; name++)
+        offcut_strv_add(&compilers, *name);
+    if (!*names)
+        offcut_doctor_find(&compilers);
+    json_t *findings = json_array();
+    for (size_t i = 0; i < compilers.count; i++) {
+        json_t *finding = offcut_doctor_examine(settings, compilers.items[i]);
+        if (number_at(finding, "signal"))
+            (void)raise((int)number_at(finding, "signal"));
+        any |= json_is_true(json_object_get(finding, "splits"));
+        if (finding && !as_json)
+            print_finding(finding);
+        (void)json_array_append_new(findings, finding);
+    }
+    if (!as_json && compilers.count == 0)
+        printf("\nNo GPU compiler was found on PATH or under ROCM_PATH. On Debian: apt install hipcc\n");
+    offcut_strv_free(&compilers);
+    json_t *all =
+        json_pack("{s:o, s:b, s:s, s:o}", "cache_dir", offcut_json_text(store->dir), "cache_writable",
+                  writable, "job_source", offcut_tokens_describe(&tokens), "toolchains", findings);
+    if (as_json)
+        return cli_print_json(TOOL, all) == CLI_OK && any ? CLI_OK : CLI_FAILED;
+    json_decref(all);
+    return any ? CLI_OK : CLI_FAILED;
+}
+
+int maintain_main(int argc, char **argv)
+{
+    enum { STATS = 256, CLEAR, DOCTOR, JSON, VERSION };
+    static const struct option options[] = {
+        { "stats", no_argument, NULL, STATS },
+        { "clear", no_argument, NULL, CLEAR },
+        { "doctor", no_argument, NULL, DOCTOR },
+        { "json", no_argument, NULL, JSON },
+        { "version", no_argument, NULL, VERSION },
+        { "help", no_argument, NULL, 'h' },
+        { NULL, 0, NULL, 0 },
+    };
+    int action = 0;
+    bool as_json = false;
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+        if (option == VERSION)
+            return cli_version(TOOL);
+        if (option < STATS)
+            return cli_bad_option(TOOL, option, argv);
+        if (option != JSON && action)
+            return cli_bad_call(TOOL, "give only one of --stats, --clear and --doctor");
+        as_json |= option == JSON;
+        action = option == JSON ? action : option;
+    }
+    if (!action)
+        return cli_bad_call(TOOL, "name a compiler, or one of --stats, --clear and --doctor");
+    if (action != DOCTOR && optind < argc)
+        return cli_bad_call(TOOL, "unexpected argument '%s'", argv[optind]);
+
+    struct offcut_settings settings;
+    struct offcut_error err;
+    int status = offcut_settings_read(&settings, &err) ? CLI_OK : cli_error(TOOL, &err, CLI_BAD_CALL);
+    struct offcut_store store = { .dir = settings.cache_dir, .limit = settings.cache_size };
+    if (status == CLI_OK)
+        status = action == STATS   ? show_stats(&store, as_json)
+                 : action == CLEAR ? clear(&store)
+                                   : doctor(&settings, &store, argv + optind, as_json);
+    offcut_settings_free(&settings);
+    return status;
+}

@@ -1,0 +1,7 @@
+/* The launcher's own options: --stats, --clear and --doctor. */
+#ifndef OFFCUT_BIN_MAINTAIN_H
+#define OFFCUT_BIN_MAINTAIN_H
+
+int maintain_main(int argc, char **argv);
+
+#endif

@@ -1,0 +1,161 @@
+/* offcut-split: cuts a device module into parts, compiles a part, or joins compiled parts. */
+#include "cli.h"
+
+#include "base/args.h"
+#include "launch/manual.h"
+#include "split/folder.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define TOOL "offcut-split"
+
+static const char help[] =
+    "usage: offcut-split [-n PARTS] [--json] [--llvm-dis PROGRAM] -o DIR MODULE\n"
+    "       offcut-split --compile -o OBJECT PART -- COMPILER [ARG...]\n"
+    "       offcut-split --join [--linker PROGRAM] -o OUT OBJECT...\n"
+    "\n"
+    "Cuts LLVM IR, as text or bitcode, into self-contained modules DIR/part-*.ll and prints their\n"
+    "paths. Parts that did not change keep their file times; those of an earlier run are removed.\n"
+    "\n"
+    "  -n, --parts PARTS    make that many parts, if the kernels allow (default: by estimated cost)\n"
+    "  -o, --output PATH    where the result goes\n"
+    "  --json               explain each part: its kernels, its cost, and why they are together\n"
+    "  --llvm-dis PROGRAM   reads bitcode (default: that of the LLVM that wrote it)\n"
+    "  --compile            compile one part as COMPILER ARG... compiles device code\n"
+    "  --join               link compiled AMD parts into one code object\n"
+    "  --linker PROGRAM     default: ld.lld\n"
+    "  --help, --version, @FILE\n";
+
+struct request {
+    const char *output, *disassembler, *linker;
+    uint64_t parts;
+    bool json, compile, join;
+    struct offcut_strv operands;
+};
+
+static int fail(const struct offcut_error *err)
+{
+    return cli_error(TOOL, err,
+                     err->code == OFFCUT_ETOOL || err->code == OFFCUT_ENOMEM ? CLI_FAILED : CLI_BAD_CALL);
+}
+
+static int split(const struct request *request)
+{
+    if (request->operands.count != 1)
+        return cli_bad_call(TOOL, "name exactly one module");
+    const struct offcut_split_options options = { .parts = (uint32_t)request->parts };
+    struct offcut_error err;
+    json_t *result = NULL;
+    if (!offcut_split_file(request->operands.items[0], request->disassembler, &options, request->output,
+                           &result, &err))
+        return fail(&err);
+    if (request->json)
+        return cli_print_json(TOOL, result);
+    const json_t *parts = json_object_get(result, "parts");
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        printf("%s/%s\n", request->output,
+               json_string_value(json_object_get(json_array_get(parts, i), "name")));
+    json_decref(result);
+    return CLI_OK;
+}
+
+static int compile(const struct request *request)
+{
+    if (request->operands.count < 2)
+        return cli_bad_call(TOOL, "--compile needs a part, then '--' and a compiler with its options");
+    const struct offcut_strv compiler = { .items = request->operands.items + 1,
+                                          .count = request->operands.count - 1 };
+    struct offcut_buf log = { 0 };
+    struct offcut_error err;
+    bool ok = offcut_part_compile(&compiler, request->operands.items[0], request->output, &log, &err);
+    (void)fputs(offcut_buf_text(&log), stderr);
+    offcut_buf_free(&log);
+    return ok ? CLI_OK : fail(&err);
+}
+
+static int join(const struct request *request)
+{
+    struct offcut_error err;
+    if (request->operands.count == 0)
+        return cli_bad_call(TOOL, "--join needs the compiled parts");
+    return offcut_parts_join(&request->operands, request->linker, request->output, &err) ? CLI_OK
+                                                                                         : fail(&err);
+}
+
+static int dispatch(struct request *request, char *const operands[])
+{
+    if (!request->output || !*request->output)
+        return cli_bad_call(TOOL, "name the output with -o");
+    if (request->compile && request->join)
+        return cli_bad_call(TOOL, "give only one of --compile and --join");
+    if ((request->compile || request->join) && (request->parts || request->json || request->disassembler))
+        return cli_bad_call(TOOL, "-n, --json and --llvm-dis are for splitting");
+    for (; *operands; operands++)
+        offcut_strv_add(&request->operands, *operands);
+    struct offcut_error err;
+    int status = !offcut_strv_ok(&request->operands, &err) ? fail(&err)
+                 : request->compile                        ? compile(request)
+                 : request->join                           ? join(request)
+                                                           : split(request);
+    offcut_strv_free(&request->operands);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    enum { JSON = 256, LLVM_DIS, COMPILE, JOIN, LINKER, VERSION };
+    static const struct option options[] = {
+        { "parts", required_argument, NULL, 'n' },
+        { "output", required_argument, NULL, 'o' },
+        { "json", no_argument, NULL, JSON },
+        { "llvm-dis", required_argument, NULL, LLVM_DIS },
+        { "compile", no_argument, NULL, COMPILE },
+        { "join", no_argument, NULL, JOIN },
+        { "linker", required_argument, NULL, LINKER },
+        { "version", no_argument, NULL, VERSION },
+        { "help", no_argument, NULL, 'h' },
+        { NULL, 0, NULL, 0 },
+    };
+    struct request request = { 0 };
+    for (int option; (option = getopt_long(argc, argv, ":n:o:h", options, NULL)) != -1;) {
+        switch (option) {
+        case 'n':
+            if (!offcut_args_number(optarg, 1, OFFCUT_MAX_PARTS, &request.parts))
+                return cli_bad_call(TOOL, "-n is '%s'; expected a number from 1 to %d", optarg,
+                                    OFFCUT_MAX_PARTS);
+            break;
+        case 'o':
+            request.output = optarg;
+            break;
+        case JSON:
+            request.json = true;
+            break;
+        case LLVM_DIS:
+            request.disassembler = optarg;
+            break;
+        case COMPILE:
+            request.compile = true;
+            break;
+        case JOIN:
+            request.join = true;
+            break;
+        case LINKER:
+            request.linker = optarg;
+            break;
+        case VERSION:
+            return cli_version(TOOL);
+        case 'h':
+            return fputs(help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+        default:
+            return cli_bad_option(TOOL, option, argv);
+        }
+    }
+    return dispatch(&request, argv + optind);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return cli_main(TOOL, argv, run);
+}

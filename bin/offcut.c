@@ -1,0 +1,132 @@
+/* offcut: the compiler launcher. */
+#include "cli.h"
+#include "maintain.h"
+
+#include "base/file.h"
+#include "launch/report.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define TOOL "offcut"
+#define CLEAR_LINE "\r\033[K"
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, QUIET_SECONDS = 2, DEFAULT_COLUMNS = 80 };
+
+static bool in_foreground_of_terminal(void)
+{
+    const char *term = getenv("TERM");
+    return term && strcmp(term, "dumb") != 0 && tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
+static void show_progress(void *owner)
+{
+    struct offcut_launch *launch = owner;
+    double seconds = offcut_now() - launch->started;
+    if (seconds < QUIET_SECONDS || launch->tally.jobs_planned == 0 || !in_foreground_of_terminal())
+        return;
+    struct winsize size = { 0 };
+    int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
+    char line[256];
+    (void)snprintf(line, sizeof line, TOOL ": %u of %u jobs done, %u parts cached, %.0f s: %s",
+                   launch->tally.jobs_done, launch->tally.jobs_planned, launch->tally.parts_cached, seconds,
+                   offcut_path_name(offcut_buf_text(&launch->source)));
+    /* The cursor goes back to the left, so that what another program prints overwrites the line. */
+    (void)fprintf(stderr, CLEAR_LINE "%.*s\r", columns - 1, line);
+    *(bool *)launch->progress_state = true;
+}
+
+static int run_unchanged(char *const argv[])
+{
+    execvp(argv[0], argv);
+    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    struct offcut_error err;
+    offcut_error_set_errno(&err, argv[0], "run");
+    return cli_error(TOOL, &err, status);
+}
+
+/* If a job failed, the code may be at fault, and then the compiler's own verdict is the answer. */
+static int refuse_fallback(const struct offcut_launch *launch, char *const argv[])
+{
+    if (launch->reason >= OFFCUT_REASON_PART_FAILED) {
+        struct offcut_strv words = { 0 };
+        for (char *const *arg = argv; *arg; arg++)
+            offcut_strv_add(&words, *arg);
+        struct offcut_exit result;
+        struct offcut_error err;
+        bool ran = offcut_process_run(&(struct offcut_command){ .argv = &words }, &result, &err);
+        offcut_strv_free(&words);
+        if (ran && result.status != 0)
+            return result.status;
+        if (offcut_file_is_regular(offcut_buf_text(&launch->output)))
+            (void)unlink(launch->output.data);
+    }
+    (void)fprintf(stderr, TOOL ": error: OFFCUT_STRICT is set, and this compile cannot be split (%s): %s\n",
+                  offcut_reason_name(launch->reason), launch->detail.text);
+    return CLI_FAILED;
+}
+
+static int conclude(const struct offcut_launch *launch, char *const argv[])
+{
+    switch (launch->verdict) {
+    case OFFCUT_FINISHED:
+        (void)offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&launch->out));
+        (void)offcut_fd_write(STDERR_FILENO, offcut_buf_span(&launch->log));
+        return launch->status;
+    case OFFCUT_INTERRUPTED:
+        (void)raise(launch->summary.signal);
+        return 128 + launch->summary.signal;
+    case OFFCUT_FALL_BACK:
+        return launch->settings->strict ? refuse_fallback(launch, argv) : run_unchanged(argv);
+    default:
+        return run_unchanged(argv);
+    }
+}
+
+static int launch_compiler(char *const argv[])
+{
+    struct offcut_settings settings;
+    struct offcut_error err;
+    if (!offcut_settings_read(&settings, &err)) {
+        offcut_settings_free(&settings);
+        return cli_error(TOOL, &err, CLI_BAD_CALL);
+    }
+    bool progress_shown = false;
+    struct offcut_launch launch = { .settings = &settings,
+                                    .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+                                    .progress_state = &progress_shown };
+    (void)signal(SIGCHLD, SIG_DFL); /* If it were ignored, children's statuses would be lost. */
+    offcut_launch_run(&launch, argv);
+    if (progress_shown)
+        (void)fputs(CLEAR_LINE, stderr);
+    if (!offcut_report_write(&launch, argv[0], &err))
+        (void)fprintf(stderr, TOOL ": warning: %s\n", err.text);
+    int status = conclude(&launch, argv);
+    offcut_launch_free(&launch);
+    offcut_settings_free(&settings);
+    return status;
+}
+
+/* The compiler's own @files are for it to read; only one that stands first is ours. */
+static int run_expanded(int argc, char **argv)
+{
+    return argc > 1 && argv[1][0] != '-' ? launch_compiler(argv + 1) : maintain_main(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && argv[1][0] != '-' && argv[1][0] != '@')
+        return launch_compiler(argv + 1);
+    /* sccache, placed in front, takes us for the compiler and asks us to preprocess a C file. Once cc has
+     * answered, it finds the real commands uncacheable and runs them as they are. */
+    if (argc > 2 && strcmp(argv[1], "-E") == 0) {
+        static char system_compiler[] = "cc";
+        argv[0] = system_compiler;
+        return run_unchanged(argv);
+    }
+    return cli_main(TOOL, argv, run_expanded);
+}

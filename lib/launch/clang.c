@@ -1,0 +1,282 @@
+#include "launch/clang.h"
+
+#include "base/file.h"
+#include "launch/identity.h"
+#include "launch/runtime.h"
+#include "launch/unit.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Bundlers from this release on write all four fields of an entry's triple. */
+enum { FIRST_CLANG_TO_PAD_IDS = 17 };
+
+struct build {
+    struct offcut_launch *launch;
+    const struct offcut_strv *command, *args;
+    struct offcut_plan plan;
+    struct offcut_recipe recipe;
+    struct offcut_digest compiler, linker;
+    struct offcut_unit *units;
+    enum offcut_job_place phase;
+    bool ok;
+};
+
+bool offcut_clang_matches(const char *program, const struct offcut_strv *args)
+{
+    if (strstr(offcut_path_name(program), "clang") || strstr(offcut_path_name(program), "hipcc"))
+        return true;
+    /* Site wrappers such as CC and mpicxx, and links such as c++. */
+    for (size_t i = 0; i < args->count; i++) {
+        const char *arg = args->items[i], *dot = strrchr(arg, '.');
+        if (offcut_starts(arg, "--offload-arch=") || strcmp(arg, "-xhip") == 0 ||
+            (dot && strcmp(dot, ".hip") == 0) ||
+            (i > 0 && strcmp(arg, "hip") == 0 && strcmp(args->items[i - 1], "-x") == 0))
+            return true;
+    }
+    return false;
+}
+
+/* How many arguments from `arg` on ask the compiler itself for parallelism. */
+static size_t job_option_size(char *const *arg)
+{
+    static const char *const names[] = { "--offload-jobs", "-parallel-jobs", "--threads" };
+    for (size_t i = 0; i < OFFCUT_COUNT(names); i++) {
+        if (!offcut_starts(*arg, names[i]))
+            continue;
+        char after = (*arg)[strlen(names[i])];
+        if (after == '=')
+            return 1;
+        if (after == '\0' && arg[1] && arg[1][0] >= '0' && arg[1][0] <= '9')
+            return 2;
+    }
+    return 0;
+}
+
+/* Job counts are left out, for the driver hashes every argument into the unit's ID. */
+static void make_query(const struct build *build, struct offcut_strv *query)
+{
+    struct offcut_strv command = { 0 };
+    offcut_strv_add(&command, build->command->items[0]);
+    for (size_t i = 0; i < build->args->count;) {
+        bool passed_on = i > 0 && offcut_starts(build->args->items[i - 1], "-X");
+        size_t skipped = passed_on ? 0 : job_option_size(build->args->items + i);
+        if (!skipped)
+            offcut_strv_add(&command, build->args->items[i]);
+        i += skipped ? skipped : 1;
+    }
+    offcut_plan_query(command.failed || command.count > build->args->count ? build->command : &command,
+                      query);
+    offcut_strv_free(&command);
+}
+
+/* False also if the command is not ours to build: the launch then passes it through. */
+static bool ask_for_plan(struct build *build)
+{
+    struct offcut_launch *launch = build->launch;
+    struct offcut_strv query = { 0 }, env = { 0 };
+    struct offcut_buf answer = { 0 };
+    make_query(build, &query);
+    /* Even a dry run leaves temporary files and folders behind. */
+    offcut_strv_printf(&env, "TMPDIR=%s", launch->scratch.data);
+    struct offcut_command command = {
+        .argv = &query, .env = &env, .out = &launch->out, .log = &answer, .log_like_ours = true
+    };
+    struct offcut_exit result;
+    struct offcut_error err;
+    bool ok = offcut_pool_run(launch->pool, "plan", &command, &result, &err) && result.status == 0;
+    if (ok &&
+        !(offcut_buf_ok(&answer, &err) && offcut_plan_parse(offcut_buf_span(&answer), &build->plan, &err)))
+        ok = offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err);
+    offcut_strv_free(&query);
+    offcut_strv_free(&env);
+    offcut_buf_free(&answer);
+    /* With -v the point is what the compiler says about itself; CMake's probes parse that. */
+    for (size_t i = 0; ok && i < build->plan.count; i++)
+        ok = !(offcut_cc1_is(&build->plan.jobs[i]) && offcut_strv_has(&build->plan.jobs[i], "-v"));
+    return ok && !build->plan.has_errors;
+}
+
+/* These the driver carries out itself, and not in a dry run. */
+static const char *driver_output(const struct offcut_strv *args)
+{
+    static const char *const options[] = { "-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-time",
+                                           "-gen-reproducer" };
+    for (size_t i = 0; i < args->count; i++)
+        for (size_t o = 0; o < OFFCUT_COUNT(options); o++)
+            if (offcut_starts(args->items[i], options[o]))
+                return args->items[i];
+    return NULL;
+}
+
+static bool read_recipe(struct build *build)
+{
+    struct offcut_launch *launch = build->launch;
+    enum offcut_reason reason;
+    struct offcut_error err;
+    if (!offcut_recipe_read(&build->plan, &build->recipe, &reason, &err))
+        return offcut_launch_give_up(launch, reason, &err);
+    if (build->recipe.unit_count == 0)
+        return false;
+    const struct offcut_device_recipe *first = &build->recipe.devices[0];
+    const struct offcut_strv *last = &build->plan.jobs[build->plan.count - 1];
+    size_t output = offcut_job_output(last);
+    pthread_mutex_lock(&launch->lock);
+    offcut_buf_add_text(&launch->source, first->compile->source);
+    offcut_buf_add_text(&launch->output, output ? last->items[output] : build->recipe.units[0].output);
+    pthread_mutex_unlock(&launch->lock);
+    const char *option = driver_output(build->args);
+    if (option) {
+        offcut_error_set(&err, OFFCUT_EUNSUPPORTED, "the compiler is given %s", option);
+        return offcut_launch_give_up(launch, OFFCUT_REASON_EXTRA_OUTPUT, &err);
+    }
+    /* One driver runs one clang and one lld. */
+    double start = offcut_now();
+    bool ok =
+        !launch->store.dir ||
+        (offcut_identity_of(&launch->store, first->compile->front_end.items[0], &build->compiler, &err) &&
+         offcut_identity_of(&launch->store, first->link->items[0], &build->linker, &err));
+    offcut_pool_note(launch->pool, "identify toolchain", start);
+    return ok || offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+}
+
+static void prepare(void *owner)
+{
+    struct build *build = owner;
+    build->ok = ask_for_plan(build) && read_recipe(build);
+}
+
+static void run_other_jobs(void *owner)
+{
+    struct build *build = owner;
+    struct offcut_launch *launch = build->launch;
+    for (size_t i = 0; build->ok && i < build->plan.count; i++) {
+        const struct offcut_strv *job = &build->plan.jobs[i];
+        if (build->recipe.places[i] != build->phase)
+            continue;
+        struct offcut_command command = {
+            .argv = job, .out = &launch->out, .log = &launch->log, .log_like_ours = true
+        };
+        build->ok =
+            offcut_launch_job(launch, offcut_path_name(job->items[0]), &command, OFFCUT_REASON_JOB_FAILED);
+        /* A linker that was stopped leaves half a file. */
+        size_t output = offcut_job_output(job);
+        if (!build->ok && output && offcut_file_is_regular(job->items[output]))
+            (void)unlink(job->items[output]);
+    }
+}
+
+static bool run_task(struct build *build, void (*run)(void *owner), bool light)
+{
+    struct offcut_task task = { .run = run, .owner = build, .light = light };
+    offcut_pool_submit(build->launch->pool, &task);
+    return offcut_pool_wait(build->launch->pool) && build->ok;
+}
+
+static bool has_jobs(const struct build *build, enum offcut_job_place place)
+{
+    for (size_t i = 0; i < build->plan.count; i++)
+        if (build->recipe.places[i] == place)
+            return true;
+    return false;
+}
+
+static bool run_phase(struct build *build, enum offcut_job_place phase)
+{
+    build->phase = phase;
+    return !has_jobs(build, phase) || run_task(build, run_other_jobs, false);
+}
+
+static bool declines_compression(const struct offcut_strv *args)
+{
+    const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
+    return offcut_strv_has(args, "--no-offload-compress") ||
+           (appended && strstr(appended, "--no-offload-compress"));
+}
+
+static bool start_units(struct build *build)
+{
+    static const char *const modes[] = { [OFFCUT_COMPRESS_OFF] = "off",
+                                         [OFFCUT_COMPRESS_FAST] = "fast",
+                                         [OFFCUT_COMPRESS_MAX] = "max",
+                                         [OFFCUT_COMPRESS_LEVEL] = "level" };
+    struct offcut_launch *launch = build->launch;
+    struct offcut_error err;
+    build->units = calloc(build->recipe.unit_count, sizeof *build->units);
+    bool ok = build->units || offcut_fail_memory(&err);
+    for (size_t i = 0, steps = 0; ok && i < build->recipe.unit_count; i++) {
+        const struct offcut_unit_recipe *recipe = &build->recipe.units[i];
+        build->units[i] = (struct offcut_unit){
+            .launch = launch,
+            .recipe = recipe,
+            .compiler = build->compiler,
+            .linker = build->linker,
+            .compression =
+                offcut_runtime_compression(launch->settings, recipe, declines_compression(build->args)),
+            .pads_entry_ids = offcut_plan_clang_release(&build->plan) >= FIRST_CLANG_TO_PAD_IDS,
+            .first_step = steps,
+        };
+        if (recipe->entry_ids.count)
+            launch->compression = modes[build->units[i].compression.mode];
+        steps += recipe->device_count + 1;
+        ok = offcut_unit_start(&build->units[i], &err);
+    }
+    return ok || offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+}
+
+/* With one source file, its messages are all that the stock compiler would print before it stops. With more,
+ * which jobs still run is the driver's affair. */
+static void report_errors(struct build *build, const struct offcut_unit *unit)
+{
+    struct offcut_launch *launch = build->launch;
+    size_t compiles = 0;
+    for (size_t i = 0; i < build->plan.count; i++)
+        compiles += offcut_cc1_is(&build->plan.jobs[i]);
+    if (compiles > unit->recipe->device_count + (unit->recipe->host != NULL)) {
+        launch->verdict = OFFCUT_FALL_BACK;
+        launch->reason = OFFCUT_REASON_JOB_FAILED;
+        offcut_error_set(&launch->detail, OFFCUT_ETOOL, "%s has errors",
+                         unit->recipe->devices[0].compile->source);
+        return;
+    }
+    offcut_unit_report(unit);
+    if (unit->recipe->host && unit->states[unit->recipe->device_count] == OFFCUT_FRONT_END_REJECTED &&
+        offcut_file_is_regular(unit->recipe->output))
+        (void)unlink(unit->recipe->output); /* as the driver does when the job that writes it fails */
+    launch->verdict = OFFCUT_FINISHED;
+    launch->status = 1;
+}
+
+static void build_units(struct build *build)
+{
+    struct offcut_launch *launch = build->launch;
+    offcut_buf_add_span(&launch->log, offcut_buf_span(&build->plan.messages));
+    if (!run_phase(build, OFFCUT_JOB_BEFORE) || !start_units(build))
+        return;
+    bool complete = offcut_pool_wait(launch->pool);
+    for (size_t i = 0; launch->verdict == OFFCUT_PASS_THROUGH && i < build->recipe.unit_count; i++)
+        if (build->units[i].rejected)
+            report_errors(build, &build->units[i]);
+    for (size_t i = 0; complete && i < build->recipe.unit_count; i++) {
+        struct offcut_error err;
+        offcut_unit_report(&build->units[i]);
+        /* An output that cannot be written is for the compiler to report, in its own words. */
+        complete = offcut_unit_publish(&build->units[i], &err) ||
+                   offcut_launch_give_up(launch, OFFCUT_REASON_JOB_FAILED, &err);
+    }
+    if (complete && run_phase(build, OFFCUT_JOB_AFTER))
+        launch->verdict = OFFCUT_FINISHED;
+}
+
+void offcut_clang_run(struct offcut_launch *launch, const struct offcut_strv *command,
+                      const struct offcut_strv *args)
+{
+    struct build build = { .launch = launch, .command = command, .args = args };
+    if (!offcut_strv_has(args, "-###") && run_task(&build, prepare, true))
+        build_units(&build);
+    for (size_t i = 0; build.units && i < build.recipe.unit_count; i++)
+        offcut_unit_close(&build.units[i]);
+    free(build.units);
+    offcut_recipe_free(&build.recipe);
+    offcut_plan_free(&build.plan);
+}

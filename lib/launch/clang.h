@@ -1,0 +1,11 @@
+/* The adaptor for hipcc, amdclang++ and clang: asks the driver for its plan and carries it out. */
+#ifndef OFFCUT_LAUNCH_CLANG_H
+#define OFFCUT_LAUNCH_CLANG_H
+
+#include "launch/launch.h"
+
+bool offcut_clang_matches(const char *program, const struct offcut_strv *args);
+void offcut_clang_run(struct offcut_launch *launch, const struct offcut_strv *command,
+                      const struct offcut_strv *args);
+
+#endif

@@ -1,0 +1,136 @@
+#include "launch/doctor.h"
+
+#include "base/file.h"
+#include "launch/launch.h"
+#include "launch/runtime.h"
+
+#include <stdlib.h>
+
+enum { OLDEST_CLANG = 15, NEWEST_CLANG_SOUGHT = 30 };
+
+static const char probe_source[] =
+    "#ifdef WITH_HEADERS\n"
+    "#include <hip/hip_runtime.h>\n"
+    "#else\n"
+    "struct dim3 { unsigned x, y, z; };\n"
+    "extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);\n"
+    "#endif\n"
+    "__attribute__((global)) void first(int *p) { *p += 1; }\n"
+    "__attribute__((global)) void second(int *p) { *p *= 3; }\n";
+
+void offcut_doctor_find(struct offcut_strv *compilers)
+{
+    const char *rocm = getenv("ROCM_PATH");
+    struct offcut_strv names = { 0 }, seen = { 0 };
+    offcut_strv_add_each(&names, "hipcc", "amdclang++", NULL);
+    offcut_strv_printf(&names, "%s/bin/hipcc", rocm && *rocm ? rocm : "/opt/rocm");
+    offcut_strv_printf(&names, "%s/bin/amdclang++", rocm && *rocm ? rocm : "/opt/rocm");
+    for (int release = NEWEST_CLANG_SOUGHT; release >= OLDEST_CLANG; release--)
+        offcut_strv_printf(&names, "clang++-%d", release);
+    offcut_strv_add_each(&names, "clang++", "nvcc", NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        struct offcut_buf path = { 0 };
+        char *real = offcut_program_find(names.items[i], &path) ? realpath(path.data, NULL) : NULL;
+        if (real && !offcut_strv_has(&seen, real)) {
+            offcut_strv_add(&seen, real);
+            offcut_strv_add(compilers, path.data);
+        }
+        free(real);
+        offcut_buf_free(&path);
+    }
+    offcut_strv_free(&names);
+    offcut_strv_free(&seen);
+}
+
+static void set_text(json_t *result, const char *key, const char *text)
+{
+    (void)json_object_set_new(result, key,
+                              offcut_json_span((struct offcut_span){ text, strcspn(text, "\n") }));
+}
+
+static void read_versions(const struct offcut_strv *command, const char *scratch, json_t *result)
+{
+    struct offcut_plan plan;
+    struct offcut_recipe recipe = { 0 };
+    struct offcut_error err;
+    enum offcut_reason reason;
+    if (!offcut_plan_ask(command, scratch, &plan, &err))
+        set_text(result, "problem", err.text);
+    else if (offcut_recipe_read(&plan, &recipe, &reason, &err) && recipe.device_count > 0)
+        (void)json_object_set_new(result, "hip_release",
+                                  json_integer(offcut_runtime_release(recipe.devices[0].compile)));
+    if (plan.version.size)
+        set_text(result, "version", plan.version.data);
+    offcut_recipe_free(&recipe);
+    offcut_plan_free(&plan);
+}
+
+static bool try_compile(const struct offcut_settings *settings, const struct offcut_strv *command,
+                        json_t *result)
+{
+    struct offcut_settings trial = *settings;
+    trial.cache_on = false;
+    trial.jobs = 2;
+    trial.parts = 2;
+    struct offcut_launch launch = { .settings = &trial };
+    offcut_launch_run(&launch, command->items);
+    bool splits = launch.verdict == OFFCUT_FINISHED && launch.status == 0 && launch.tally.parts_compiled == 2;
+    if (splits) {
+        (void)json_object_del(result, "problem");
+        (void)json_object_set_new(result, "compression", offcut_json_text(launch.compression));
+    } else if (launch.verdict == OFFCUT_FALL_BACK) {
+        set_text(result, "problem", launch.detail.text);
+    } else if (launch.verdict == OFFCUT_FINISHED) {
+        set_text(result, "problem", offcut_buf_text(&launch.log));
+    }
+    if (launch.verdict == OFFCUT_INTERRUPTED)
+        (void)json_object_set_new(result, "signal", json_integer(launch.summary.signal));
+    offcut_launch_free(&launch);
+    return splits;
+}
+
+static bool probe(const struct offcut_settings *settings, const char *compiler, const char *scratch,
+                  bool with_headers, json_t *result)
+{
+    struct offcut_strv command = { 0 };
+    struct offcut_error err;
+    offcut_strv_add_each(&command, compiler, "-O2", "--offload-arch=gfx90a", "--cuda-device-only",
+                         "--gpu-bundle-output", "-c", "-x", "hip", NULL);
+    offcut_strv_printf(&command, "%s/probe.cu", scratch);
+    bool ready = offcut_strv_ok(&command, &err) &&
+                 offcut_file_write(command.items[command.count - 1], offcut_span_of(probe_source), &err);
+    offcut_strv_add(&command, "-o");
+    offcut_strv_printf(&command, "%s/probe.hipfb", scratch);
+    if (with_headers)
+        offcut_strv_add(&command, "-DWITH_HEADERS");
+    else
+        offcut_strv_add_each(&command, "-nogpuinc", "-nogpulib", NULL);
+    ready = ready && offcut_strv_ok(&command, &err);
+    if (ready)
+        read_versions(&command, scratch, result);
+    else
+        set_text(result, "problem", err.text);
+    bool splits = ready && try_compile(settings, &command, result);
+    offcut_strv_free(&command);
+    return splits;
+}
+
+json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char *compiler)
+{
+    json_t *result = json_pack("{s:o}", "compiler", offcut_json_text(compiler));
+    struct offcut_buf scratch = { 0 };
+    struct offcut_error err;
+    bool with_headers = false, splits = false;
+    if (offcut_dir_make_temporary(&scratch, &err)) {
+        with_headers = probe(settings, compiler, scratch.data, true, result);
+        splits = with_headers || (!json_object_get(result, "signal") &&
+                                  probe(settings, compiler, scratch.data, false, result));
+        (void)offcut_dir_remove(scratch.data);
+    } else {
+        set_text(result, "problem", err.text);
+    }
+    (void)json_object_set_new(result, "splits", json_boolean(splits));
+    (void)json_object_set_new(result, "hip_headers", json_boolean(with_headers));
+    offcut_buf_free(&scratch);
+    return result;
+}

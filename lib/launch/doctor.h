@@ -1,0 +1,16 @@
+/* Finds the GPU compilers on this machine, and tries each with a small split compile. */
+#ifndef OFFCUT_LAUNCH_DOCTOR_H
+#define OFFCUT_LAUNCH_DOCTOR_H
+
+#include "base/json.h"
+#include "base/strv.h"
+#include "launch/settings.h"
+
+/* Appends the compilers on PATH and in ROCm's folders, each once. */
+void offcut_doctor_find(struct offcut_strv *compilers);
+
+/* A new object: "compiler", "version", "splits", and as far as they are known "problem", "hip_release",
+ * "hip_headers", "compression", and the "signal" that cut the trial short. NULL when memory runs out. */
+json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char *compiler);
+
+#endif

@@ -1,0 +1,105 @@
+/* A toolchain is some 200 MB, which SHA-256 takes a second to read and XXH3 a twentieth of that. We run these
+ * files anyway, so a sum that only accidents cannot fool is enough. Sums are cached by the file's stamp. */
+#include "launch/identity.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "launch/files.h"
+
+#include <elf.h>
+
+enum { SUM_SIZE = 16 };
+
+static bool add_file(struct offcut_store *store, const char *path, struct offcut_hash *identity,
+                     struct offcut_error *err)
+{
+    struct stat info;
+    uint64_t now = offcut_stamp_clock();
+    if (stat(path, &info) != 0)
+        return offcut_fail_errno(err, path, "open");
+    struct offcut_stamp stamp = offcut_stamp_of(&info);
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "file sum 1");
+    offcut_hash_text(&hash, "path", path);
+    offcut_hash_field(&hash, "stamp", (struct offcut_span){ (const char *)&stamp, sizeof stamp });
+    struct offcut_digest key = offcut_hash_end(&hash);
+
+    struct offcut_buf sum = { 0 };
+    struct offcut_view view = { 0 };
+    bool ok = true;
+    if (!offcut_store_get(store, &key, &sum) && (ok = offcut_view_open(path, &view, err))) {
+        unsigned char bytes[SUM_SIZE];
+        offcut_checksum_128(view.bytes, bytes);
+        offcut_buf_add(&sum, bytes, sizeof bytes);
+        if ((ok = offcut_buf_ok(&sum, err)) && !offcut_stamp_since(&stamp, now))
+            offcut_store_put(store, &key, offcut_buf_span(&sum));
+    }
+    offcut_hash_field(identity, "file", offcut_buf_span(&sum));
+    offcut_view_close(&view);
+    offcut_buf_free(&sum);
+    return ok;
+}
+
+/* Only the dynamic loader heeds LD_TRACE_LOADED_OBJECTS; any other program would really run. */
+static bool is_dynamically_linked(const char *path)
+{
+    struct offcut_view view;
+    struct offcut_error ignored;
+    Elf64_Ehdr header = { 0 };
+    if (offcut_view_open(path, &view, &ignored) && view.bytes.size >= sizeof header &&
+        offcut_span_starts(view.bytes, ELFMAG "\2"))
+        memcpy(&header, view.bytes.data, sizeof header);
+    bool found = false;
+    for (size_t i = 0; !found && i < header.e_phnum && header.e_phoff < view.bytes.size; i++) {
+        size_t at = header.e_phoff + i * sizeof(Elf64_Phdr);
+        found = at + sizeof(Elf64_Phdr) <= view.bytes.size &&
+                offcut_load_le(view.bytes.data + at, 4) == PT_INTERP;
+    }
+    offcut_view_close(&view);
+    return found;
+}
+
+/* Lines read "\tlibz.so.1 => /lib/libz.so.1 (0x7f...)", or "\t/path (0x7f...)" for a preloaded library. */
+static bool add_libraries(struct offcut_store *store, const char *program, struct offcut_hash *identity,
+                          struct offcut_error *err)
+{
+    struct offcut_strv argv = { 0 }, env = { 0 };
+    struct offcut_buf listing = { 0 }, log = { 0 }, path = { 0 };
+    offcut_strv_add(&argv, program);
+    offcut_strv_add(&env, "LD_TRACE_LOADED_OBJECTS=1");
+    struct offcut_command command = { .argv = &argv, .env = &env, .out = &listing, .log = &log };
+    struct offcut_exit result;
+    bool ok =
+        offcut_process_run(&command, &result, err) && offcut_buf_ok(&listing, err) &&
+        (result.status == 0 || offcut_fail(err, OFFCUT_ETOOL, "%s: cannot list its libraries", program));
+    for (struct offcut_span rest = offcut_buf_span(&listing), line; ok && offcut_span_line(&rest, &line);) {
+        const char *arrow = offcut_span_find(line, " => "), *address = memrchr(line.data, '(', line.size);
+        const char *begin = arrow ? arrow + strlen(" => ") : line.data + 1;
+        if (!address || address <= begin || (!arrow && !memchr(line.data, '/', line.size)))
+            continue;
+        offcut_buf_resize(&path, 0);
+        offcut_buf_add_span(&path, offcut_span_between(begin, address - 1));
+        ok = offcut_buf_ok(&path, err) && add_file(store, offcut_buf_text(&path), identity, err);
+    }
+    offcut_strv_free(&argv);
+    offcut_strv_free(&env);
+    offcut_buf_free(&listing);
+    offcut_buf_free(&log);
+    offcut_buf_free(&path);
+    return ok;
+}
+
+bool offcut_identity_of(struct offcut_store *store, const char *program, struct offcut_digest *out,
+                        struct offcut_error *err)
+{
+    struct offcut_buf path = { 0 };
+    struct offcut_hash identity;
+    offcut_hash_begin(&identity, "program 1");
+    bool ok =
+        (offcut_program_find(program, &path) || offcut_fail(err, OFFCUT_ETOOL, "%s: not found", program)) &&
+        add_file(store, path.data, &identity, err) &&
+        (!is_dynamically_linked(path.data) || add_libraries(store, path.data, &identity, err));
+    *out = offcut_hash_end(&identity);
+    offcut_buf_free(&path);
+    return ok;
+}

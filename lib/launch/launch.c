@@ -1,0 +1,140 @@
+#include "launch/launch.h"
+
+#include "base/args.h"
+#include "base/file.h"
+#include "launch/clang.h"
+
+static bool nvcc_matches(const char *program, const struct offcut_strv *args)
+{
+    (void)args;
+    return offcut_starts(offcut_path_name(program), "nvcc");
+}
+
+static void nvcc_run(struct offcut_launch *launch, const struct offcut_strv *command,
+                     const struct offcut_strv *args)
+{
+    (void)command;
+    bool compiles = false;
+    for (size_t i = 0; i < args->count; i++) {
+        const char *dot = strrchr(args->items[i], '.');
+        compiles |= (dot && strcmp(dot, ".cu") == 0) || strcmp(args->items[i], "cu") == 0;
+    }
+    if (compiles && !offcut_strv_has(args, "-E") && !offcut_strv_has(args, "-M")) {
+        struct offcut_error detail;
+        offcut_error_set(&detail, OFFCUT_EUNSUPPORTED, "nvcc's compiles are not split");
+        (void)offcut_launch_give_up(launch, OFFCUT_REASON_CUDA, &detail);
+    }
+}
+
+/* One row per compiler; no other code tests a compiler's name. `command` starts with the compiler, and `args`
+ * are its arguments with response files read in. */
+static const struct compiler {
+    bool (*matches)(const char *program, const struct offcut_strv *args);
+    void (*run)(struct offcut_launch *launch, const struct offcut_strv *command,
+                const struct offcut_strv *args);
+} compilers[] = {
+    { nvcc_matches, nvcc_run },
+    { offcut_clang_matches, offcut_clang_run },
+};
+
+/* A compiler cache behind us has nothing to add to a split compile, and still gets every other command. */
+static char *const *skip_caches(char *const argv[])
+{
+    while (argv[1] && (strcmp(offcut_path_name(argv[0]), "ccache") == 0 ||
+                       strcmp(offcut_path_name(argv[0]), "sccache") == 0))
+        argv++;
+    return argv;
+}
+
+static void run_compiler(struct offcut_launch *launch, const struct compiler *compiler, char *const argv[],
+                         const struct offcut_strv *args)
+{
+    struct offcut_strv command = { 0 };
+    struct offcut_error err;
+    for (; *argv; argv++)
+        offcut_strv_add(&command, *argv);
+    if (offcut_strv_ok(&command, &err) &&
+        offcut_pool_open(launch->settings->jobs, launch->progress, launch, &launch->pool, &err) &&
+        offcut_dir_make_temporary(&launch->scratch, &err)) {
+        compiler->run(launch, &command, args);
+        (void)offcut_dir_remove(launch->scratch.data);
+    } else {
+        (void)offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+    }
+    launch->summary = offcut_pool_close(launch->pool);
+    launch->pool = NULL;
+    if (launch->summary.signal)
+        launch->verdict = OFFCUT_INTERRUPTED;
+    offcut_strv_free(&command);
+}
+
+void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
+{
+    const struct offcut_settings *settings = launch->settings;
+    launch->started = offcut_now();
+    launch->store.dir = settings->cache_on ? settings->cache_dir : NULL;
+    launch->store.limit = settings->cache_size;
+    pthread_mutex_init(&launch->lock, NULL);
+    offcut_files_open(&launch->files);
+
+    argv = skip_caches(argv);
+    struct offcut_strv args = { 0 };
+    struct offcut_error ignored;
+    /* An @word that is no file is for the compiler to judge. */
+    if (!offcut_args_expand(argv + 1, &args, &ignored)) {
+        offcut_strv_free(&args);
+        for (char *const *arg = argv + 1; *arg; arg++)
+            offcut_strv_add(&args, *arg);
+    }
+    for (size_t i = 0; i < OFFCUT_COUNT(compilers); i++) {
+        if (compilers[i].matches(argv[0], &args)) {
+            run_compiler(launch, &compilers[i], argv, &args);
+            break;
+        }
+    }
+    offcut_strv_free(&args);
+    offcut_files_close(&launch->files);
+    pthread_mutex_destroy(&launch->lock);
+}
+
+void offcut_launch_free(struct offcut_launch *launch)
+{
+    offcut_buf_free(&launch->out);
+    offcut_buf_free(&launch->log);
+    offcut_buf_free(&launch->source);
+    offcut_buf_free(&launch->output);
+    offcut_buf_free(&launch->scratch);
+    json_decref(launch->summary.timeline);
+    launch->summary.timeline = NULL;
+}
+
+bool offcut_launch_give_up(struct offcut_launch *launch, enum offcut_reason reason,
+                           const struct offcut_error *detail)
+{
+    pthread_mutex_lock(&launch->lock);
+    /* Once the pool is cancelled, further failures are only its echo. */
+    if (launch->verdict == OFFCUT_PASS_THROUGH && !(launch->pool && offcut_pool_cancelled(launch->pool))) {
+        launch->verdict = OFFCUT_FALL_BACK;
+        launch->reason = reason;
+        launch->detail = *detail;
+    }
+    if (launch->pool)
+        offcut_pool_cancel(launch->pool);
+    pthread_mutex_unlock(&launch->lock);
+    return false;
+}
+
+bool offcut_launch_job(struct offcut_launch *launch, const char *label, const struct offcut_command *command,
+                       enum offcut_reason reason)
+{
+    struct offcut_exit result;
+    struct offcut_error err;
+    size_t logged = command->log->size;
+    if (!offcut_pool_run(launch->pool, label, command, &result, &err) || !offcut_buf_ok(command->log, &err))
+        return offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+    if (result.status == 0)
+        return true;
+    offcut_error_set(&err, OFFCUT_ETOOL, "%s failed with status %d: %s", label, result.status,
+                     offcut_buf_text(command->log) + logged);
+    return offcut_launch_give_up(launch, reason, &err);
+}

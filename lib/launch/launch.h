@@ -1,0 +1,63 @@
+/* The launcher: builds what COMPILER ARG... would, or says that the command should run as it is. */
+#ifndef OFFCUT_LAUNCH_LAUNCH_H
+#define OFFCUT_LAUNCH_LAUNCH_H
+
+#include "cache/store.h"
+#include "launch/files.h"
+#include "launch/pool.h"
+#include "launch/reason.h"
+#include "launch/settings.h"
+
+enum offcut_verdict {
+    OFFCUT_PASS_THROUGH, /* not a device compile: run the command */
+    OFFCUT_FALL_BACK,    /* a device compile that was not split, for `reason`: run the command */
+    OFFCUT_FINISHED,     /* print `out` and `log`, and exit with `status` */
+    OFFCUT_INTERRUPTED,  /* end by `signal` */
+};
+
+/* A step is one front end with all that follows from it: the host's, or one architecture's. */
+struct offcut_tally {
+    atomic_uint parts, parts_compiled, parts_cached;
+    atomic_uint steps, steps_cached, steps_uncacheable;
+    atomic_uint jobs_planned, jobs_done; /* for progress */
+};
+
+struct offcut_launch {
+    /* Set by the caller. `progress` may be NULL; it gets the launch, from the calling thread. */
+    const struct offcut_settings *settings;
+    void (*progress)(void *launch);
+    void *progress_state;
+
+    /* The result. */
+    enum offcut_verdict verdict;
+    enum offcut_reason reason;
+    struct offcut_error detail; /* of `reason` */
+    int status;
+    struct offcut_buf out, log;
+    struct offcut_buf source, output; /* of the command's first unit; empty if unknown */
+    struct offcut_error uncacheable;  /* why the latest such step was; empty text if none */
+    const char *compression;          /* NULL if no bundle was written */
+    struct offcut_tally tally;
+    struct offcut_pool_summary summary;
+    double started;
+
+    /* For adaptors. */
+    struct offcut_store store;
+    struct offcut_files files;
+    struct offcut_pool *pool;
+    struct offcut_buf scratch; /* a private folder */
+    pthread_mutex_t lock;      /* guards the result while tasks run */
+};
+
+/* `argv` is the compiler's command line. Fills in the result; see offcut_launch_free(). */
+void offcut_launch_run(struct offcut_launch *launch, char *const argv[]);
+void offcut_launch_free(struct offcut_launch *launch);
+
+/* For adaptors: stops all work and falls back. The first reason given stands. Returns false. */
+bool offcut_launch_give_up(struct offcut_launch *launch, enum offcut_reason reason,
+                           const struct offcut_error *detail);
+/* For tasks: runs a job that has no say in the exit status. If it fails, gives up for `reason`. */
+bool offcut_launch_job(struct offcut_launch *launch, const char *label, const struct offcut_command *command,
+                       enum offcut_reason reason);
+
+#endif

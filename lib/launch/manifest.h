@@ -1,0 +1,29 @@
+/* The proof that a front end would do the same again: every file that it read, with its digest, and every
+ * place where it may have looked for a header, with what was there. The second list is what catches a new
+ * header that shadows an old one, and a __has_include that flips. */
+#ifndef OFFCUT_LAUNCH_MANIFEST_H
+#define OFFCUT_LAUNCH_MANIFEST_H
+
+#include "base/buf.h"
+#include "launch/files.h"
+
+/* What a command line says about a front end's inputs. */
+struct offcut_inputs {
+    struct offcut_set search_dirs, system_dirs; /* all, and the system ones; "" or ending in '/' */
+    struct offcut_strv forced_includes;
+    struct offcut_buf macros;       /* -D options, as #define lines */
+    struct offcut_strv named_files; /* other arguments that name a file, such as device libraries */
+    bool fixed_clock;               /* __DATE__ and __TIME__ come from the command line */
+};
+
+void offcut_inputs_free(struct offcut_inputs *inputs);
+
+/* `dependencies` are what the front end reported, and `started` is offcut_stamp_clock() from before it ran.
+ * Fails, saying why, if the step must not be cached. */
+bool offcut_manifest_make(struct offcut_files *files, const struct offcut_inputs *inputs,
+                          const struct offcut_strv *dependencies, uint64_t started, struct offcut_buf *out,
+                          struct offcut_error *err);
+/* Whether the file system still agrees with it. */
+bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest);
+
+#endif

@@ -1,0 +1,135 @@
+#include "launch/manual.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "format/note.h"
+#include "launch/recipe.h"
+#include "split/bitcode.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+/* The names of a scratch folder's files. */
+enum { SOURCE, BITCODE, RESULT };
+
+static bool open_scratch(struct offcut_buf *folder, struct offcut_strv *files, struct offcut_error *err)
+{
+    if (!offcut_dir_make_temporary(folder, err))
+        return false;
+    offcut_strv_printf(files, "%s/empty.hip", folder->data);
+    offcut_strv_printf(files, "%s/part.bc", folder->data);
+    offcut_strv_printf(files, "%s/result", folder->data);
+    return offcut_strv_ok(files, err);
+}
+
+static void close_scratch(struct offcut_buf *folder, struct offcut_strv *files)
+{
+    if (folder->size)
+        (void)offcut_dir_remove(folder->data);
+    offcut_buf_free(folder);
+    offcut_strv_free(files);
+}
+
+static bool compile_with(const struct offcut_cc1 *cc1, const char *part, const struct offcut_strv *files,
+                         struct offcut_buf *log, struct offcut_error *err)
+{
+    struct offcut_strv assemble = { 0 }, compile = { 0 };
+    offcut_cc1_assembler(cc1, &assemble);
+    offcut_strv_add_each(&assemble, "-o", files->items[BITCODE], NULL);
+    offcut_strv_printf(&assemble, "%s%s", *part == '-' ? "./" : "", part);
+    offcut_cc1_part_compiler(cc1, files->items[BITCODE], files->items[RESULT], &compile);
+    struct offcut_command command = { .argv = &compile, .out = log, .log = log };
+    struct offcut_exit result;
+    bool ok = (offcut_process_check(&assemble, NULL, err) ||
+               offcut_fail(err, OFFCUT_EFORMAT, "%s: the compiler cannot read it: %s", part, err->text)) &&
+              offcut_process_run(&command, &result, err) &&
+              (result.status == 0 ||
+               offcut_fail(err, OFFCUT_ETOOL, "%s: the compiler failed with status %d", part, result.status));
+    offcut_strv_free(&assemble);
+    offcut_strv_free(&compile);
+    return ok;
+}
+
+bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, const char *output,
+                         struct offcut_buf *log, struct offcut_error *err)
+{
+    struct offcut_buf folder = { 0 }, object = { 0 };
+    struct offcut_strv files = { 0 }, command = { 0 };
+    struct offcut_plan plan = { 0 };
+    struct offcut_recipe recipe = { 0 };
+    enum offcut_reason reason;
+    bool ok =
+        open_scratch(&folder, &files, err) && offcut_file_write(files.items[SOURCE], offcut_span_of(""), err);
+    if (ok) {
+        offcut_strv_extend(&command, compiler);
+        offcut_strv_add_each(&command, "--cuda-device-only", "-c", "-x", "hip", files.items[SOURCE], "-o",
+                             files.items[RESULT], NULL);
+    }
+    ok = ok && offcut_strv_ok(&command, err) && offcut_plan_ask(&command, folder.data, &plan, err) &&
+         (offcut_recipe_read(&plan, &recipe, &reason, err) ||
+          offcut_fail(err, OFFCUT_EUSAGE, "%s: cannot be compiled as a part: %s", part, err->text)) &&
+         (recipe.device_count == 1 ||
+          offcut_fail(err, OFFCUT_EUSAGE,
+                      "%s: the compiler's options must name one architecture and no source file", part)) &&
+         compile_with(recipe.devices[0].compile, part, &files, log, err) &&
+         offcut_file_read(files.items[RESULT], &object, err) &&
+         offcut_file_write(output, offcut_buf_span(&object), err);
+    offcut_recipe_free(&recipe);
+    offcut_plan_free(&plan);
+    offcut_strv_free(&command);
+    offcut_buf_free(&object);
+    close_scratch(&folder, &files);
+    return ok;
+}
+
+/* Sets *release, if it is still 0, to that of the clang named in the object's .comment section. */
+static bool check_part(const char *path, unsigned *release, struct offcut_error *err)
+{
+    static const char producer[] = "clang version ";
+    struct offcut_view view;
+    if (!offcut_view_open(path, &view, err))
+        return false;
+    struct offcut_span bytes = view.bytes;
+    bool ok =
+        (bytes.size >= sizeof(Elf64_Ehdr) && offcut_span_starts(bytes, ELFMAG) &&
+         offcut_load_le(bytes.data + offsetof(Elf64_Ehdr, e_machine), 2) == EM_AMDGPU &&
+         offcut_load_le(bytes.data + offsetof(Elf64_Ehdr, e_type), 2) == ET_REL) ||
+        offcut_fail(err, OFFCUT_EFORMAT, "%s: not a compiled part (a relocatable AMD GPU object)", path);
+    const char *digit = *release ? NULL : offcut_span_find(bytes, producer);
+    for (size_t i = 0; digit && i < 2; i++) {
+        const char *at = digit + strlen(producer) + i;
+        if (at < bytes.data + bytes.size && *at >= '0' && *at <= '9')
+            *release = *release * 10 + (unsigned)(*at - '0');
+    }
+    offcut_view_close(&view);
+    return ok;
+}
+
+bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, const char *output,
+                       struct offcut_error *err)
+{
+    struct offcut_buf folder = { 0 }, found = { 0 }, image = { 0 };
+    struct offcut_strv files = { 0 }, argv = { 0 };
+    unsigned release = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < parts->count; i++)
+        ok = check_part(parts->items[i], &release, err);
+    ok = ok &&
+         (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
+          offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker")) &&
+         open_scratch(&folder, &files, err);
+    if (ok)
+        offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined",
+                             "-shared", "-o", files.items[RESULT], NULL);
+    for (size_t i = 0; i < parts->count; i++)
+        offcut_strv_printf(&argv, "%s%s", strchr("-@", parts->items[i][0]) ? "./" : "", parts->items[i]);
+    ok = ok && offcut_process_check(&argv, NULL, err) && offcut_file_read(files.items[RESULT], &image, err) &&
+         (offcut_note_merge(image.data, image.size, err) ||
+          offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text)) &&
+         offcut_file_write(output, offcut_buf_span(&image), err);
+    offcut_strv_free(&argv);
+    offcut_buf_free(&found);
+    offcut_buf_free(&image);
+    close_scratch(&folder, &files);
+    return ok;
+}

@@ -1,0 +1,49 @@
+/* The job graph's engine. A task is a function that may run programs and submit further tasks; tasks run on
+ * threads, one per token, highest priority first. While a pool is open, the signals that end a build are
+ * blocked and read by the pool instead: they cancel it, and the caller learns of them afterwards. */
+#ifndef OFFCUT_LAUNCH_POOL_H
+#define OFFCUT_LAUNCH_POOL_H
+
+#include "base/json.h"
+#include "base/process.h"
+
+struct offcut_pool;
+
+/* Embedded in its owner, which outlives offcut_pool_wait(). */
+struct offcut_task {
+    void (*run)(void *owner);
+    void *owner;
+    uint64_t priority;
+    bool light; /* too short to be worth waiting for a token */
+    struct offcut_task *next;
+};
+
+/* `jobs` is as for offcut_tokens_open(). `tick`, if not NULL, is called a few times a second from
+ * offcut_pool_wait(). */
+bool offcut_pool_open(uint32_t jobs, void (*tick)(void *owner), void *owner, struct offcut_pool **out,
+                      struct offcut_error *err);
+void offcut_pool_submit(struct offcut_pool *pool, struct offcut_task *task);
+/* Runs tasks until none is left. False if the pool was cancelled. */
+bool offcut_pool_wait(struct offcut_pool *pool);
+/* Drops the waiting tasks and ends the running programs. */
+void offcut_pool_cancel(struct offcut_pool *pool);
+bool offcut_pool_cancelled(struct offcut_pool *pool);
+
+/* For tasks: runs a program that cancelling can end, and notes it in the timeline under `label`. False if it
+ * could not start, or the pool was cancelled. */
+bool offcut_pool_run(struct offcut_pool *pool, const char *label, const struct offcut_command *command,
+                     struct offcut_exit *out, struct offcut_error *err);
+/* For tasks: notes work of our own, from `start` (see offcut_now()) until now. */
+void offcut_pool_note(struct offcut_pool *pool, const char *label, double start);
+
+struct offcut_pool_summary {
+    int signal;             /* the one that cancelled the pool, or 0 */
+    const char *job_source; /* "fixed", "jobserver" or "slots" */
+    uint32_t most_jobs;     /* that held tokens at once */
+    json_t *timeline;       /* Chrome trace events; the caller releases it */
+};
+
+/* Returns the tokens and unblocks the signals. Accepts NULL. */
+struct offcut_pool_summary offcut_pool_close(struct offcut_pool *pool);
+
+#endif

@@ -1,0 +1,235 @@
+/* Jobs are joined by their file names: what one writes, the next one reads. */
+#include "launch/recipe.h"
+
+#include "base/file.h"
+
+#include <stdlib.h>
+
+struct reader {
+    struct offcut_recipe *recipe;
+    const struct offcut_plan *plan;
+    enum offcut_reason *reason;
+    struct offcut_error *err;
+};
+
+static bool refuse(const struct reader *self, enum offcut_reason reason, const char *text,
+                   const char *subject)
+{
+    *self->reason = reason;
+    return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "%s%s", text, subject);
+}
+
+static bool compiles_device_code(const struct offcut_cc1 *cc1)
+{
+    return cc1->is_device && !offcut_starts(cc1->action, "-E") && strcmp(cc1->action, "-fsyntax-only") != 0;
+}
+
+static bool runs(const struct offcut_strv *job, const char *program)
+{
+    return strstr(offcut_path_name(job->items[0]), program) != NULL;
+}
+
+static bool check_compile(const struct reader *self, const struct offcut_cc1 *cc1)
+{
+    if (cc1->refusal)
+        return refuse(self, cc1->refusal, "the compiler is given ", cc1->refused);
+    if (strcmp(cc1->source, "-") == 0)
+        return refuse(self, OFFCUT_REASON_OPTION, "the source is standard input", "");
+    if (!cc1->output || strcmp(cc1->output, "-") == 0 || (cc1->depfile && strcmp(cc1->depfile, "-") == 0))
+        return refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    return true;
+}
+
+static bool check_device(const struct reader *self, const struct offcut_cc1 *cc1)
+{
+    if (offcut_starts(cc1->triple, "nvptx"))
+        return refuse(self, OFFCUT_REASON_CUDA, "the target is ", cc1->triple);
+    if (!offcut_starts(cc1->triple, "amdgcn"))
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the target is ", cc1->triple);
+    if (!check_compile(self, cc1))
+        return false;
+    for (size_t i = 0; i < self->plan->count; i++)
+        if (runs(&self->plan->jobs[i], "offload-packager") || runs(&self->plan->jobs[i], "offload-binary"))
+            return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
+    return strcmp(cc1->action, "-emit-obj") == 0 ||
+           refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
+                  "device code is not compiled to an object, but with ",
+                  *cc1->action ? cc1->action : "another action");
+}
+
+/* The value of "-NAME=VALUE" or "--NAME=VALUE"; "" for a bare name; NULL for another option. */
+static const char *bundler_option(const char *argument, const char *name)
+{
+    argument += strspn(argument, "-");
+    if (!offcut_starts(argument, name))
+        return NULL;
+    argument += strlen(name);
+    return *argument == '=' ? argument + 1 : *argument ? NULL : argument;
+}
+
+static void add_list(struct offcut_strv *out, const char *list)
+{
+    for (const char *end; (end = strchrnul(list, ',')) > list; list = end + (*end == ','))
+        offcut_strv_add_span(out, offcut_span_between(list, end));
+}
+
+static bool read_bundler(const struct reader *self, const struct offcut_strv *job,
+                         struct offcut_unit_recipe *unit)
+{
+    for (size_t i = 1; i < job->count; i++) {
+        const char *argument = job->items[i], *value;
+        if ((value = bundler_option(argument, "targets")))
+            add_list(&unit->entry_ids, value);
+        else if ((value = bundler_option(argument, "input")))
+            offcut_strv_add(&unit->entry_files, value);
+        else if ((value = bundler_option(argument, "output")))
+            unit->output = value;
+        else if (bundler_option(argument, "compress"))
+            unit->wants_compression = true;
+        else if ((value = bundler_option(argument, "compression-level")))
+            unit->compression_level = (int)strtol(value, NULL, 10);
+        else if (strcmp(argument, "-type=o") != 0 && strcmp(argument, "-bundle-align=4096") != 0)
+            return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler is given ", argument);
+    }
+    if (!offcut_strv_ok(&unit->entry_ids, self->err) || !offcut_strv_ok(&unit->entry_files, self->err))
+        return false;
+    return (unit->output && unit->entry_ids.count == unit->entry_files.count) ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler's inputs do not match its targets", "");
+}
+
+/* Whether an argument is the path, or ends in "=path". */
+static bool mentions(const struct offcut_strv *job, const char *path)
+{
+    size_t size = strlen(path);
+    for (size_t i = 1; i < job->count; i++) {
+        size_t whole = strlen(job->items[i]);
+        if (whole >= size && strcmp(job->items[i] + whole - size, path) == 0 &&
+            (whole == size || job->items[i][whole - size - 1] == '='))
+            return true;
+    }
+    return false;
+}
+
+/* The first job after `producer` that takes its file; the job count if none does. */
+static size_t consumer_of(const struct offcut_plan *plan, size_t producer, const char *path)
+{
+    size_t job = producer + 1;
+    while (job < plan->count && !mentions(&plan->jobs[job], path))
+        job++;
+    return job;
+}
+
+/* With archives on the command line, the bundler first takes their device code out for lld. */
+static void place_link_inputs(const struct reader *self, size_t link)
+{
+    for (size_t i = 0; i < link; i++) {
+        const struct offcut_strv *job = &self->plan->jobs[i];
+        for (size_t a = 1; offcut_strv_has(job, "-unbundle") && a < job->count; a++) {
+            const char *output = bundler_option(job->items[a], "output");
+            if (output && mentions(&self->plan->jobs[link], output))
+                self->recipe->places[i] = OFFCUT_JOB_BEFORE;
+        }
+    }
+}
+
+static bool read_host(const struct reader *self, size_t bundler, struct offcut_unit_recipe *unit)
+{
+    size_t job = consumer_of(self->plan, bundler, unit->output);
+    if (job == self->plan->count)
+        return strcmp(unit->output, "-") != 0 ||
+               refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    unit->host = &self->recipe->compiles[job];
+    if (!unit->host->gpu_binary || strcmp(unit->host->gpu_binary, unit->output) != 0)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the fat binary goes to ",
+                      self->plan->jobs[job].items[0]);
+    self->recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+    unit->output = unit->host->output;
+    return check_compile(self, unit->host);
+}
+
+static bool start_unit(const struct reader *self, size_t link, struct offcut_device_recipe *device)
+{
+    struct offcut_unit_recipe *unit = &self->recipe->units[self->recipe->unit_count++];
+    *unit =
+        (struct offcut_unit_recipe){ .devices = device, .device_count = 1, .output = device->code_object };
+    size_t bundler = consumer_of(self->plan, link, device->code_object);
+    if (bundler == self->plan->count)
+        return strcmp(unit->output, "-") != 0 ||
+               refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    const struct offcut_strv *job = &self->plan->jobs[bundler];
+    if (!runs(job, "clang-offload-bundler") || self->recipe->places[bundler] == OFFCUT_JOB_IN_UNIT)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "a code object goes to ", job->items[0]);
+    self->recipe->places[bundler] = OFFCUT_JOB_IN_UNIT;
+    return read_bundler(self, job, unit) && read_host(self, bundler, unit);
+}
+
+static bool read_device(const struct reader *self, size_t job)
+{
+    struct offcut_recipe *recipe = self->recipe;
+    const struct offcut_cc1 *cc1 = &recipe->compiles[job];
+    if (!check_device(self, cc1))
+        return false;
+    size_t link = consumer_of(self->plan, job, cc1->output);
+    const struct offcut_strv *linker = link < self->plan->count ? &self->plan->jobs[link] : NULL;
+    if (!linker || !runs(linker, "lld") || !offcut_job_output(linker) ||
+        !offcut_strv_has(linker, cc1->output))
+        return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT, "the device object is not linked", "");
+    recipe->places[job] = recipe->places[link] = OFFCUT_JOB_IN_UNIT;
+    place_link_inputs(self, link);
+    struct offcut_device_recipe *device = &recipe->devices[recipe->device_count++];
+    *device = (struct offcut_device_recipe){ cc1, linker, linker->items[offcut_job_output(linker)] };
+    if (recipe->unit_count == 0 ||
+        !offcut_strv_has(&recipe->units[recipe->unit_count - 1].entry_files, device->code_object))
+        return start_unit(self, link, device);
+    recipe->units[recipe->unit_count - 1].device_count++;
+    return true;
+}
+
+/* Every entry but the host's empty one must be a code object that we make. */
+static bool check_entries(const struct reader *self, const struct offcut_unit_recipe *unit)
+{
+    size_t filled = 0;
+    for (size_t i = 0; i < unit->entry_files.count; i++)
+        filled += strcmp(unit->entry_files.items[i], "/dev/null") != 0;
+    return unit->entry_files.count == 0 || filled == unit->device_count ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the fat binary has entries from elsewhere", "");
+}
+
+bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *out, enum offcut_reason *reason,
+                        struct offcut_error *err)
+{
+    *reason = OFFCUT_REASON_SYSTEM;
+    *out = (struct offcut_recipe){ .plan = plan,
+                                   .compiles = calloc(plan->count + 1, sizeof *out->compiles),
+                                   .places = calloc(plan->count + 1, sizeof *out->places),
+                                   .devices = calloc(plan->count + 1, sizeof *out->devices),
+                                   .units = calloc(plan->count + 1, sizeof *out->units) };
+    if (!out->compiles || !out->places || !out->devices || !out->units)
+        return offcut_fail_memory(err);
+    const struct reader self = { out, plan, reason, err };
+    for (size_t i = 0; i < plan->count; i++)
+        if (offcut_cc1_is(&plan->jobs[i]) && !offcut_cc1_parse(&plan->jobs[i], &out->compiles[i], err))
+            return false;
+    for (size_t i = 0; i < plan->count; i++)
+        if (compiles_device_code(&out->compiles[i]) && !read_device(&self, i))
+            return false;
+    for (size_t i = 0; i < out->unit_count; i++)
+        if (!check_entries(&self, &out->units[i]))
+            return false;
+    return true;
+}
+
+void offcut_recipe_free(struct offcut_recipe *recipe)
+{
+    for (size_t i = 0; recipe->compiles && i < recipe->plan->count; i++)
+        offcut_cc1_free(&recipe->compiles[i]);
+    for (size_t i = 0; i < recipe->unit_count; i++) {
+        offcut_strv_free(&recipe->units[i].entry_ids);
+        offcut_strv_free(&recipe->units[i].entry_files);
+    }
+    free(recipe->compiles);
+    free(recipe->places);
+    free(recipe->devices);
+    free(recipe->units);
+    *recipe = (struct offcut_recipe){ 0 };
+}

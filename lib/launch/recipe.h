@@ -1,0 +1,45 @@
+/* The shape of a HIP build in clang's plan. Each source file is a unit:
+ *
+ *   per architecture: cc1 -emit-obj -> lld --+-> clang-offload-bundler -> host cc1
+ *
+ * Device-only output stops after the bundler, or after lld. Any other job is run as the plan has it: before
+ * the units if lld needs its output, and otherwise after them. */
+#ifndef OFFCUT_LAUNCH_RECIPE_H
+#define OFFCUT_LAUNCH_RECIPE_H
+
+#include "launch/cc1.h"
+#include "launch/plan.h"
+
+struct offcut_device_recipe {
+    const struct offcut_cc1 *compile;
+    const struct offcut_strv *link;
+    const char *code_object; /* the link's output */
+};
+
+struct offcut_unit_recipe {
+    struct offcut_device_recipe *devices;
+    size_t device_count;
+    struct offcut_strv entry_ids, entry_files; /* of the bundle; both are empty if there is none */
+    bool wants_compression;
+    int compression_level;         /* 0 if none was named */
+    const struct offcut_cc1 *host; /* NULL for device-only output */
+    const char *output;
+};
+
+enum offcut_job_place { OFFCUT_JOB_AFTER, OFFCUT_JOB_BEFORE, OFFCUT_JOB_IN_UNIT };
+
+struct offcut_recipe {
+    const struct offcut_plan *plan;
+    struct offcut_cc1 *compiles;   /* per job; zeroed unless it is a cc1 job */
+    enum offcut_job_place *places; /* per job */
+    struct offcut_device_recipe *devices;
+    struct offcut_unit_recipe *units;
+    size_t device_count, unit_count; /* no units: the plan compiles no device code */
+};
+
+/* Borrows `plan`. On false, *reason and *err say why it cannot be split. Free *out in either case. */
+bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *out, enum offcut_reason *reason,
+                        struct offcut_error *err);
+void offcut_recipe_free(struct offcut_recipe *recipe);
+
+#endif

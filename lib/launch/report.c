@@ -1,0 +1,171 @@
+#include "launch/report.h"
+
+#include "base/file.h"
+#include "cache/stats.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TRACE_END "\n]\n"
+
+static void count(json_t *counters, const char *name, unsigned value)
+{
+    if (value)
+        (void)json_object_set_new(counters, name, json_integer(value));
+}
+
+static void update_counters(const struct offcut_launch *launch)
+{
+    const struct offcut_tally *tally = &launch->tally;
+    json_t *counters = json_object();
+    struct offcut_buf fallback = { 0 };
+    if (launch->verdict == OFFCUT_FALL_BACK) {
+        offcut_buf_printf(&fallback, OFFCUT_FALLBACK_COUNTER "%s", offcut_reason_name(launch->reason));
+        count(counters, offcut_buf_text(&fallback), !fallback.failed);
+    }
+    count(counters, "commands_split", launch->verdict == OFFCUT_FINISHED && launch->status == 0);
+    count(counters, "commands_with_errors", launch->verdict == OFFCUT_FINISHED && launch->status != 0);
+    count(counters, "commands_passed_through", launch->verdict == OFFCUT_PASS_THROUGH);
+    count(counters, "part_hits", tally->parts_cached);
+    count(counters, "part_misses", tally->parts_compiled);
+    count(counters, "step_hits", tally->steps_cached);
+    count(counters, "step_misses", tally->steps - tally->steps_cached);
+    count(counters, "steps_uncacheable", tally->steps_uncacheable);
+    count(counters, "entries_damaged", launch->store.damaged);
+    count(counters, "entries_evicted", launch->store.evicted);
+    count(counters, "write_failures", launch->store.write_failures);
+    if (counters)
+        offcut_stats_add(&launch->store, counters);
+    json_decref(counters);
+    offcut_buf_free(&fallback);
+}
+
+static double cpu_seconds(int whose)
+{
+    struct rusage usage = { 0 };
+    (void)getrusage(whose, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return offcut_json_text(text && *text ? text : NULL);
+}
+
+static json_t *describe(const struct offcut_launch *launch, const char *compiler)
+{
+    static const char *const verdicts[] = { [OFFCUT_PASS_THROUGH] = "passed-through",
+                                            [OFFCUT_FALL_BACK] = "fallback",
+                                            [OFFCUT_FINISHED] = "split",
+                                            [OFFCUT_INTERRUPTED] = "interrupted" };
+    const struct offcut_tally *tally = &launch->tally;
+    bool fell_back = launch->verdict == OFFCUT_FALL_BACK, finished = launch->verdict == OFFCUT_FINISHED;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        { "compiler", offcut_json_text(compiler) },
+        { "source", text_or_null(launch->source.data) },
+        { "output", text_or_null(launch->output.data) },
+        { "result", json_string(finished && launch->status ? "errors" : verdicts[launch->verdict]) },
+        { "parts", json_integer(tally->parts) },
+        { "parts_compiled", json_integer(tally->parts_compiled) },
+        { "parts_cached", json_integer(tally->parts_cached) },
+        { "steps", json_integer(tally->steps) },
+        { "steps_cached", json_integer(tally->steps_cached) },
+        { "uncacheable", text_or_null(launch->uncacheable.text) },
+        { "fallback", text_or_null(fell_back ? offcut_reason_name(launch->reason) : NULL) },
+        { "fallback_detail", text_or_null(fell_back ? launch->detail.text : NULL) },
+        { "compression", text_or_null(finished ? launch->compression : NULL) },
+        { "job_source", text_or_null(launch->summary.job_source) },
+        { "most_jobs", json_integer(launch->summary.most_jobs) },
+        { "seconds", json_real(offcut_now() - launch->started) },
+        { "cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN)) },
+        { "own_cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF)) },
+    };
+    json_t *line = json_object();
+    for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)
+        (void)json_object_set_new(line, fields[i].key, fields[i].value);
+    return line;
+}
+
+static void add_json(struct offcut_buf *out, const json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(5));
+    out->failed |= !text;
+    offcut_buf_add_text(out, text ? text : "");
+    free(text);
+}
+
+/* Opens the file for appending, locked against other launchers. */
+static int open_shared(const char *path, int access, struct offcut_error *err)
+{
+    int fd = open(path, access | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0)
+        offcut_error_set_errno(err, path, "write");
+    else
+        (void)flock(fd, LOCK_EX);
+    return fd;
+}
+
+static bool append_and_close(int fd, const char *path, struct offcut_buf *text, struct offcut_error *err)
+{
+    bool ok = offcut_buf_ok(text, err) &&
+              (offcut_fd_write(fd, offcut_buf_span(text)) || offcut_fail_errno(err, path, "write"));
+    close(fd);
+    offcut_buf_free(text);
+    return ok;
+}
+
+static bool write_line(const struct offcut_launch *launch, const char *compiler, struct offcut_error *err)
+{
+    int fd = open_shared(launch->settings->report, O_WRONLY, err);
+    if (fd < 0)
+        return false;
+    struct offcut_buf text = { 0 };
+    json_t *line = describe(launch, compiler);
+    add_json(&text, line);
+    json_decref(line);
+    offcut_buf_add_char(&text, '\n');
+    return append_and_close(fd, launch->settings->report, &text, err);
+}
+
+/* The trace is one JSON array for a whole build: each launcher reopens it, adds its events and closes it. */
+static bool write_trace(const struct offcut_launch *launch, struct offcut_error *err)
+{
+    const char *path = launch->settings->trace;
+    int fd = open_shared(path, O_RDWR, err);
+    if (fd < 0)
+        return false;
+    char tail[sizeof TRACE_END - 1];
+    off_t size = lseek(fd, 0, SEEK_END), end = size - (off_t)sizeof tail;
+    if (size > 0 && !(end > 0 && pread(fd, tail, sizeof tail, end) == sizeof tail &&
+                      memcmp(tail, TRACE_END, sizeof tail) == 0 && ftruncate(fd, end) == 0)) {
+        close(fd);
+        return offcut_fail(err, OFFCUT_EFORMAT, "%s: not a trace of Offcut's; it was left as it is", path);
+    }
+    struct offcut_buf text = { 0 };
+    json_t *title =
+        json_pack("{s:s, s:s, s:i, s:{s:o}}", "name", "process_name", "ph", "M", "pid", (int)getpid(), "args",
+                  "name", offcut_json_span(offcut_buf_span(&launch->source)));
+    offcut_buf_add_text(&text, size > 0 ? ",\n" : "[\n");
+    add_json(&text, title);
+    json_decref(title);
+    for (size_t i = 0; i < json_array_size(launch->summary.timeline); i++) {
+        offcut_buf_add_text(&text, ",\n");
+        add_json(&text, json_array_get(launch->summary.timeline, i));
+    }
+    offcut_buf_add_text(&text, TRACE_END);
+    return append_and_close(fd, path, &text, err);
+}
+
+bool offcut_report_write(const struct offcut_launch *launch, const char *compiler, struct offcut_error *err)
+{
+    update_counters(launch);
+    bool ok = !launch->settings->report || write_line(launch, compiler, err);
+    return (!launch->settings->trace || !launch->source.size || write_trace(launch, err)) && ok;
+}

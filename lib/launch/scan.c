@@ -1,0 +1,251 @@
+/* Just enough of the preprocessor's lexer to tell code from comments and strings: line splices, both kinds of
+ * comment, raw strings, and digit separators. When in doubt it reports more, which costs a cache hit and
+ * never a wrong one. */
+#include "launch/scan.h"
+
+#include "base/buf.h"
+
+enum { LONGEST_RAW_DELIMITER = 16 };
+
+struct scanner {
+    const char *p, *end;
+    const struct offcut_set *wrappers;
+    struct offcut_scan *out;
+    /* The present line. */
+    bool in_directive;
+    struct offcut_span previous;          /* its latest word */
+    struct offcut_span macro, parameters; /* of a #define; `parameters` is empty unless function-like */
+};
+
+static bool is_word_char(char c)
+{
+    return (unsigned char)((c | 0x20) - 'a') < 26 || (c >= '0' && c <= '9') || c == '_' || c == '$' ||
+           (unsigned char)c > 127;
+}
+
+static bool at(const struct scanner *self, const char *text)
+{
+    return offcut_span_starts(offcut_span_between(self->p, self->end), text);
+}
+
+static void skip_past(struct scanner *self, struct offcut_span text)
+{
+    const char *found = memmem(self->p, (size_t)(self->end - self->p), text.data, text.size);
+    self->p = found ? found + text.size : self->end;
+}
+
+/* Skips blanks and comments, but not the newline that ends a line. */
+static void skip_space(struct scanner *self)
+{
+    while (self->p < self->end) {
+        char c = *self->p;
+        if (c == ' ' || c == '\t' || c == '\f' || c == '\v') {
+            self->p++;
+        } else if (c == '/' && at(self, "/*")) {
+            self->p += 2;
+            skip_past(self, offcut_span_of("*/"));
+        } else if (c == '/' && at(self, "//")) {
+            while (self->p < self->end && *self->p != '\n' && *self->p != '\r')
+                self->p++;
+        } else {
+            return;
+        }
+    }
+}
+
+static struct offcut_span read_word(struct scanner *self)
+{
+    const char *begin = self->p;
+    bool number = begin < self->end && *begin >= '0' && *begin <= '9';
+    while (self->p < self->end &&
+           (is_word_char(*self->p) || (number && (*self->p == '\'' || *self->p == '.'))))
+        self->p++;
+    return offcut_span_between(begin, self->p);
+}
+
+static bool accept(struct scanner *self, const char *text)
+{
+    skip_space(self);
+    if (!at(self, text))
+        return false;
+    self->p += strlen(text);
+    skip_space(self);
+    return true;
+}
+
+static void check_literal(const struct scanner *self, const char *begin)
+{
+    struct offcut_span text = offcut_span_between(begin, self->p);
+    if (offcut_span_find(text, ".incbin") || offcut_span_find(text, ".include "))
+        self->out->untrackable = "assembly that includes a file";
+}
+
+/* An unclosed literal, as in "#error don't", ends with its line. */
+static void skip_literal(struct scanner *self)
+{
+    const char *begin = self->p++;
+    while (self->p < self->end && *self->p != *begin && *self->p != '\n')
+        self->p += *self->p == '\\' && self->p + 1 < self->end ? 2 : 1;
+    self->p += self->p < self->end && *self->p == *begin;
+    check_literal(self, begin);
+}
+
+/* At the quote after a prefix that ends in R. */
+static void skip_raw_string(struct scanner *self)
+{
+    char closer[LONGEST_RAW_DELIMITER + 2] = { ')' };
+    size_t size = 1;
+    const char *begin = self->p, *p = begin + 1;
+    while (p < self->end && *p != '(' && size <= LONGEST_RAW_DELIMITER)
+        closer[size++] = *p++;
+    if (p == self->end || *p != '(')
+        return;
+    closer[size++] = '"';
+    self->p = p;
+    skip_past(self, (struct offcut_span){ closer, size });
+    check_literal(self, begin);
+}
+
+static bool read_header_name(struct scanner *self)
+{
+    if (!at(self, "<") && !at(self, "\""))
+        return false;
+    const char *close = self->p + 1;
+    while (close < self->end && *close != (*self->p == '<' ? '>' : '"') && *close != '\n')
+        close++;
+    offcut_strv_add_span(&self->out->headers, offcut_span_between(self->p, close));
+    self->p = close + (close < self->end && *close != '\n');
+    return true;
+}
+
+static bool is_parameter(const struct scanner *self, struct offcut_span word)
+{
+    struct scanner list = { .p = self->parameters.data,
+                            .end = self->parameters.data + self->parameters.size };
+    for (; list.p < list.end; list.p++)
+        if (offcut_span_equal(read_word(&list), word))
+            return true;
+    return offcut_span_is(word, "__VA_ARGS__");
+}
+
+/* After __has_include, or a macro that stands for it. */
+static void read_probe(struct scanner *self)
+{
+    if (offcut_span_is(self->previous, "defined"))
+        return;
+    bool called = accept(self, "(");
+    /* In a macro, a quoted name is relative to the file that uses it, and <x> may hold a parameter. */
+    bool literal_is_final = !self->macro.size || (!self->parameters.size && at(self, "<"));
+    if (called && literal_is_final && read_header_name(self))
+        return;
+    if (self->macro.size &&
+        (!called || (self->parameters.size && is_parameter(self, read_word(self)) && accept(self, ")"))))
+        offcut_strv_add_span(&self->out->wrappers, self->macro);
+    else
+        self->out->untrackable = "__has_include of a computed name";
+}
+
+static void read_definition(struct scanner *self)
+{
+    self->macro = read_word(self);
+    if (!at(self, "("))
+        return;
+    const char *open = self->p;
+    while (self->p < self->end && *self->p != ')' && *self->p != '\n')
+        self->p++;
+    self->parameters = offcut_span_between(open, self->p);
+}
+
+/* After the '#'. */
+static void read_directive(struct scanner *self)
+{
+    struct offcut_span name = read_word(self);
+    skip_space(self);
+    if (offcut_span_is(name, "include") || offcut_span_is(name, "include_next") ||
+        offcut_span_is(name, "import"))
+        self->out->computed_include |= !read_header_name(self);
+    else if (offcut_span_is(name, "embed"))
+        self->out->untrackable = "#embed";
+    else if (offcut_span_is(name, "define"))
+        read_definition(self);
+    self->in_directive = self->macro.size || offcut_span_is(name, "if") || offcut_span_is(name, "elif");
+}
+
+static void read_identifier(struct scanner *self)
+{
+    struct offcut_span word = read_word(self);
+    if (word.size <= 3 && word.data[word.size - 1] == 'R' && at(self, "\"")) {
+        skip_raw_string(self);
+    } else if (self->in_directive &&
+               (offcut_span_is(word, "__has_include") || offcut_span_is(word, "__has_include_next") ||
+                (self->wrappers && offcut_set_has(self->wrappers, word)))) {
+        read_probe(self);
+    } else if (word.size >= strlen("__DATE__") && word.data[0] == '_' && word.data[1] == '_') {
+        self->out->uses_clock |= offcut_span_is(word, "__DATE__") || offcut_span_is(word, "__TIME__");
+        if (offcut_span_is(word, "__TIMESTAMP__"))
+            self->out->untrackable = "__TIMESTAMP__";
+        else if (offcut_span_is(word, "__has_embed") && self->in_directive &&
+                 !offcut_span_is(self->previous, "defined"))
+            self->out->untrackable = "__has_embed";
+    }
+    self->previous = word;
+}
+
+static void read_line(struct scanner *self)
+{
+    self->in_directive = false;
+    self->previous = self->macro = self->parameters = offcut_span_of("");
+    if (accept(self, "#") || accept(self, "%:"))
+        read_directive(self);
+    while (self->p < self->end && *self->p != '\n' && *self->p != '\r') {
+        const char *before = self->p;
+        if (is_word_char(*before))
+            read_identifier(self);
+        else if (*before == '"' || *before == '\'')
+            skip_literal(self);
+        else if (*before == '/')
+            skip_space(self);
+        self->p += self->p == before;
+    }
+}
+
+/* Joins lines that end in a backslash. Leaves *out empty if there are none. */
+static void splice_lines(struct offcut_span text, struct offcut_buf *out)
+{
+    const char *done = text.data, *end = text.data + text.size;
+    for (const char *p = done; (p = memchr(p, '\\', (size_t)(end - p))); p++) {
+        const char *after = p + 1;
+        while (after < end && (*after == ' ' || *after == '\t' || *after == '\r'))
+            after++;
+        if (after < end && *after == '\n') {
+            offcut_buf_add_span(out, offcut_span_between(done, p));
+            done = after + 1;
+        }
+    }
+    if (done > text.data)
+        offcut_buf_add_span(out, offcut_span_between(done, end));
+}
+
+void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappers, struct offcut_scan *out)
+{
+    struct offcut_buf spliced = { 0 };
+    text = offcut_span_skip_bom(text);
+    splice_lines(text, &spliced);
+    if (spliced.size)
+        text = offcut_buf_span(&spliced);
+    struct scanner self = { .p = text.data, .end = text.data + text.size, .wrappers = wrappers, .out = out };
+    while (self.p < self.end) {
+        read_line(&self);
+        self.p += self.p < self.end;
+    }
+    if (spliced.failed || out->headers.failed || out->wrappers.failed)
+        out->untrackable = "a file too large for memory";
+    offcut_buf_free(&spliced);
+}
+
+void offcut_scan_free(struct offcut_scan *scan)
+{
+    offcut_strv_free(&scan->headers);
+    offcut_strv_free(&scan->wrappers);
+    *scan = (struct offcut_scan){ 0 };
+}

@@ -1,0 +1,21 @@
+/* Reads a source file for what a dependency list leaves out: the headers that it looks for, found or not, and
+ * anything that makes its meaning depend on more than files. Conditionals are ignored, so the answer covers
+ * every branch. */
+#ifndef OFFCUT_LAUNCH_SCAN_H
+#define OFFCUT_LAUNCH_SCAN_H
+
+#include "base/map.h"
+
+struct offcut_scan {
+    struct offcut_strv headers;  /* each with its opening '<' or '"' */
+    struct offcut_strv wrappers; /* macros defined here that hand their argument to __has_include */
+    bool computed_include;       /* #include MACRO */
+    bool uses_clock;             /* __DATE__ or __TIME__ */
+    const char *untrackable;     /* a construct whose inputs cannot be known, or NULL */
+};
+
+/* Adds to *out. `wrappers` are the macros already known to stand for __has_include; it may be NULL. */
+void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappers, struct offcut_scan *out);
+void offcut_scan_free(struct offcut_scan *scan);
+
+#endif

@@ -1,0 +1,291 @@
+/* The host compile does not wait for device code: it embeds a placeholder, which is swapped for the fat
+ * binary afterwards. Where the object does not allow that, as with host LTO, it is compiled last, as clang
+ * does. */
+#include "launch/unit.h"
+
+#include "base/file.h"
+#include "format/bundle.h"
+#include "format/object.h"
+#include "launch/depfile.h"
+
+#include <stdlib.h>
+
+#define FAT_BINARY_SECTION ".hip_fatbin"
+#define PLACEHOLDER "Offcut puts the fat binary here."
+
+enum { TRIPLE_DASHES = 5 };
+
+/* The stock compiler stops at the first front end with errors, so later ones need not finish, and earlier
+ * ones must: their warnings come first. */
+static void note_front_end(struct offcut_unit *unit, size_t index, bool rejected)
+{
+    pthread_mutex_lock(&unit->launch->lock);
+    unit->states[index] = rejected ? OFFCUT_FRONT_END_REJECTED : OFFCUT_FRONT_END_PASSED;
+    size_t first = 0;
+    while (first < unit->recipe->device_count && unit->states[first] == OFFCUT_FRONT_END_PASSED)
+        first++;
+    if (unit->states[first] == OFFCUT_FRONT_END_REJECTED) {
+        unit->rejected = true;
+        offcut_pool_cancel(unit->launch->pool);
+    }
+    pthread_mutex_unlock(&unit->launch->lock);
+}
+
+/* Leaves the object in unit->host.result. */
+static bool compile_host(struct offcut_unit *unit, struct offcut_span fat_binary)
+{
+    struct offcut_step *step = &unit->host;
+    struct offcut_hash key;
+    offcut_hash_begin(&key, "host step 1");
+    offcut_hash_digest(&key, "compiler", &unit->compiler);
+    offcut_hash_text(&key, "action", step->cc1->action);
+    offcut_hash_field(&key, "fat binary", fat_binary);
+    enum offcut_step_end end = OFFCUT_STEP_PASSED;
+    if (!offcut_step_look_up(step, key)) {
+        struct offcut_strv arguments = { 0 };
+        struct offcut_error err;
+        offcut_strv_add(&arguments, "-fcuda-include-gpubinary");
+        offcut_strv_printf(&arguments, "%s.hipfb", offcut_buf_text(&step->prefix));
+        offcut_strv_add(&arguments, "-o");
+        offcut_strv_printf(&arguments, "%s.o", offcut_buf_text(&step->prefix));
+        offcut_strv_add(&arguments, step->cc1->action);
+        bool ok = offcut_strv_ok(&arguments, &err) && offcut_file_write(arguments.items[1], fat_binary, &err);
+        if (ok && (end = offcut_step_run(step, "host", &arguments)) == OFFCUT_STEP_PASSED &&
+            (ok = offcut_file_read(arguments.items[3], &step->result, &err)))
+            offcut_step_store(step);
+        offcut_strv_free(&arguments);
+        if (!ok)
+            return offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);
+    }
+    if (end != OFFCUT_STEP_ABANDONED)
+        note_front_end(unit, unit->recipe->device_count, end == OFFCUT_STEP_REJECTED);
+    return end == OFFCUT_STEP_PASSED;
+}
+
+static struct offcut_span code_object_at(const struct offcut_unit *unit, const char *path)
+{
+    for (size_t i = 0; i < unit->recipe->device_count; i++)
+        if (strcmp(unit->recipe->devices[i].code_object, path) == 0)
+            return offcut_buf_span(&unit->devices[i].step.result);
+    return offcut_span_of("");
+}
+
+static void add_entry_id(const struct offcut_unit *unit, const char *id, struct offcut_strv *ids)
+{
+    int dashes = 0;
+    for (const char *c = id; *c; c++)
+        dashes += *c == '-';
+    offcut_strv_printf(ids, "%s%.*s", id,
+                       unit->pads_entry_ids && dashes < TRIPLE_DASHES ? TRIPLE_DASHES - dashes : 0, "-----");
+}
+
+/* High zstd levels take longer than a cached build's other work, so their result is cached too. */
+static bool write_bundle(const struct offcut_unit *unit, const struct offcut_bundle_entry *entries,
+                         size_t count, struct offcut_buf *out, struct offcut_error *err)
+{
+    struct offcut_store *store = &unit->launch->store;
+    if (!store->dir || unit->compression.mode == OFFCUT_COMPRESS_OFF ||
+        unit->compression.mode == OFFCUT_COMPRESS_FAST)
+        return offcut_bundle_write(entries, count, unit->compression, out, err);
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "bundle 1");
+    offcut_hash_text(&hash, "offcut", OFFCUT_VERSION);
+    offcut_hash_number(&hash, "mode", unit->compression.mode);
+    offcut_hash_number(&hash, "level", (uint64_t)unit->compression.level);
+    for (size_t i = 0; i < count; i++)
+        offcut_hash_field(&hash, entries[i].id, entries[i].payload);
+    struct offcut_digest key = offcut_hash_end(&hash);
+    if (offcut_store_get(store, &key, out))
+        return true;
+    if (!offcut_bundle_write(entries, count, unit->compression, out, err))
+        return false;
+    offcut_store_put(store, &key, offcut_buf_span(out));
+    return true;
+}
+
+static bool make_fat_binary(const struct offcut_unit *unit, struct offcut_buf *out, struct offcut_error *err)
+{
+    const struct offcut_unit_recipe *recipe = unit->recipe;
+    if (recipe->entry_ids.count == 0) {
+        offcut_buf_add_span(out, offcut_buf_span(&unit->devices[0].step.result));
+        return offcut_buf_ok(out, err);
+    }
+    double start = offcut_now();
+    struct offcut_strv ids = { 0 };
+    for (size_t i = 0; i < recipe->entry_ids.count; i++)
+        add_entry_id(unit, recipe->entry_ids.items[i], &ids);
+    struct offcut_bundle_entry *entries = calloc(recipe->entry_ids.count, sizeof *entries);
+    bool ok = offcut_strv_ok(&ids, err) && (entries || offcut_fail_memory(err));
+    for (size_t i = 0; ok && i < ids.count; i++)
+        entries[i] =
+            (struct offcut_bundle_entry){ ids.items[i], code_object_at(unit, recipe->entry_files.items[i]) };
+    ok = ok && write_bundle(unit, entries, ids.count, out, err);
+    free(entries);
+    offcut_strv_free(&ids);
+    offcut_pool_note(unit->launch->pool, "bundle", start);
+    return ok;
+}
+
+static bool embed(struct offcut_unit *unit, struct offcut_span fat_binary)
+{
+    struct offcut_error err;
+    if (!unit->host_waits) {
+        struct offcut_span object = offcut_buf_span(&unit->host.result);
+        /* A file that has nothing to register embeds nothing. */
+        if (!offcut_span_find(object, FAT_BINARY_SECTION) && !offcut_span_find(object, PLACEHOLDER)) {
+            offcut_buf_add_span(&unit->result, object);
+            return offcut_buf_ok(&unit->result, &err) ||
+                   offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);
+        }
+        if (offcut_object_fill(object, FAT_BINARY_SECTION, offcut_span_of(PLACEHOLDER), fat_binary,
+                               &unit->result, &err))
+            return true;
+        offcut_buf_free(&unit->result);
+        offcut_step_close(&unit->host);
+        offcut_step_open(&unit->host, unit->launch, unit->recipe->host,
+                         unit->first_step + unit->recipe->device_count);
+    }
+    if (!compile_host(unit, fat_binary))
+        return false;
+    unit->result = unit->host.result;
+    unit->host.result = (struct offcut_buf){ 0 };
+    return true;
+}
+
+static void finish_one(void *owner)
+{
+    struct offcut_unit *unit = owner;
+    if (--unit->unfinished > 0)
+        return;
+    struct offcut_buf fat_binary = { 0 };
+    struct offcut_error err;
+    if (!make_fat_binary(unit, unit->recipe->host ? &fat_binary : &unit->result, &err))
+        (void)offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);
+    else
+        unit->built = !unit->recipe->host || embed(unit, offcut_buf_span(&fat_binary));
+    offcut_buf_free(&fat_binary);
+}
+
+static void run_host(void *owner)
+{
+    struct offcut_unit *unit = owner;
+    bool ok = compile_host(unit, offcut_span_of(PLACEHOLDER));
+    unit->launch->tally.jobs_done++;
+    if (ok)
+        finish_one(unit);
+}
+
+static void note_device(void *owner, struct offcut_device *device, bool rejected)
+{
+    struct offcut_unit *unit = owner;
+    note_front_end(unit, (size_t)(device - unit->devices), rejected);
+}
+
+bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err)
+{
+    const struct offcut_unit_recipe *recipe = unit->recipe;
+    unit->devices = calloc(recipe->device_count, sizeof *unit->devices);
+    unit->states = calloc(recipe->device_count + 1, sizeof *unit->states);
+    if (!unit->devices || !unit->states)
+        return offcut_fail_memory(err);
+    unit->unfinished = (unsigned)recipe->device_count;
+    if (recipe->host) {
+        offcut_step_open(&unit->host, unit->launch, recipe->host, unit->first_step + recipe->device_count);
+        unit->host_waits = strcmp(recipe->host->action, "-emit-obj") != 0;
+    }
+    if (recipe->host && !unit->host_waits) {
+        unit->unfinished++;
+        unit->launch->tally.jobs_planned++;
+        unit->host_task =
+            (struct offcut_task){ .run = run_host, .owner = unit, .priority = OFFCUT_PRIORITY_HOST };
+        offcut_pool_submit(unit->launch->pool, &unit->host_task);
+    }
+    for (size_t i = 0; i < recipe->device_count; i++) {
+        struct offcut_device *device = &unit->devices[i];
+        *device = (struct offcut_device){ .recipe = &recipe->devices[i],
+                                          .compiler = unit->compiler,
+                                          .linker = unit->linker,
+                                          .parsed = note_device,
+                                          .linked = finish_one,
+                                          .owner = unit };
+        offcut_step_open(&device->step, unit->launch, recipe->devices[i].compile, unit->first_step + i);
+        offcut_device_start(device);
+    }
+    return true;
+}
+
+/* The devices' steps, then the host's, which is empty if there is no host compile. */
+static const struct offcut_step *step_at(const struct offcut_unit *unit, size_t index)
+{
+    return index < unit->recipe->device_count ? &unit->devices[index].step : &unit->host;
+}
+
+void offcut_unit_report(const struct offcut_unit *unit)
+{
+    for (size_t i = 0; i <= unit->recipe->device_count; i++) {
+        offcut_buf_add_span(&unit->launch->out, offcut_buf_span(&step_at(unit, i)->out));
+        offcut_buf_add_span(&unit->launch->log, offcut_buf_span(&step_at(unit, i)->log));
+        if (unit->states[i] == OFFCUT_FRONT_END_REJECTED)
+            return;
+    }
+}
+
+/* The front ends list all headers for our own use, so -MMD is applied here. A header that could also have
+ * been found through a user's folder is kept: one too many does no harm. */
+static bool is_system_header(const struct offcut_cc1 *cc1, const char *path)
+{
+    const char *source = offcut_depfile_spelling(cc1->source);
+    const struct offcut_strv *dirs = &cc1->inputs.search_dirs.list;
+    bool in_system_dir = false;
+    for (size_t i = 0; i <= dirs->count; i++) {
+        struct offcut_span dir = i < dirs->count ? offcut_span_of(dirs->items[i])
+                                                 : offcut_span_between(source, offcut_path_name(source));
+        if (dir.size ? strncmp(path, dir.data, dir.size) != 0 : *path == '/')
+            continue;
+        if (i == dirs->count || !offcut_set_has(&cc1->inputs.system_dirs, dir))
+            return false;
+        in_system_dir = true;
+    }
+    return in_system_dir;
+}
+
+static bool write_depfile(const struct offcut_unit *unit, struct offcut_error *err)
+{
+    size_t steps = unit->recipe->device_count + 1;
+    const struct offcut_cc1 *asker = NULL;
+    for (size_t i = 0; i < steps; i++)
+        if (step_at(unit, i)->cc1 && step_at(unit, i)->cc1->depfile)
+            asker = step_at(unit, i)->cc1;
+    if (!asker)
+        return true;
+    struct offcut_set files = { 0 };
+    for (size_t i = steps; i-- > 0;) {
+        const struct offcut_step *step = step_at(unit, i);
+        for (size_t f = 0; f < step->dependencies.list.count; f++)
+            if (asker->depfile_system || !is_system_header(step->cc1, step->dependencies.list.items[f]))
+                offcut_set_add(&files, offcut_span_of(step->dependencies.list.items[f]));
+    }
+    struct offcut_buf text = { 0 };
+    offcut_depfile_write(&asker->depfile_targets, &files.list, asker->depfile_phony, asker->source, &text);
+    bool ok = offcut_strv_ok(&files.list, err) && offcut_buf_ok(&text, err) &&
+              offcut_file_write(asker->depfile, offcut_buf_span(&text), err);
+    offcut_buf_free(&text);
+    offcut_set_free(&files);
+    return ok;
+}
+
+bool offcut_unit_publish(const struct offcut_unit *unit, struct offcut_error *err)
+{
+    return write_depfile(unit, err) &&
+           offcut_file_write(unit->recipe->output, offcut_buf_span(&unit->result), err);
+}
+
+void offcut_unit_close(struct offcut_unit *unit)
+{
+    for (size_t i = 0; unit->devices && i < unit->recipe->device_count; i++)
+        offcut_device_close(&unit->devices[i]);
+    free(unit->devices);
+    free(unit->states);
+    offcut_step_close(&unit->host);
+    offcut_buf_free(&unit->result);
+}
