@@ -281,7 +281,7 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct occurrence *found)
         cc1->optimizes = strcmp(value, "0") != 0;
         break;
     case COMPRESSED_DEBUG:
-        cc1->hides_values = true;
+        cc1->compresses_debug_info = true;
         break;
     default:
         break;

@@ -22,8 +22,7 @@ struct offcut_cc1 {
     struct offcut_strv back_end;  /* that, without the source and all that concerns paths or preprocessing */
     struct offcut_inputs inputs;
 
-    bool optimizes, internalizes, inlines_all;
-    bool hides_values;       /* late-bound values (split/patch.h) would not be found in the object */
+    bool optimizes, internalizes, inlines_all, compresses_debug_info;
     const char *uncacheable; /* an option that makes the front end's inputs unknowable, or NULL */
     enum offcut_reason refusal;
     const char *refused; /* the option that is the cause of `refusal` */

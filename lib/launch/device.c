@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cache/record.h"
 #include "format/note.h"
+#include "format/part.h"
 #include "launch/warnings.h"
 #include "split/patch.h"
 #include "split/split.h"
@@ -116,8 +117,9 @@ static void finish_one(struct offcut_device *device)
 static bool write_object(struct offcut_device_part *part, char *object, size_t size, struct offcut_error *err)
 {
     struct offcut_strv path = { 0 };
+    bool ok = offcut_part_prepare(object, size, err);
     offcut_patches_apply(&part->patches, object, size);
-    bool ok = offcut_file_write(add_path(part, "o", &path), (struct offcut_span){ object, size }, err);
+    ok = ok && offcut_file_write(add_path(part, "o", &path), (struct offcut_span){ object, size }, err);
     offcut_strv_free(&path);
     return ok;
 }
@@ -149,8 +151,7 @@ static void compile_part(void *owner)
               (offcut_file_read(output, &object, &err) || system_failure(device, &err));
     if (ok && part->cacheable)
         store_part(part, offcut_buf_span(&object));
-    ok = ok && (!part->patches.size || write_object(part, object.data, object.size, &err) ||
-                system_failure(device, &err));
+    ok = ok && (write_object(part, object.data, object.size, &err) || system_failure(device, &err));
     (void)unlink(bitcode);
     offcut_strv_free(&paths);
     offcut_strv_free(&argv);
@@ -289,7 +290,7 @@ static bool obtain_parts(struct offcut_device *device, const struct offcut_split
                                            .owner = part,
                                            .priority = split->partition.parts[i].cost };
         offcut_buf_resize(&text, 0);
-        ok = offcut_ir_writer_part(split->writer, i, &text, cc1->hides_values ? NULL : &part->patches, err) &&
+        ok = offcut_ir_writer_part(split->writer, i, &text, &part->patches, err) &&
              obtain_part(part, key, offcut_buf_span(&text), err);
     }
     if (ok && device->batches && !is_full(device->batches))
@@ -304,7 +305,9 @@ static bool split_module(struct offcut_device *device, const char *path)
     const struct offcut_cc1 *cc1 = device->step.cc1;
     const struct offcut_split_options options = {
         .parts = launch->settings->parts,
-        .pipeline = { .internalizes = cc1->internalizes && cc1->optimizes, .inlines_all = cc1->inlines_all },
+        .pipeline = { .internalizes = cc1->internalizes && cc1->optimizes,
+                      .inlines_all = cc1->inlines_all,
+                      .compresses_debug_info = cc1->compresses_debug_info },
     };
     double start = offcut_now();
     struct offcut_view view;

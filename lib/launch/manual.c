@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "format/note.h"
+#include "format/part.h"
 #include "launch/recipe.h"
 #include "split/bitcode.h"
 
-#include <elf.h>
 #include <stdlib.h>
 
 /* The names of a scratch folder's files. */
@@ -73,6 +73,7 @@ bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, c
                       "%s: the compiler's options must name one architecture and no source file", part)) &&
          compile_with(recipe.devices[0].compile, part, &files, log, err) &&
          offcut_file_read(files.items[RESULT], &object, err) &&
+         offcut_part_prepare(object.data, object.size, err) &&
          offcut_file_write(output, offcut_buf_span(&object), err);
     offcut_recipe_free(&recipe);
     offcut_plan_free(&plan);
@@ -82,26 +83,20 @@ bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, c
     return ok;
 }
 
-/* Sets *release, if it is still 0, to that of the clang named in the object's .comment section. */
-static bool check_part(const char *path, unsigned *release, struct offcut_error *err)
+/* Copies the part to `copy`, ready for linking. Sets *release, if it is still 0, to that of the clang named
+ * in the object's .comment section. */
+static bool stage_part(const char *path, const char *copy, unsigned *release, struct offcut_error *err)
 {
     static const char producer[] = "clang version ";
-    struct offcut_view view;
-    if (!offcut_view_open(path, &view, err))
-        return false;
-    struct offcut_span bytes = view.bytes;
-    bool ok =
-        (bytes.size >= sizeof(Elf64_Ehdr) && offcut_span_starts(bytes, ELFMAG) &&
-         offcut_load_le(bytes.data + offsetof(Elf64_Ehdr, e_machine), 2) == EM_AMDGPU &&
-         offcut_load_le(bytes.data + offsetof(Elf64_Ehdr, e_type), 2) == ET_REL) ||
-        offcut_fail(err, OFFCUT_EFORMAT, "%s: not a compiled part (a relocatable AMD GPU object)", path);
-    const char *digit = *release ? NULL : offcut_span_find(bytes, producer);
-    for (size_t i = 0; digit && i < 2; i++) {
-        const char *at = digit + strlen(producer) + i;
-        if (at < bytes.data + bytes.size && *at >= '0' && *at <= '9')
-            *release = *release * 10 + (unsigned)(*at - '0');
-    }
-    offcut_view_close(&view);
+    struct offcut_buf object = { 0 };
+    bool ok = offcut_file_read(path, &object, err) &&
+              (offcut_part_prepare(object.data, object.size, err) ||
+               offcut_fail(err, err->code, "%s: %s", path, err->text)) &&
+              offcut_file_write(copy, offcut_buf_span(&object), err);
+    const char *found = *release ? NULL : offcut_span_find(offcut_buf_span(&object), producer);
+    if (found)
+        *release = (unsigned)strtoul(found + strlen(producer), NULL, 10);
+    offcut_buf_free(&object);
     return ok;
 }
 
@@ -109,24 +104,24 @@ bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, cons
                        struct offcut_error *err)
 {
     struct offcut_buf folder = { 0 }, found = { 0 }, image = { 0 };
-    struct offcut_strv files = { 0 }, argv = { 0 };
+    struct offcut_strv files = { 0 }, copies = { 0 }, argv = { 0 };
     unsigned release = 0;
-    bool ok = true;
-    for (size_t i = 0; ok && i < parts->count; i++)
-        ok = check_part(parts->items[i], &release, err);
-    ok = ok &&
-         (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
-          offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker")) &&
-         open_scratch(&folder, &files, err);
+    bool ok = open_scratch(&folder, &files, err);
+    for (size_t i = 0; ok && i < parts->count; i++) {
+        offcut_strv_printf(&copies, "%s/%zu-%s", folder.data, i, offcut_path_name(parts->items[i]));
+        ok = offcut_strv_ok(&copies, err) && stage_part(parts->items[i], copies.items[i], &release, err);
+    }
+    ok = ok && (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
+                offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker"));
     if (ok)
         offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined",
                              "-shared", "-o", files.items[RESULT], NULL);
-    for (size_t i = 0; i < parts->count; i++)
-        offcut_strv_printf(&argv, "%s%s", strchr("-@", parts->items[i][0]) ? "./" : "", parts->items[i]);
+    offcut_strv_extend(&argv, &copies);
     ok = ok && offcut_process_check(&argv, NULL, err) && offcut_file_read(files.items[RESULT], &image, err) &&
          (offcut_note_merge(image.data, image.size, err) ||
           offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text)) &&
          offcut_file_write(output, offcut_buf_span(&image), err);
+    offcut_strv_free(&copies);
     offcut_strv_free(&argv);
     offcut_buf_free(&found);
     offcut_buf_free(&image);

@@ -295,8 +295,8 @@ static void emit_entry(struct offcut_ir_writer *writer, uint32_t index, struct o
     struct offcut_span value = offcut_ir_slice(writer->ir, entity->name_end, entity->end);
     if (offcut_span_starts(value, " = distinct !DICompileUnit("))
         emit_compile_unit(writer, index, out);
-    else if (!writer->patches || !offcut_span_starts(value, " = !DIFile(") ||
-             !emit_file_late(writer, index, out))
+    else if (!writer->patches || writer->module->pipeline.compresses_debug_info ||
+             !offcut_span_starts(value, " = !DIFile(") || !emit_file_late(writer, index, out))
         offcut_ir_emit(writer, index, entity->begin, entity->end, out);
     offcut_buf_add_char(out, '\n');
 }

@@ -5,10 +5,11 @@
 #include "split/graph.h"
 #include "split/ir.h"
 
-/* What is known about how the parts will be compiled. All false is always safe. */
+/* What is known about how the parts will be compiled.  */
 struct offcut_ir_pipeline {
     bool internalizes; /* functions that no kernel reaches are dropped, and the others become local */
     bool inlines_all;  /* everything but noinline functions is inlined; affects only the estimate */
+    bool compresses_debug_info; /* so that stand-ins (patch.h) in it could not be found again */
 };
 
 struct offcut_ir_graph {
