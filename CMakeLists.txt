@@ -29,6 +29,8 @@ set(offcut_warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
 
 add_subdirectory(lib)
 add_subdirectory(bin)
+add_subdirectory(cmake)
+add_subdirectory(share)
 if(OFFCUT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,51 @@
+# Architecture names. The rules are those of lib/target/arch.c; they are needed here before anything is built.
+include_guard(GLOBAL)
+
+# Sets `out` to the target ID as clang spells it: gfx90a:sramecc+:xnack- for GFX90A-xnack--sramecc+.
+function(_offcut_normalize_architecture caller name out)
+  string(TOLOWER "${name}" lower)
+  set(processor "gfx[0-9]+(-[0-9]+)?-generic|gfx[0-9][0-9a-f][0-9a-f]+")
+  if(NOT lower MATCHES "^(${processor})(([-:](sramecc|xnack)[-+])*)$" OR lower MATCHES "xnack.*xnack|sramecc.*sramecc")
+    message(FATAL_ERROR
+      "${caller}: '${name}' is not an AMD architecture such as gfx90a, gfx90a:xnack- or gfx11-generic")
+  endif()
+  string(REGEX MATCH "^(${processor})" id "${lower}")
+  foreach(feature IN ITEMS sramecc xnack)
+    if(lower MATCHES "${feature}[-+]")
+      string(APPEND id ":${CMAKE_MATCH_0}")
+    endif()
+  endforeach()
+  set(${out} "${id}" PARENT_SCOPE)
+endfunction()
+
+# Sets `out` to the target IDs in `text`, which commas, semicolons or spaces separate, each once and in order.
+function(_offcut_parse_architectures caller text out)
+  string(REGEX MATCHALL "[^,; \t\r\n]+" names "${text}")
+  set(ids "")
+  foreach(name IN LISTS names)
+    _offcut_normalize_architecture("${caller}" "${name}" id)
+    # Runtimes have no best-match rule, so no device may match two entries of one processor.
+    string(REGEX REPLACE ":.*" "" processor "${id}")
+    string(REGEX REPLACE "(sramecc|xnack)[-+]" "\\1" features "${id}")
+    if(DEFINED _offcut_first_${processor} AND NOT features STREQUAL "${_offcut_features_${processor}}")
+      message(FATAL_ERROR "${caller}: ${_offcut_first_${processor}} and ${id} cannot be combined; "
+        "the entries for one processor must name the same features")
+    endif()
+    set(_offcut_first_${processor} "${id}")
+    set(_offcut_features_${processor} "${features}")
+    list(APPEND ids "${id}")
+  endforeach()
+  list(REMOVE_DUPLICATES ids)
+  set(${out} "${ids}" PARENT_SCOPE)
+endfunction()
+
+# Sets `out` to the processors that a generic target covers; empty for any other name.
+function(_offcut_covered_processors generic out)
+  set(covers_gfx9-generic gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c)
+  set(covers_gfx9-4-generic gfx942 gfx950)
+  set(covers_gfx10-1-generic gfx1010 gfx1011 gfx1012 gfx1013)
+  set(covers_gfx10-3-generic gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036)
+  set(covers_gfx11-generic gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153)
+  set(covers_gfx12-generic gfx1200 gfx1201)
+  set(${out} "${covers_${generic}}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,1 @@
+install(DIRECTORY doc/ TYPE DOC)
