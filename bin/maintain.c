@@ -67,8 +67,7 @@ static json_t *gather_stats(const struct offcut_store *store)
             stats, counters[i].name,
             json_integer(json_integer_value(json_object_get(stored, counters[i].name))));
     const char *name;
-    json_object_foreach(stored, name, value)
-    {
+    json_object_foreach (stored, name, value) {
         if (offcut_starts(name, OFFCUT_FALLBACK_COUNTER))
             (void)json_object_set(fallbacks, name + strlen(OFFCUT_FALLBACK_COUNTER), value);
     }
@@ -101,8 +100,7 @@ static int show_stats(const struct offcut_store *store, bool as_json)
     json_t *fallbacks = json_object_get(stats, "fallbacks"), *value;
     const char *reason;
     printf("\nFallbacks to the plain compiler:%s\n", json_object_size(fallbacks) ? "" : " none");
-    json_object_foreach(fallbacks, reason, value)
-    {
+    json_object_foreach (fallbacks, reason, value) {
         printf("  %-30s%9lld\n", reason, (long long)json_integer_value(value));
     }
     json_decref(stats);

@@ -29,8 +29,7 @@ void offcut_stats_add(const struct offcut_store *store, json_t *increments)
         return;
     json_t *counters = increments ? offcut_stats_read(store) : json_object(), *increment;
     const char *name;
-    json_object_foreach(increments, name, increment)
-    {
+    json_object_foreach (increments, name, increment) {
         json_int_t sum;
         if (!__builtin_add_overflow(json_integer_value(json_object_get(counters, name)),
                                     json_integer_value(increment), &sum))

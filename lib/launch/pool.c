@@ -230,15 +230,21 @@ bool offcut_pool_wait(struct offcut_pool *pool)
     }
 }
 
+/* Takes over `details`. */
+static void add_event(struct offcut_pool *pool, const char *label, double start, json_t *details)
+{
+    json_int_t begin = (json_int_t)(start * 1e6), end = (json_int_t)(offcut_now() * 1e6);
+    pthread_mutex_lock(&pool->lock);
+    (void)json_array_append_new(pool->timeline, json_pack("{s:o, s:s, s:I, s:I, s:i, s:i, s:o}", "name",
+                                                          offcut_json_text(label), "ph", "X", "ts", begin,
+                                                          "dur", end - begin, "pid", (int)getpid(), "tid",
+                                                          (int)this_worker(pool)->lane + 1, "args", details));
+    pthread_mutex_unlock(&pool->lock);
+}
+
 void offcut_pool_note(struct offcut_pool *pool, const char *label, double start)
 {
-    pthread_mutex_lock(&pool->lock);
-    (void)json_array_append_new(pool->timeline,
-                                json_pack("{s:o, s:s, s:I, s:I, s:i, s:i}", "name", offcut_json_text(label),
-                                          "ph", "X", "ts", (json_int_t)(start * 1e6), "dur",
-                                          (json_int_t)((offcut_now() - start) * 1e6), "pid", (int)getpid(),
-                                          "tid", (int)this_worker(pool)->lane + 1));
-    pthread_mutex_unlock(&pool->lock);
+    add_event(pool, label, start, json_object());
 }
 
 static void set_child(struct offcut_pool *pool, pid_t child)
@@ -262,7 +268,7 @@ bool offcut_pool_run(struct offcut_pool *pool, const char *label, const struct o
         offcut_process_drain(command, &process);
         set_child(pool, 0); /* Before reaping, so that the pid is never another process's. */
         *out = offcut_process_reap(&process);
-        offcut_pool_note(pool, label, start);
+        add_event(pool, label, start, json_pack("{s:f}", "cpu_seconds", out->cpu_seconds));
     }
     return !offcut_pool_cancelled(pool) || offcut_fail(err, OFFCUT_ETOOL, "the build was cancelled");
 }

@@ -372,8 +372,8 @@ static bool read_variable_head(struct indexer *self, const char *p)
             entity->flags |= OFFCUT_IR_UNNAMED_ADDRESS;
         from_outside |= offcut_span_is(word, "externally_initialized");
         bool constant = offcut_span_is(word, "constant");
-        if (constant && !from_outside)
-            entity->flags |= OFFCUT_IR_CONSTANT;
+        if (constant)
+            entity->flags |= from_outside ? OFFCUT_IR_READ_ONLY : OFFCUT_IR_READ_ONLY | OFFCUT_IR_CONSTANT;
         entity->kind = constant || offcut_span_is(word, "global") ? OFFCUT_IR_VARIABLE
                        : offcut_span_is(word, "alias")            ? OFFCUT_IR_ALIAS
                        : offcut_span_is(word, "ifunc")            ? OFFCUT_IR_IFUNC

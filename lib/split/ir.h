@@ -37,8 +37,9 @@ enum offcut_ir_linkage {
 enum offcut_ir_flag {
     OFFCUT_IR_KERNEL = 1 << 0,
     OFFCUT_IR_CALLS_INDIRECTLY = 1 << 1,
-    OFFCUT_IR_CONSTANT = 1 << 2, /* and not initialised from outside */
-    OFFCUT_IR_UNNAMED_ADDRESS = 1 << 3,
+    OFFCUT_IR_CONSTANT = 1 << 2,  /* and not initialised from outside */
+    OFFCUT_IR_READ_ONLY = 1 << 3, /* for the device; the host may write it */
+    OFFCUT_IR_UNNAMED_ADDRESS = 1 << 4,
 };
 
 struct offcut_ir_entity {

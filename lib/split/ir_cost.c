@@ -14,12 +14,12 @@
 #include <stdlib.h>
 
 /* Microseconds, fitted to the back-end times of single kernels; only their ratios to a process matter. */
-enum { COST_PER_FUNCTION = 150, COST_PER_LINE = 8, COST_TO_SIMPLIFY = 6, COST_TO_GENERATE = 60 };
+enum { COST_PER_FUNCTION = 100, COST_PER_LINE = 4, COST_TO_SIMPLIFY = 2, COST_TO_GENERATE = 22 };
 
 enum {
-    INLINE_LIMIT = 800,      /* grown size up to which a helper is taken to be inlined */
-    AUTO_UNROLL_LIMIT = 400, /* grown size up to which a loop is unrolled without a pragma */
-    MAX_TRIPS = 1024,
+    INLINE_LIMIT = 800,          /* grown size up to which a helper is taken to be inlined */
+    AUTO_UNROLL_LIMIT = 400,     /* grown size up to which a loop is unrolled without a pragma */
+    PRAGMA_UNROLL_LIMIT = 50000, /* and with one */
     MAX_GROWN = 1 << 24,
     CALL_SIZE = 4,
 };
@@ -40,8 +40,7 @@ struct estimator {
 
 static bool asks_for_unrolling(const struct offcut_ir *ir, const struct offcut_ir_entity *loop)
 {
-    OFFCUT_IR_EACH_REF(ref, ir, loop)
-    {
+    OFFCUT_IR_EACH_REF (ref, ir, loop) {
         const struct offcut_ir_entity *hint = offcut_ir_target(ir, ref);
         struct offcut_span text = hint ? offcut_ir_slice(ir, hint->begin, hint->end) : offcut_span_of("");
         if (offcut_span_find(text, "loop.unroll.enable") || offcut_span_find(text, "loop.unroll.full"))
@@ -63,7 +62,7 @@ static void close_loop(struct estimator *self, struct offcut_span latch, const s
         if (!offcut_span_equal(block->label, header))
             continue;
         uint64_t unrolled = (self->grown - block->grown_before) * block->bound;
-        if (block->bound > 1 && block->bound <= MAX_TRIPS &&
+        if (block->bound > 1 && unrolled <= PRAGMA_UNROLL_LIMIT &&
             (unrolled <= AUTO_UNROLL_LIMIT || asks_for_unrolling(self->module->ir, loop)))
             self->grown = block->grown_before + unrolled;
         return;

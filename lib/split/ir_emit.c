@@ -200,8 +200,7 @@ static void emit_debug_globals(struct offcut_ir_writer *writer, const struct off
     uint32_t *numbers = calloc((size_t)list->ref_count + 1, sizeof *numbers);
     size_t count = 0;
     writer->failed |= !numbers;
-    OFFCUT_IR_EACH_REF(ref, writer->ir, list)
-    {
+    OFFCUT_IR_EACH_REF (ref, writer->ir, list) {
         if (!numbers || ref->kind != OFFCUT_IR_USE)
             continue;
         if (writer->module->users[ref->target] == 0 && writer->part == writer->partition->module_part)
@@ -225,8 +224,7 @@ static void emit_compile_unit(struct offcut_ir_writer *writer, uint32_t index, s
     const struct offcut_ir *ir = writer->ir;
     const struct offcut_ir_entity *unit = &ir->entities[index];
     uint32_t done = unit->begin;
-    OFFCUT_IR_EACH_REF(ref, ir, unit)
-    {
+    OFFCUT_IR_EACH_REF (ref, ir, unit) {
         bool is_globals = is_field(ir, ref, "globals: ");
         bool file_wide = is_field(ir, ref, "enums: ") || is_field(ir, ref, "retainedTypes: ") ||
                          is_field(ir, ref, "imports: ") || is_field(ir, ref, "macros: ");
@@ -304,8 +302,7 @@ static void emit_entry(struct offcut_ir_writer *writer, uint32_t index, struct o
 /* Annotations like !{ptr @f, !"kernel", i32 1} go with the definitions that they name. */
 static bool annotates_this_part(const struct offcut_ir_writer *writer, const struct offcut_ir_entity *node)
 {
-    OFFCUT_IR_EACH_REF(ref, writer->ir, node)
-    {
+    OFFCUT_IR_EACH_REF (ref, writer->ir, node) {
         const struct offcut_ir_entity *target = offcut_ir_target(writer->ir, ref);
         if (target && offcut_ir_is_global(target) &&
             (!is_mentioned(writer, ref->target) ||
@@ -334,8 +331,7 @@ static void emit_named_metadata(struct offcut_ir_writer *writer, const struct of
     offcut_buf_add_span(out, name);
     offcut_buf_add_text(out, " = !{");
     const char *separator = "";
-    OFFCUT_IR_EACH_REF(ref, writer->ir, list)
-    {
+    OFFCUT_IR_EACH_REF (ref, writer->ir, list) {
         const struct offcut_ir_entity *node = offcut_ir_target(writer->ir, ref);
         if (!node || node->kind != OFFCUT_IR_METADATA || !annotates_this_part(writer, node))
             continue;

@@ -31,8 +31,7 @@ bool offcut_ir_is_used_list(const struct offcut_ir *ir, const struct offcut_ir_e
 bool offcut_ir_has_attribute(const struct offcut_ir *ir, const struct offcut_ir_entity *function,
                              const char *keyword)
 {
-    OFFCUT_IR_EACH_REF(ref, ir, function)
-    {
+    OFFCUT_IR_EACH_REF (ref, ir, function) {
         if (ref->offset >= function->body)
             break;
         const struct offcut_ir_entity *group = offcut_ir_target(ir, ref);
@@ -51,8 +50,7 @@ static struct offcut_node *node_for(const struct builder *self, const struct off
 static const struct offcut_ir_entity *first_global_in(const struct offcut_ir *ir,
                                                       const struct offcut_ir_entity *entity)
 {
-    OFFCUT_IR_EACH_REF(ref, ir, entity)
-    {
+    OFFCUT_IR_EACH_REF (ref, ir, entity) {
         const struct offcut_ir_entity *target = offcut_ir_target(ir, ref);
         if (target && ref->kind != OFFCUT_IR_SELF && offcut_ir_is_global(target))
             return target;
@@ -88,16 +86,36 @@ static bool is_exported(const struct offcut_ir_entity *entity)
            entity->linkage == OFFCUT_IR_WEAK_ODR || entity->linkage == OFFCUT_IR_APPENDING;
 }
 
+/* Whether parts may each have a copy, for the linker to merge or for nobody to tell apart. */
+static bool is_copyable(const struct offcut_ir_entity *variable, bool host_visible)
+{
+    if (variable->flags & OFFCUT_IR_CONSTANT)
+        return variable->linkage != OFFCUT_IR_EXTERNAL && variable->linkage != OFFCUT_IR_WEAK;
+    /* Tags like threadIdx.x in older HIP headers: a single definition would outlive its last use. */
+    return variable->linkage == OFFCUT_IR_AVAILABLE_EXTERNALLY ||
+           ((variable->flags & OFFCUT_IR_READ_ONLY) && variable->linkage == OFFCUT_IR_LINKONCE_ODR &&
+            !host_visible);
+}
+
 static void classify_variable(const struct builder *self, const struct offcut_ir_entity *entity,
                               struct offcut_node *node)
 {
     if (is_shared_memory(self, entity) || offcut_ir_is_used_list(self->ir, entity))
         return;
-    node->required = is_exported(entity);
-    bool mergeable = (entity->flags & OFFCUT_IR_CONSTANT) && entity->linkage != OFFCUT_IR_EXTERNAL &&
-                     entity->linkage != OFFCUT_IR_WEAK;
-    if (!mergeable && entity->linkage != OFFCUT_IR_AVAILABLE_EXTERNALLY)
+    if (!is_copyable(entity, node->required))
         node->role = OFFCUT_ROLE_SINGLE;
+    node->required |= is_exported(entity);
+}
+
+/* clang lists what the host registers in llvm.compiler.used. */
+static void require_listed(const struct builder *self, const struct offcut_ir_entity *list)
+{
+    OFFCUT_IR_EACH_REF (ref, self->ir, list) {
+        const struct offcut_ir_entity *member = offcut_ir_target(self->ir, ref);
+        if (member && member != list && offcut_ir_is_global(member) &&
+            !offcut_ir_is_used_list(self->ir, member))
+            node_for(self, member)->required = true;
+    }
 }
 
 static void classify(const struct builder *self, const struct offcut_ir_entity *entity)
@@ -111,19 +129,18 @@ static void classify(const struct builder *self, const struct offcut_ir_entity *
     if (entity->kind == OFFCUT_IR_VARIABLE) {
         classify_variable(self, entity, node);
     } else if (entity->kind != OFFCUT_IR_FUNCTION) {
-        node->required = is_exported(entity);
+        node->required |= is_exported(entity);
     } else if (self->out->for_gpu ? entity->flags & OFFCUT_IR_KERNEL : is_exported(entity)) {
         node->role = OFFCUT_ROLE_ENTRY;
     } else {
-        node->required = is_exported(entity) && !self->out->pipeline.internalizes;
+        node->required |= is_exported(entity) && !self->out->pipeline.internalizes;
     }
 }
 
 /* Older NVPTX modules mark kernels with nodes like !{ptr @f, !"kernel", i32 1}. */
 static void mark_annotated_kernels(const struct builder *self, const struct offcut_ir_entity *list)
 {
-    OFFCUT_IR_EACH_REF(ref, self->ir, list)
-    {
+    OFFCUT_IR_EACH_REF (ref, self->ir, list) {
         const struct offcut_ir_entity *note = offcut_ir_target(self->ir, ref);
         const struct offcut_ir_entity *function = note ? first_global_in(self->ir, note) : NULL;
         if (function && function->kind == OFFCUT_IR_FUNCTION && function->linkage != OFFCUT_IR_DECLARATION &&
@@ -168,12 +185,13 @@ static void add_edges(const struct builder *self, uint32_t source)
     struct offcut_graph *graph = &self->out->graph;
     const struct offcut_ir_entity *entity = &self->ir->entities[self->out->entity_of[source]];
     struct offcut_node *node = &graph->nodes[source];
-    bool is_list = offcut_ir_is_used_list(self->ir, entity);
+
     /* Aliases and constructor lists name functions without making pointers that a kernel could call. */
     bool makes_pointers = entity->kind != OFFCUT_IR_ALIAS && entity->linkage != OFFCUT_IR_APPENDING;
     node->first_edge = graph->edge_count;
-    OFFCUT_IR_EACH_REF(ref, self->ir, entity)
-    {
+    if (offcut_ir_is_used_list(self->ir, entity))
+        return;
+    OFFCUT_IR_EACH_REF (ref, self->ir, entity) {
         const struct offcut_ir_entity *target = offcut_ir_target(self->ir, ref);
         if (!target || ref->kind == OFFCUT_IR_SELF)
             continue;
@@ -182,10 +200,7 @@ static void add_edges(const struct builder *self, uint32_t source)
             continue;
         uint32_t number = self->out->node_of[ref->target];
         struct offcut_node *used = &graph->nodes[number];
-        if (is_list) {
-            used->required = true;
-            continue;
-        }
+
         if (used->role == OFFCUT_ROLE_ENTRY && !used->ties && !self->out->for_gpu)
             continue;
         if (used->role == OFFCUT_ROLE_ENTRY && number != source)
@@ -279,6 +294,9 @@ static size_t survey(struct builder *self)
 static bool connect(const struct builder *self, struct offcut_error *err)
 {
     const struct offcut_ir *ir = self->ir;
+    for (uint32_t i = 0; i < ir->entity_count; i++)
+        if (offcut_ir_is_used_list(ir, &ir->entities[i]))
+            require_listed(self, &ir->entities[i]);
     for (uint32_t i = 0; i < ir->entity_count; i++) {
         if (offcut_ir_is_global(&ir->entities[i])) {
             self->out->entity_of[self->out->node_of[i]] = i;

@@ -265,8 +265,7 @@ static bool read_used_list(struct offcut_ir_writer *writer, uint32_t index)
     const struct offcut_ir_entity *list = &ir->entities[index];
     const char *text = ir->text.data, *end = text + list->end;
     const char *p = offcut_ir_skip_blanks(text + type_end_of(ir, list), end);
-    OFFCUT_IR_EACH_REF(ref, ir, list)
-    {
+    OFFCUT_IR_EACH_REF (ref, ir, list) {
         const struct offcut_ir_entity *member = offcut_ir_target(ir, ref);
         if (!member || !offcut_ir_is_global(member) || text + ref->offset <= p)
             continue;

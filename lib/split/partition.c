@@ -14,11 +14,11 @@
 #include <stdlib.h>
 
 enum {
-    PROCESS_COST = 40000,     /* microseconds to start a compiler and write an object */
-    OVERHEAD_SHARE = 12,      /* a cut may add a twelfth of the group's cost... */
-    LONG_GROUP = 6000000,     /* ...or more, in a group this slow, if it shortens the wait by a fifth */
-    FEWEST_PARTS = 4,         /* the estimate misses most unrolling, so even cheap kernels get a few parts */
-    HELPER_COST_FLOOR = 1000, /* cheaper helpers are in every kernel and say nothing about kinship */
+    PROCESS_COST = 30000,    /* microseconds to start a compiler and write an object */
+    OVERHEAD_SHARE = 12,     /* a cut may add a twelfth of the group's cost... */
+    LONG_GROUP = 4000000,    /* ...or more, in a group this slow, if it shortens the wait by a fifth */
+    FEWEST_PARTS = 4,        /* the estimate misses most unrolling, so even cheap kernels get a few parts */
+    HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about kinship */
 };
 
 /* With buffered printf, every kernel of a module that has format strings asks for the buffer. */

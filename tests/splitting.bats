@@ -1,0 +1,198 @@
+#!/usr/bin/env bats
+# What must stay together: split builds against the stock compiler's, with every toolchain that is installed.
+
+load common
+load format
+load launcher
+
+setup() {
+  launcher_setup
+}
+
+shared_variables() {
+  build_both -O3 "$FIXTURES/variables.hip"
+  assert_split '.parts == 6'
+  assert_comparison stock.o split.o '.kernels == 7 and .resources == []
+    and (.instructions | map(select(test("fold|give|take|follow"))) == [])'
+  assert_same_registration
+  code_object_of split.o code
+  local name
+  for name in _ZL7counter _ZL12host_counter '.*6ticket' '.*6serial' table managed managed.managed only_for_host \
+    _Z8per_typeIiE _ZL8sentinel; do
+    [[ $(count_symbols code "^$name\$") == 1 ]]
+  done
+  [[ $(count_symbols code never_written) == 0 ]]
+  [[ $(count_symbols code __hip_cuid_) == $((MAJOR >= 19)) ]]
+}
+
+@test "shared variables are one object each, and the host registers them" {
+  each_toolchain shared_variables
+}
+
+function_pointers() {
+  build_both -O3 "$FIXTURES/pointers.hip"
+  assert_split '.parts == 3'
+  assert_comparison stock.o split.o '.kernels == 6 and .resources == []'
+  code_object_of split.o code
+  (($(kernel_field code call_pointer vgpr_count) >= 200))
+  (($(kernel_field code call_virtual vgpr_count) >= 200))
+  (($(kernel_field code bystander vgpr_count) < 10))
+}
+
+@test "a kernel's registers cover what it calls through a pointer or a vtable" {
+  each_toolchain function_pointers
+}
+
+shared_memory() {
+  build_both -O3 "$FIXTURES/shared_memory.hip"
+  assert_split '.parts == 3'
+  assert_same_code stock.o split.o
+  code_object_of split.o code
+  [[ $(kernel_field code helped group_segment_fixed_size) == 384 ]]
+}
+
+@test "static and dynamic shared memory keep their sizes" {
+  each_toolchain shared_memory
+}
+
+linkage() {
+  build_both -O3 "$FIXTURES/linkage.hip"
+  assert_split '.parts == 9'
+  assert_comparison stock.o split.o '.kernels == 9'
+  assert_same_registration
+  code_object_of split.o code
+  [[ $(count_symbols code '^_Z4kepti$') == 1 ]]
+}
+
+@test "aliases, recursion, stored addresses, and static, template and anonymous kernels" {
+  each_toolchain linkage
+}
+
+constructor() {
+  [[ $MAJOR != 15 || ${CC[0]} == hipcc ]] || return 0 # The stock back end crashes unless all calls are inlined.
+  build_both -O3 -fgpu-allow-device-init "$FIXTURES/constructor.hip"
+  assert_split '.parts == 3'
+  assert_comparison stock.o split.o '.kernels == 4'
+  code_object_of stock.o whole
+  code_object_of split.o code
+  [[ $(count_symbols code '^amdgcn.device.init.kd$') == 1 ]]
+  diff <("$NEWEST/llvm-size" -A whole | awk '/init_array/ { print $2 }') \
+    <("$NEWEST/llvm-size" -A code | awk '/init_array/ { print $2 }')
+}
+
+@test "a device constructor appears once" {
+  each_toolchain constructor
+}
+
+# Prints the kernels that have a hidden argument of that kind.
+kernels_asking_for() {
+  "$NEWEST/llvm-readelf" --notes code |
+    awk -v kind="$1" '$2 == kind { asks = 1 } /^    \.name:/ { if (asks) print $2; asks = 0 }' | sort | xargs
+}
+
+@test "printf: only its users ask for a hostcall buffer, and comgr sees every kernel" {
+  use_hipcc
+  need_comgr
+  build_both -O3 "$FIXTURES/printf.hip"
+  assert_split '.parts == 4'
+  assert_comparison stock.o split.o '.kernels == 4'
+  code_object_of split.o code
+  [[ $(kernels_asking_for hidden_hostcall_buffer) == "talks talks_too" ]]
+  [[ $("$BUILD/tools/comgr-oracle" kernels code | sort | xargs) == "quiet quiet_too talks talks_too" ]]
+}
+
+@test "buffered printf: its users share a part and one table, and comgr sees every kernel" {
+  use_hipcc
+  ((MAJOR >= 17)) || skip "this hipcc has no -mprintf-kind"
+  need_comgr
+  stock -O3 -mprintf-kind=buffered -c "$FIXTURES/printf.hip" -o stock.o
+  split -O3 -mprintf-kind=buffered -c "$FIXTURES/printf.hip" -o split.o
+  assert_split '.parts == 3'
+  code_object_of stock.o whole
+  code_object_of split.o code
+  [[ $(kernels_asking_for hidden_printf_buffer) == "talks talks_too" ]]
+  [[ $("$BUILD/tools/comgr-oracle" kernels code | sort | xargs) == "quiet quiet_too talks talks_too" ]]
+  "$NEWEST/llvm-readelf" --notes whole | grep -E 'first %d|second %f' >expected
+  [[ $(wc -l <expected) == 2 ]]
+  "$NEWEST/llvm-readelf" --notes code | grep -E 'first %d|second %f' | diff expected -
+}
+
+floating_point() {
+  local flags
+  for flags in -ffp-contract=fast -ffp-contract=off -ffast-math -fgpu-flush-denormals-to-zero; do
+    build_both -O3 "$flags" "$FIXTURES/arithmetic.hip"
+    assert_split '.parts == 4'
+    assert_same_code stock.o split.o
+    mv stock.o "stock$flags.o"
+  done
+  # The fixture must be able to tell.
+  run ! assert_same_code stock-ffp-contract=fast.o stock-ffp-contract=off.o
+}
+
+@test "floating-point options give the stock instructions" {
+  each_toolchain floating_point
+}
+
+unoptimised() {
+  local fixture
+  for fixture in variables pointers linkage shared_memory; do
+    build_both -O0 -w "$FIXTURES/$fixture.hip"
+    assert_split '.parts > 1'
+    "$ROOT/tests/tools/compare-code" stock.o split.o >comparison.json
+    # An inline function is an exported weak symbol in the stock build, and local copies in ours.
+    jq -e '.kernels > 3 and .interfaces + .less_occupancy == []
+      and (.symbols | map(select(test("lost .* FUNC WEAK") | not)) == [])' comparison.json ||
+      { cat comparison.json && false; }
+  done
+}
+
+@test "-O0 is split" {
+  each_toolchain unoptimised
+}
+
+verify_errors() {
+  "$NEWEST/llvm-dwarfdump" --verify "$1" | grep -c '^error:' || true
+}
+
+distro_flags() {
+  cp "$FIXTURES/variables.hip" .
+  build_both -g -O2 "-ffile-prefix-map=$PWD=." -fstack-protector-strong -D_FORTIFY_SOURCE=2 -Wformat \
+    -Werror=format-security -flto -w variables.hip
+  assert_split '.parts == 6'
+  local side
+  for side in stock split; do
+    "${CC[0]}" -x none -fuse-ld=lld -B "$LLVM" --offload-arch=gfx90a -shared -flto -nostdlib -w $side.o -o $side.so ||
+      "$NEWEST/clang++" -fuse-ld=lld -shared -flto $side.o -o $side.so
+    code_object_of $side.so $side.co
+    "$NEWEST/llvm-dwarfdump" $side.co | grep -oE 'DW_AT_name.*"(first|second|fold_a|counter|table|ticket)"' |
+      sort -u >$side.names
+  done
+  assert_comparison stock.so split.so '.kernels == 7 and .resources == []'
+  (($(verify_errors split.co) <= $(verify_errors stock.co)))
+  [[ $(wc -l <stock.names) == 6 ]]
+  diff stock.names split.names
+  "$NEWEST/llvm-dwarfdump" --debug-line split.co | grep -q "md5_checksum: $(md5sum <variables.hip | cut -c1-32)"
+  run ! grep -q -e Q0FFCUT -e "$PWD" split.co
+}
+
+@test "a distro's flags are split, with debug information that verifies" {
+  each_toolchain distro_flags
+}
+
+@test "compressed debug sections keep the source's checksum" {
+  split -g -gz -O2 -c "$FIXTURES/plain.hip" -o split.o
+  code_object_of split.o code
+  "$NEWEST/llvm-dwarfdump" --debug-line code | grep -q "md5_checksum: $(md5sum <"$FIXTURES/plain.hip" | cut -c1-32)"
+}
+
+@test "instrumented device code falls back with its reason; host instrumentation is split" {
+  local source=$FIXTURES/plain.hip
+  run ! offcut "${CC[@]}" --offload-arch=gfx90a -Xarch_device -fprofile-instr-generate -c "$source"
+  [[ $output == *"cannot be split (instrumentation)"* ]]
+  OFFCUT_STRICT=0 offcut "${CC[@]}" --offload-arch=gfx90a:xnack+ -fsanitize=address -w -S --cuda-device-only "$source" -o out.s
+  assert_report '.fallback == "instrumentation"'
+  grep -q __asan_report out.s
+  build_both -O2 -Xarch_host -fsanitize=address "$source"
+  assert_same_code stock.o split.o
+  "$NEWEST/llvm-nm" split.o | grep -q __asan_init
+}
