@@ -96,10 +96,14 @@ function(_offcut_fatbin_rule file architectures command unit folder depends)
   cmake_path(GET file PARENT_PATH destination)
   cmake_path(GET file FILENAME name)
   list(TRANSFORM architectures PREPEND --offload-arch=)
+  # Newer drivers (clang 21) ignore -MD in a device-only compile, so the front end is asked directly.
+  string(REGEX REPLACE "[ #]" "\\\\\\0" make_target "${file}")
+  string(REGEX REPLACE "\\$([^<])" "$$\\1" make_target "${make_target}")
+  set(depfile_flags -dependency-file "${folder}/${name}.d" -MT "${make_target}" -sys-header-deps)
+  list(TRANSFORM depfile_flags PREPEND "-Xclang;")
   add_custom_command(OUTPUT "${file}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${destination}" "${folder}"
-    COMMAND ${command} ${architectures} --cuda-device-only -MD -MF "${folder}/${name}.d"
-      -o "${file}" -c -x hip "${unit}"
+    COMMAND ${command} ${architectures} --cuda-device-only ${depfile_flags} -o "${file}" -c -x hip "${unit}"
     DEPENDS "${unit}" ${depends}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Building fat binary ${name}"

@@ -13,12 +13,14 @@ COMPRESS = off
 SPLITFLAGS = -n 3
 
 compiler = $(HIPCC) $(HIPFLAGS) --offload-arch=$(subst -sramecc,:sramecc,$(subst -xnack,:xnack,$1))
+# Clang 21's driver ignores -MMD in a device-only compile, so the front end is asked directly.
+depfile = $(addprefix -Xclang ,-dependency-file $@.d -MT $@ -MP)
 
 kernels.hipfb: $(ARCHS:%=build/%.co) build/bundle.flags
 	offcut-bundle create --compress $(COMPRESS) -o $@ $(filter %.co,$^)
 
 $(ARCHS:%=build/%.ll): build/%.ll: kernels.hip build/compile.flags
-	$(call compiler,$*) --cuda-device-only -S -emit-llvm -Xclang -disable-llvm-passes -MMD -MP -MF $@.d -o $@ $<
+	$(call compiler,$*) --cuda-device-only -S -emit-llvm -Xclang -disable-llvm-passes $(depfile) -o $@ $<
 
 # The parts are known only after the split. Make remakes this included list first, and then starts again.
 $(ARCHS:%=build/%.mk): build/%.mk: build/%.ll
