@@ -4,7 +4,8 @@
 
 #include <hip/hip_runtime.h>
 
-namespace tensor {
+namespace tensor
+{
 
 // c (m x n) = alpha * a (m x k) * b (k x n) + beta * c. A transposed input is stored the other way round.
 template <typename T> struct Gemm {
@@ -18,7 +19,8 @@ template <typename T> hipError_t gemm(const Gemm<T> &problem, hipStream_t stream
 
 // Correlates an image with a square filter of radius 1 to 4. Edge pixels repeat.
 template <typename T>
-hipError_t filter(const T *image, const T *weights, T *out, int width, int height, int radius, hipStream_t stream);
+hipError_t filter(const T *image, const T *weights, T *out, int width, int height, int radius,
+                  hipStream_t stream);
 
 // Replaces each row, of up to 4096 values, by its softmax.
 template <typename T> hipError_t softmax(T *rows, int count, int length, hipStream_t stream);

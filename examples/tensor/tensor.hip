@@ -4,7 +4,8 @@
 
 #include <cmath>
 
-namespace tensor {
+namespace tensor
+{
 
 constexpr int threads = 256, side = 16; // side x side threads in two dimensions
 
@@ -59,7 +60,8 @@ __global__ __launch_bounds__(threads) void gemm_kernel(Gemm<T> p)
         }
 }
 
-template <int Rows, int Columns, typename T> static hipError_t launch_gemm(const Gemm<T> &p, hipStream_t stream)
+template <int Rows, int Columns, typename T>
+static hipError_t launch_gemm(const Gemm<T> &p, hipStream_t stream)
 {
     dim3 grid(blocks(p.n, Columns * side), blocks(p.m, Rows * side)), block(side, side);
     if (p.transpose_a && p.transpose_b)
@@ -75,6 +77,10 @@ template <int Rows, int Columns, typename T> static hipError_t launch_gemm(const
 
 template <typename T> hipError_t gemm(const Gemm<T> &p, hipStream_t stream)
 {
+    if (p.m >= 1024 && p.n >= 1024)
+        return launch_gemm<8, 8>(p, stream);
+    if (p.m >= 256 && p.n >= 1024)
+        return launch_gemm<4, 8>(p, stream);
     if (p.m >= 1024 && p.n >= 256)
         return launch_gemm<8, 4>(p, stream);
     if (p.m >= 256 && p.n >= 256)
@@ -105,10 +111,12 @@ __global__ __launch_bounds__(threads) void filter_kernel(const T *image, const T
 }
 
 template <typename T>
-hipError_t filter(const T *image, const T *weights, T *out, int width, int height, int radius, hipStream_t stream)
+hipError_t filter(const T *image, const T *weights, T *out, int width, int height, int radius,
+                  hipStream_t stream)
 {
     void (*const kernels[])(const T *, const T *, T *, int, int) = { filter_kernel<T, 1>, filter_kernel<T, 2>,
-                                                                     filter_kernel<T, 3>, filter_kernel<T, 4> };
+                                                                     filter_kernel<T, 3>,
+                                                                     filter_kernel<T, 4> };
     if (radius < 1 || radius > 4)
         return hipErrorInvalidValue;
     dim3 grid(blocks(width, side), blocks(height, side)), block(side, side);
@@ -132,7 +140,8 @@ template <typename T, typename Combine> __device__ T reduce(T value, T (&scratch
     return value;
 }
 
-template <typename T, int Items> __global__ __launch_bounds__(threads) void softmax_kernel(T *rows, int length)
+template <typename T, int Items>
+__global__ __launch_bounds__(threads) void softmax_kernel(T *rows, int length)
 {
     __shared__ T scratch[threads];
     T *row = rows + size_t(blockIdx.x) * length, values[Items], top = -INFINITY, sum = 0;
@@ -217,10 +226,10 @@ hipError_t leaky_relu(float *values, int count, hipStream_t stream)
     return hipGetLastError();
 }
 
-#define INSTANTIATE(T)                                                         \
-    template hipError_t gemm(const Gemm<T> &, hipStream_t);                    \
+#define INSTANTIATE(T)                                                                 \
+    template hipError_t gemm(const Gemm<T> &, hipStream_t);                            \
     template hipError_t filter(const T *, const T *, T *, int, int, int, hipStream_t); \
-    template hipError_t softmax(T *, int, int, hipStream_t);                   \
+    template hipError_t softmax(T *, int, int, hipStream_t);                           \
     template hipError_t sort_rows(T *, int, int, hipStream_t);
 
 INSTANTIATE(float)
