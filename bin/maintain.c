@@ -163,8 +163,7 @@ static int doctor(const struct offcut_settings *settings, const struct offcut_st
                    tokens.source == OFFCUT_TOKENS_SLOTS ? ", shared by all launchers" : "");
     }
     struct offcut_strv compilers = { 0 };
-    for (char *const *name = names; *name; name++)
-        offcut_strv_add(&compilers, *name);
+    offcut_strv_add_argv(&compilers, names);
     if (!*names)
         offcut_doctor_find(&compilers);
     json_t *findings = json_array();

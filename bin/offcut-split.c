@@ -36,8 +36,9 @@ struct request {
 
 static int fail(const struct offcut_error *err)
 {
-    return cli_error(TOOL, err,
-                     err->code == OFFCUT_ETOOL || err->code == OFFCUT_ENOMEM ? CLI_FAILED : CLI_BAD_CALL);
+    bool input_is_fine =
+        err->code == OFFCUT_ETOOL || err->code == OFFCUT_ENOMEM || err->code == OFFCUT_EWRITE;
+    return cli_error(TOOL, err, input_is_fine ? CLI_FAILED : CLI_BAD_CALL);
 }
 
 static int split(const struct request *request)
@@ -91,8 +92,7 @@ static int dispatch(struct request *request, char *const operands[])
         return cli_bad_call(TOOL, "give only one of --compile and --join");
     if ((request->compile || request->join) && (request->parts || request->json || request->disassembler))
         return cli_bad_call(TOOL, "-n, --json and --llvm-dis are for splitting");
-    for (; *operands; operands++)
-        offcut_strv_add(&request->operands, *operands);
+    offcut_strv_add_argv(&request->operands, operands);
     struct offcut_error err;
     int status = !offcut_strv_ok(&request->operands, &err) ? fail(&err)
                  : request->compile                        ? compile(request)

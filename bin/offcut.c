@@ -54,8 +54,7 @@ static int refuse_fallback(const struct offcut_launch *launch, char *const argv[
 {
     if (launch->reason >= OFFCUT_REASON_PART_FAILED) {
         struct offcut_strv words = { 0 };
-        for (char *const *arg = argv; *arg; arg++)
-            offcut_strv_add(&words, *arg);
+        offcut_strv_add_argv(&words, argv);
         struct offcut_exit result;
         struct offcut_error err;
         bool ran = offcut_process_run(&(struct offcut_command){ .argv = &words }, &result, &err);

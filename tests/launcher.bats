@@ -17,8 +17,9 @@ same_behaviour() {
   for round in cold cached; do
     status=0
     offcut "${CC[@]}" --offload-arch=gfx90a "$@" >"$round.out" 2>"$round.err" || status=$?
-    diff stock.out "$round.out"
-    diff stock.err "$round.err"
+    # After an error, hipcc 7 adds a line of its own.
+    diff -I '^failed to execute:' stock.out "$round.out"
+    diff -I '^failed to execute:' stock.err "$round.err"
     ((status == expected))
   done
 }
@@ -206,6 +207,27 @@ depfiles() {
   each_toolchain depfiles
 }
 
+@test "-MMD keeps a user's header that also lies under a system folder" {
+  mkdir inc src
+  mv plain.hip src
+  touch inc/forced.h mine.h
+  echo '#include "mine.h"' >>src/plain.hip
+  C_INCLUDE_PATH=/opt/none: split -MMD -I. -c src/plain.hip
+  grep -q mine.h plain.d
+  split -MMD -iquote . -isystem . -c src/plain.hip
+  grep -q mine.h plain.d
+  ln -sf real.d plain.d
+  touch real.d
+  split -MMD -I. -isystem "$PWD/inc" -include "$PWD/inc/forced.h" -c src/plain.hip
+  grep -q forced.h real.d
+}
+
+@test "a response file on a pipe is left for the compiler" {
+  echo 'static_assert(FROM_PIPE, "");' >>plain.hip
+  OFFCUT_STRICT=0 offcut "${CC[@]}" --offload-arch=gfx90a @<(echo -DFROM_PIPE) -c plain.hip
+  assert_report '.fallback == "unsupported-option"'
+}
+
 @test "response files, nested and quoted, and paths with spaces and accents" {
   mkdir 'my dïr'
   mv plain.hip 'my dïr/kérnel one.hip'
@@ -296,6 +318,7 @@ depfiles() {
 }
 
 @test "host LTO keeps the serial order, and is cached" {
+  export OFFCUT_COMPRESS=off
   build_both -O2 -flto plain.hip
   "$NEWEST/llvm-dis" -o - split.o | grep -q '__CLANG_OFFLOAD_BUNDLE__.*section ".hip_fatbin"'
   mv split.o first.o

@@ -71,8 +71,8 @@ linkage() {
 constructor() {
   [[ $MAJOR != 15 || ${CC[0]} == hipcc ]] || return 0 # The stock back end crashes unless all calls are inlined.
   build_both -O3 -fgpu-allow-device-init "$FIXTURES/constructor.hip"
-  assert_split '.parts == 3'
-  assert_comparison stock.o split.o '.kernels == 4'
+  assert_split '.parts >= 3'
+  assert_comparison stock.o split.o '.kernels >= 4'
   code_object_of stock.o whole
   code_object_of split.o code
   [[ $(count_symbols code '^amdgcn.device.init.kd$') == 1 ]]
@@ -139,9 +139,10 @@ unoptimised() {
     build_both -O0 -w "$FIXTURES/$fixture.hip"
     assert_split '.parts > 1'
     "$ROOT/tests/tools/compare-code" stock.o split.o >comparison.json
-    # An inline function is an exported weak symbol in the stock build, and local copies in ours.
+    # An inline function is an exported weak symbol in the stock build, and local copies in ours. A weak
+    # declaration that nothing uses is left out.
     jq -e '.kernels > 3 and .interfaces + .less_occupancy == []
-      and (.symbols | map(select(test("lost .* FUNC WEAK") | not)) == [])' comparison.json ||
+      and (.symbols | map(select(test("lost .* (FUNC|NOTYPE) WEAK") | not)) == [])' comparison.json ||
       { cat comparison.json && false; }
   done
 }

@@ -5,12 +5,13 @@
 #include <stdbool.h>
 
 enum offcut_code {
-    OFFCUT_EIO = 1,          /* a file could not be read or written */
+    OFFCUT_EIO = 1,          /* a file could not be read */
     OFFCUT_EFORMAT = 2,      /* the input is malformed, or past a limit */
     OFFCUT_ENOMEM = 3,       /* out of memory */
     OFFCUT_EUNSUPPORTED = 4, /* valid input that this release does not handle */
     OFFCUT_EUSAGE = 5,       /* a wrong option or setting */
     OFFCUT_ETOOL = 6,        /* another program is missing, or failed */
+    OFFCUT_EWRITE = 7,       /* a file or folder could not be written */
 };
 
 struct offcut_error {

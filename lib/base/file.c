@@ -85,11 +85,18 @@ void offcut_view_close(struct offcut_view *view)
     *view = (struct offcut_view){ 0 };
 }
 
+static bool fail_to_write(struct offcut_error *err, const char *path, const char *action)
+{
+    offcut_error_set_errno(err, path, action);
+    err->code = OFFCUT_EWRITE;
+    return false;
+}
+
 static bool write_and_close(int fd, const char *path, struct offcut_span bytes, struct offcut_error *err)
 {
-    bool ok = offcut_fd_write(fd, bytes) || offcut_fail_errno(err, path, "write");
+    bool ok = offcut_fd_write(fd, bytes) || fail_to_write(err, path, "write");
     if (close(fd) != 0 && ok)
-        return offcut_fail_errno(err, path, "write");
+        return fail_to_write(err, path, "write");
     return ok;
 }
 
@@ -111,19 +118,26 @@ static int create_beside(const char *path, struct offcut_buf *name)
     return -1;
 }
 
+/* Such a name leads to a regular file when that is where the descriptor was redirected. */
+static bool names_descriptor(const char *path)
+{
+    return offcut_starts(path, "/dev/std") || offcut_starts(path, "/dev/fd/") ||
+           offcut_starts(path, "/proc/");
+}
+
 bool offcut_file_write(const char *path, struct offcut_span bytes, struct offcut_error *err)
 {
     struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
-        int fd = open(path, O_WRONLY | O_CLOEXEC);
-        return fd < 0 ? offcut_fail_errno(err, path, "write") : write_and_close(fd, path, bytes, err);
+    if (stat(path, &info) == 0 && (!S_ISREG(info.st_mode) || names_descriptor(path))) {
+        int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+        return fd < 0 ? fail_to_write(err, path, "write") : write_and_close(fd, path, bytes, err);
     }
     struct offcut_buf name = { 0 };
     int fd = create_beside(path, &name);
-    bool ok = fd >= 0 || offcut_fail_errno(err, path, "write");
+    bool ok = fd >= 0 || fail_to_write(err, path, "write");
     if (ok) {
         ok = write_and_close(fd, path, bytes, err) &&
-             (rename(name.data, path) == 0 || offcut_fail_errno(err, path, "write"));
+             (rename(name.data, path) == 0 || fail_to_write(err, path, "write"));
         if (!ok)
             unlink(name.data);
     }
@@ -158,7 +172,7 @@ bool offcut_dir_make(const char *path, struct offcut_error *err)
     free(prefix);
     if (mkdir(path, 0777) == 0 || (errno == EEXIST && is_dir(path)))
         return true;
-    return offcut_fail_errno(err, path, "create the folder");
+    return fail_to_write(err, path, "create the folder");
 }
 
 bool offcut_dir_make_temporary(struct offcut_buf *out, struct offcut_error *err)
@@ -171,7 +185,7 @@ bool offcut_dir_make_temporary(struct offcut_buf *out, struct offcut_error *err)
         offcut_buf_printf(out, "%s/offcut-XXXXXX", absolute);
     bool ok = absolute && !out->failed && mkdtemp(out->data + start);
     if (!ok) {
-        offcut_error_set_errno(err, parent, "create a temporary folder");
+        (void)fail_to_write(err, parent, "create a temporary folder");
         offcut_buf_resize(out, start);
     }
     free(absolute);

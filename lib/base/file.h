@@ -22,7 +22,7 @@ bool offcut_view_open(const char *path, struct offcut_view *out, struct offcut_e
 void offcut_view_close(struct offcut_view *view);
 
 /* Writes under a temporary name beside `path`, then renames: a reader sees the old file or the new one.
- * A device or pipe, such as /dev/null, is written in place. */
+ * A device, a pipe or a name like /dev/stdout is written in place. */
 bool offcut_file_write(const char *path, struct offcut_span bytes, struct offcut_error *err);
 bool offcut_file_is_regular(const char *path);
 

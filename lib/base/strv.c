@@ -50,6 +50,12 @@ void offcut_strv_add_each(struct offcut_strv *list, ...)
     va_end(args);
 }
 
+void offcut_strv_add_argv(struct offcut_strv *list, char *const argv[])
+{
+    for (; *argv; argv++)
+        offcut_strv_add(list, *argv);
+}
+
 void offcut_strv_extend(struct offcut_strv *list, const struct offcut_strv *more)
 {
     for (size_t i = 0; i < more->count; i++)

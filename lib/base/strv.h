@@ -18,6 +18,7 @@ void offcut_strv_add_span(struct offcut_strv *list, struct offcut_span text);
 void offcut_strv_printf(struct offcut_strv *list, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 /* Adds each argument, up to a NULL. */
 void offcut_strv_add_each(struct offcut_strv *list, ...) __attribute__((sentinel));
+void offcut_strv_add_argv(struct offcut_strv *list, char *const argv[]);
 void offcut_strv_extend(struct offcut_strv *list, const struct offcut_strv *more);
 bool offcut_strv_has(const struct offcut_strv *list, const char *text);
 bool offcut_strv_ok(const struct offcut_strv *list, struct offcut_error *err);

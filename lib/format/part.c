@@ -33,6 +33,8 @@ bool offcut_part_prepare(char *object, size_t size, struct offcut_error *err)
     bool is_elf = offcut_elf_detect(bytes), ok = !is_elf || offcut_elf_open(bytes, &elf, err);
     if (ok && !(is_elf && elf.header.e_machine == EM_AMDGPU && elf.header.e_type == ET_REL))
         ok = offcut_fail(err, OFFCUT_EFORMAT, "not a compiled part (a relocatable AMD GPU object)");
+    if (ok && elf.header.e_ident[EI_ABIVERSION] == 0)
+        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "parts of code object version 2 cannot be joined");
     for (size_t i = 0; ok && i < elf.section_count; i++)
         if (elf.sections[i].header.sh_type == SHT_SYMTAB)
             drop_empty_unit_id(&elf, i, object);

@@ -25,6 +25,7 @@ enum meaning {
     FRONT_END,
     FRONT_END_FILE,
     SEARCH_DIR,
+    QUOTE_DIR,
     SYSTEM_DIR,
     FORCED_INCLUDE,
     MACRO,
@@ -95,16 +96,16 @@ static const struct option {
     OPTION("-record-command-line", SEPARATE, RECORDED_COMMAND),
     OPTION("-D", EITHER, MACRO),
     OPTION("-I", EITHER, SEARCH_DIR),
-    OPTION("-iquote", EITHER, SEARCH_DIR),
+    OPTION("-iquote", EITHER, QUOTE_DIR),
     OPTION("-isystem-after", EITHER, SYSTEM_DIR),
     OPTION("-isystem", EITHER, SYSTEM_DIR),
     OPTION("-idirafter", EITHER, SYSTEM_DIR),
     OPTION("-internal-isystem", EITHER, SYSTEM_DIR),
     OPTION("-internal-externc-isystem", EITHER, SYSTEM_DIR),
-    OPTION("-c-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-c-isystem", EITHER, FRONT_END),
     OPTION("-cxx-isystem", EITHER, SYSTEM_DIR),
-    OPTION("-objc-isystem", EITHER, SYSTEM_DIR),
-    OPTION("-objcxx-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-objc-isystem", EITHER, FRONT_END),
+    OPTION("-objcxx-isystem", EITHER, FRONT_END),
     OPTION("-include-pch", SEPARATE, UNTRACKABLE),
     OPTION("-include", EITHER, FORCED_INCLUDE),
     OPTION("-imacros", EITHER, FORCED_INCLUDE),
@@ -165,6 +166,7 @@ static const struct option {
     REFUSE("--hipstdpar", PREFIX, OPTION, DEVICE_SIDE),
     REFUSE("-mlink-builtin-bitcode-postopt", ALONE, OPTION, DEVICE_SIDE),
     REFUSE("-disable-llvm-passes", ALONE, OPTION, DEVICE_SIDE),
+    REFUSE("-mcode-object-version=2", ALONE, OPTION, DEVICE_SIDE),
     REFUSE("-fmerge-functions", ALONE, OPTION, DEVICE_SIDE),
 #undef OPTION
 #undef REFUSE
@@ -215,8 +217,18 @@ static void add_search_dir(struct offcut_cc1 *cc1, const struct occurrence *foun
     offcut_set_add(&cc1->inputs.search_dirs, offcut_buf_span(&prefix));
     if (found->option->meaning == SYSTEM_DIR)
         offcut_set_add(&cc1->inputs.system_dirs, offcut_buf_span(&prefix));
+    if (found->option->meaning == QUOTE_DIR)
+        offcut_set_add(&cc1->inputs.own_dirs, offcut_buf_span(&prefix));
     cc1->inputs.search_dirs.list.failed |= prefix.failed;
     offcut_buf_free(&prefix);
+}
+
+/* A file that is named directly is the user's, and so is what it includes from beside it. */
+static void add_own_file(struct offcut_cc1 *cc1, const char *path)
+{
+    path = offcut_depfile_spelling(path);
+    if (offcut_file_is_regular(path))
+        offcut_set_add(&cc1->inputs.own_dirs, offcut_span_between(path, offcut_path_name(path)));
 }
 
 static void add_macro(struct offcut_cc1 *cc1, const char *definition)
@@ -252,11 +264,13 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct occurrence *found)
         cc1->depfile_system = true;
         break;
     case SEARCH_DIR:
+    case QUOTE_DIR:
     case SYSTEM_DIR:
         add_search_dir(cc1, found);
         break;
     case FORCED_INCLUDE:
         offcut_strv_add(&cc1->inputs.forced_includes, value);
+        add_own_file(cc1, value);
         break;
     case MACRO:
         add_macro(cc1, value);
@@ -341,10 +355,12 @@ bool offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out, str
         i += found.word_count;
     }
     offcut_strv_add(&out->front_end, out->source);
+    add_own_file(out, out->source);
     const struct offcut_inputs *inputs = &out->inputs;
     return !(out->front_end.failed || out->back_end.failed || out->depfile_targets.failed ||
-             inputs->search_dirs.list.failed || inputs->system_dirs.list.failed || inputs->macros.failed ||
-             inputs->forced_includes.failed || inputs->named_files.failed) ||
+             inputs->search_dirs.list.failed || inputs->system_dirs.list.failed ||
+             inputs->own_dirs.list.failed || inputs->macros.failed || inputs->forced_includes.failed ||
+             inputs->named_files.failed) ||
            offcut_fail_memory(err);
 }
 

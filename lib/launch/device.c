@@ -232,8 +232,7 @@ static bool obtain_part(struct offcut_device_part *part, struct offcut_hash key,
                         struct offcut_error *err)
 {
     struct offcut_launch *launch = part->device->step.launch;
-    part->cacheable =
-        launch->store.dir && !offcut_span_find(text, ".incbin") && !offcut_span_find(text, ".include");
+    part->cacheable = launch->store.dir && !offcut_scan_mentions_file_directive(text);
     if (!part->cacheable)
         return queue_part(part, text, err);
     offcut_hash_field(&key, "text", text);
@@ -328,7 +327,9 @@ static bool split_module(struct offcut_device *device, const char *path)
 /* Linker options that read files by search, or write files of their own. */
 static bool has_untracked_effect(const char *argument)
 {
-    static const char *const names[] = { "l", "L", "T", "Map", "script", "reproduce", "save-temps" };
+    static const char *const names[] = { "l",           "L",         "T",           "Map",
+                                         "script",      "reproduce", "save-temps",  "dependency-file",
+                                         "why-extract", "print-",    "opt-remarks", "time-trace" };
     size_t dashes = strspn(argument, "-");
     for (size_t i = 0; dashes && i < OFFCUT_COUNT(names); i++)
         if (offcut_starts(argument + dashes, names[i]) && !offcut_starts(argument + dashes, "lto"))

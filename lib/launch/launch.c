@@ -51,8 +51,7 @@ static void run_compiler(struct offcut_launch *launch, const struct compiler *co
 {
     struct offcut_strv command = { 0 };
     struct offcut_error err;
-    for (; *argv; argv++)
-        offcut_strv_add(&command, *argv);
+    offcut_strv_add_argv(&command, argv);
     if (offcut_strv_ok(&command, &err) &&
         offcut_pool_open(launch->settings->jobs, launch->progress, launch, &launch->pool, &err) &&
         offcut_dir_make_temporary(&launch->scratch, &err)) {
@@ -68,6 +67,23 @@ static void run_compiler(struct offcut_launch *launch, const struct compiler *co
     offcut_strv_free(&command);
 }
 
+/* Reads response files in, if it can: an @word that is no file is for the compiler to judge. Returns the name
+ * of one that is a pipe, which must be left for the compiler, or NULL. */
+static const char *read_arguments(char *const argv[], struct offcut_strv *out)
+{
+    const char *pipe = NULL;
+    struct stat info;
+    for (char *const *arg = argv; *arg; arg++)
+        if (**arg == '@' && stat(*arg + 1, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+            pipe = *arg + 1;
+    struct offcut_error ignored;
+    if (pipe || !offcut_args_expand(argv, out, &ignored)) {
+        offcut_strv_free(out);
+        offcut_strv_add_argv(out, argv);
+    }
+    return pipe;
+}
+
 void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
 {
     const struct offcut_settings *settings = launch->settings;
@@ -79,18 +95,19 @@ void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
 
     argv = skip_caches(argv);
     struct offcut_strv args = { 0 };
-    struct offcut_error ignored;
-    /* An @word that is no file is for the compiler to judge. */
-    if (!offcut_args_expand(argv + 1, &args, &ignored)) {
-        offcut_strv_free(&args);
-        for (char *const *arg = argv + 1; *arg; arg++)
-            offcut_strv_add(&args, *arg);
-    }
+    const char *once = read_arguments(argv + 1, &args);
     for (size_t i = 0; i < OFFCUT_COUNT(compilers); i++) {
-        if (compilers[i].matches(argv[0], &args)) {
+        if (!compilers[i].matches(argv[0], &args))
+            continue;
+        if (once) {
+            struct offcut_error detail;
+            offcut_error_set(&detail, OFFCUT_EUNSUPPORTED, "the response file %s can be read only once",
+                             once);
+            (void)offcut_launch_give_up(launch, OFFCUT_REASON_OPTION, &detail);
+        } else {
             run_compiler(launch, &compilers[i], argv, &args);
-            break;
         }
+        break;
     }
     offcut_strv_free(&args);
     offcut_files_close(&launch->files);

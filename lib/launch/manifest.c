@@ -17,7 +17,7 @@ struct maker {
     uint64_t started;
     struct offcut_set names;         /* to try in every search folder */
     struct offcut_set computed_dirs; /* of files with a computed include */
-    struct offcut_set wrappers;
+    struct offcut_set wrappers, parents;
     struct offcut_set present, absent; /* paths already in the manifest */
     struct offcut_buf path, *out;
     struct offcut_error *err;
@@ -27,9 +27,20 @@ void offcut_inputs_free(struct offcut_inputs *inputs)
 {
     offcut_set_free(&inputs->search_dirs);
     offcut_set_free(&inputs->system_dirs);
+    offcut_set_free(&inputs->own_dirs);
     offcut_strv_free(&inputs->forced_includes);
     offcut_buf_free(&inputs->macros);
     offcut_strv_free(&inputs->named_files);
+}
+
+uint64_t offcut_inputs_identify_dirs(const struct offcut_inputs *inputs)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < inputs->search_dirs.list.count; i++) {
+        struct stat info;
+        sum = sum * 31 + (stat(inputs->search_dirs.list.items[i], &info) == 0 ? info.st_ino : 0);
+    }
+    return sum;
 }
 
 static enum item_kind look_at(const char *path, struct offcut_stamp *stamp)
@@ -46,13 +57,34 @@ static bool changed_meanwhile(const struct maker *self, const char *path)
     return offcut_fail(self->err, OFFCUT_EIO, "%s changed during the compile", path);
 }
 
-static bool link_is_new(const struct maker *self, const char *path)
+static bool is_newer(const struct maker *self, const struct stat *info)
+{
+    struct offcut_stamp stamp = offcut_stamp_of(info);
+    return offcut_stamp_since(&stamp, self->started);
+}
+
+/* Whether the name, or a symbolic link on the way to it, was changed since the compile began. */
+static bool link_is_new(struct maker *self, const char *path)
 {
     struct stat info;
-    if (lstat(path, &info) != 0)
-        return true;
-    struct offcut_stamp stamp = offcut_stamp_of(&info);
-    return offcut_stamp_since(&stamp, self->started);
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
+        if (offcut_set_add(&self->parents, offcut_span_between(path, slash)) &&
+            lstat(self->parents.list.items[self->parents.list.count - 1], &info) == 0 &&
+            S_ISLNK(info.st_mode) && is_newer(self, &info))
+            return true;
+    return lstat(path, &info) != 0 || is_newer(self, &info);
+}
+
+/* "#pragma once" goes by inode, so a file with other names is not replaced by an equal one without effect. */
+static bool has_one_name(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_nlink == 1;
+}
+
+static struct offcut_span digest_bytes(const struct offcut_known_file *file)
+{
+    return (struct offcut_span){ (const char *)file->digest.bytes, sizeof file->digest.bytes };
 }
 
 static void add_item(const struct maker *self, enum item_kind kind, const char *path)
@@ -74,8 +106,7 @@ static const struct offcut_known_file *add_read_file(struct maker *self, const c
     add_item(self, ITEM_READ, path);
     for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)
         offcut_record_add_number(self->out, fields[i]);
-    offcut_record_add(self->out,
-                      (struct offcut_span){ (const char *)file->digest.bytes, sizeof file->digest.bytes });
+    offcut_record_add(self->out, has_one_name(path) ? digest_bytes(file) : offcut_span_of(""));
     return file;
 }
 
@@ -222,10 +253,11 @@ bool offcut_manifest_make(struct offcut_files *files, const struct offcut_inputs
                           .started = started,
                           .out = out,
                           .err = err };
-    struct offcut_set *sets[] = { &self.names, &self.computed_dirs, &self.wrappers, &self.present,
-                                  &self.absent };
+    struct offcut_set *sets[] = { &self.names,   &self.computed_dirs, &self.wrappers,
+                                  &self.parents, &self.present,       &self.absent,
+                                  NULL };
     bool ok = make(&self) && offcut_buf_ok(&self.path, err) && offcut_buf_ok(out, err);
-    for (size_t i = 0; i < OFFCUT_COUNT(sets); i++) {
+    for (size_t i = 0; sets[i]; i++) {
         ok = ok && offcut_strv_ok(&sets[i]->list, err);
         offcut_set_free(sets[i]);
     }
@@ -244,9 +276,8 @@ static bool is_unchanged(struct offcut_files *files, const char *path, const str
     if (offcut_stamp_equal(&then, now))
         return true;
     const struct offcut_known_file *file =
-        then.size == now->size ? offcut_files_get(files, path, false) : NULL;
-    return file && offcut_span_equal(digest, (struct offcut_span){ (const char *)file->digest.bytes,
-                                                                   sizeof file->digest.bytes });
+        then.size == now->size && has_one_name(path) ? offcut_files_get(files, path, false) : NULL;
+    return file && offcut_span_equal(digest, digest_bytes(file));
 }
 
 bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)

@@ -10,6 +10,7 @@
 /* What a command line says about a front end's inputs. */
 struct offcut_inputs {
     struct offcut_set search_dirs, system_dirs; /* all, and the system ones; "" or ending in '/' */
+    struct offcut_set own_dirs; /* whose headers can be the user's even under a system folder */
     struct offcut_strv forced_includes;
     struct offcut_buf macros;       /* -D options, as #define lines */
     struct offcut_strv named_files; /* other arguments that name a file, such as device libraries */
@@ -17,6 +18,8 @@ struct offcut_inputs {
 };
 
 void offcut_inputs_free(struct offcut_inputs *inputs);
+/* A number that changes when a search folder is swapped for another, which its files' stamps do not show. */
+uint64_t offcut_inputs_identify_dirs(const struct offcut_inputs *inputs);
 
 /* `dependencies` are what the front end reported, and `started` is offcut_stamp_clock() from before it ran.
  * Fails, saying why, if the step must not be cached. */

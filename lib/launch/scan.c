@@ -5,6 +5,8 @@
 
 #include "base/buf.h"
 
+#define ASSEMBLY_INCLUDE "assembly that includes a file"
+
 enum { LONGEST_RAW_DELIMITER = 16 };
 
 struct scanner {
@@ -73,11 +75,23 @@ static bool accept(struct scanner *self, const char *text)
     return true;
 }
 
+bool offcut_scan_mentions_file_directive(struct offcut_span text)
+{
+    const char *end = text.data + text.size;
+    for (const char *p; (p = offcut_span_find(text, ".inc")); text = offcut_span_between(p + 1, end)) {
+        struct scanner word = { .p = p + 1, .end = end };
+        struct offcut_span name = read_word(&word);
+        if (offcut_span_is(name, "incbin") || offcut_span_is(name, "include"))
+            return true;
+    }
+    return false;
+}
+
 static void check_literal(const struct scanner *self, const char *begin)
 {
     struct offcut_span text = offcut_span_between(begin, self->p);
-    if (offcut_span_find(text, ".incbin") || offcut_span_find(text, ".include "))
-        self->out->untrackable = "assembly that includes a file";
+    if (offcut_scan_mentions_file_directive(text))
+        self->out->untrackable = ASSEMBLY_INCLUDE;
 }
 
 /* An unclosed literal, as in "#error don't", ends with its line. */
@@ -103,6 +117,8 @@ static void skip_raw_string(struct scanner *self)
     closer[size++] = '"';
     self->p = p;
     skip_past(self, (struct offcut_span){ closer, size });
+    if (self->p == self->end && self->p[-1] != '"')
+        self->out->untrackable = "a raw string that is not closed";
     check_literal(self, begin);
 }
 
@@ -156,6 +172,22 @@ static void read_definition(struct scanner *self)
     self->parameters = offcut_span_between(open, self->p);
 }
 
+/* In the text of a #warning or a "#pragma mark", clang sees a comment only if the line is being skipped. */
+static void check_free_text(const struct scanner *self)
+{
+    struct offcut_span rest = offcut_span_between(self->p, self->end), line = { "", 0 };
+    (void)offcut_span_line(&rest, &line);
+    struct scanner text = { .p = line.data, .end = line.data + line.size, .out = self->out };
+    while (text.p < text.end && !at(&text, "//")) {
+        if (at(&text, "/*") && !offcut_span_find(offcut_span_between(text.p, text.end), "*/"))
+            self->out->untrackable = "a message that may open a comment";
+        if (*text.p == '"')
+            skip_literal(&text);
+        else
+            text.p++;
+    }
+}
+
 /* After the '#'. */
 static void read_directive(struct scanner *self)
 {
@@ -168,14 +200,26 @@ static void read_directive(struct scanner *self)
         self->out->untrackable = "#embed";
     else if (offcut_span_is(name, "define"))
         read_definition(self);
+    else if (offcut_span_is(name, "warning") || (offcut_span_is(name, "pragma") && at(self, "mark")))
+        check_free_text(self);
     self->in_directive = self->macro.size || offcut_span_is(name, "if") || offcut_span_is(name, "elif");
 }
 
-static void read_identifier(struct scanner *self)
+static bool is_raw_prefix(struct offcut_span word)
+{
+    return word.data[word.size - 1] == 'R' &&
+           (word.size == 1 || offcut_span_is(word, "LR") || offcut_span_is(word, "uR") ||
+            offcut_span_is(word, "UR") || offcut_span_is(word, "u8R"));
+}
+
+static void read_identifier(struct scanner *self, bool after_dot)
 {
     struct offcut_span word = read_word(self);
-    if (word.size <= 3 && word.data[word.size - 1] == 'R' && at(self, "\"")) {
+    if (is_raw_prefix(word) && at(self, "\"")) {
         skip_raw_string(self);
+    } else if (after_dot &&
+               (offcut_span_is(word, "incbin") || (offcut_span_is(word, "include") && accept(self, "\"")))) {
+        self->out->untrackable = ASSEMBLY_INCLUDE; /* to be made a string by a macro */
     } else if (self->in_directive &&
                (offcut_span_is(word, "__has_include") || offcut_span_is(word, "__has_include_next") ||
                 (self->wrappers && offcut_set_has(self->wrappers, word)))) {
@@ -193,6 +237,7 @@ static void read_identifier(struct scanner *self)
 
 static void read_line(struct scanner *self)
 {
+    const char *line = self->p;
     self->in_directive = false;
     self->previous = self->macro = self->parameters = offcut_span_of("");
     if (accept(self, "#") || accept(self, "%:"))
@@ -200,7 +245,7 @@ static void read_line(struct scanner *self)
     while (self->p < self->end && *self->p != '\n' && *self->p != '\r') {
         const char *before = self->p;
         if (is_word_char(*before))
-            read_identifier(self);
+            read_identifier(self, before > line && before[-1] == '.');
         else if (*before == '"' || *before == '\'')
             skip_literal(self);
         else if (*before == '/')

@@ -18,4 +18,7 @@ struct offcut_scan {
 void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappers, struct offcut_scan *out);
 void offcut_scan_free(struct offcut_scan *scan);
 
+/* Whether the text holds the assembler's .incbin or .include, which read files that no depfile lists. */
+bool offcut_scan_mentions_file_directive(struct offcut_span text);
+
 #endif

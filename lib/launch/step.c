@@ -124,7 +124,7 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
     struct offcut_command command = { .argv = &argv, .out = &step->out, .log = &step->log };
     struct offcut_exit result;
     struct offcut_error err;
-    uint64_t started = offcut_stamp_clock();
+    uint64_t started = offcut_stamp_clock(), dirs = offcut_inputs_identify_dirs(&step->cc1->inputs);
     enum offcut_step_end end = OFFCUT_STEP_ABANDONED;
     enum offcut_reason reason = OFFCUT_REASON_SYSTEM;
     if (offcut_pool_run(step->launch->pool, label, &command, &result, &err) &&
@@ -142,6 +142,10 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
         } else if (read_dependencies(step, depfile.data, started, &err)) {
             end = OFFCUT_STEP_PASSED;
         }
+    }
+    if (end == OFFCUT_STEP_PASSED && dirs != offcut_inputs_identify_dirs(&step->cc1->inputs)) {
+        offcut_error_set(&err, OFFCUT_EIO, "a search folder changed during the compile");
+        offcut_step_forgo_cache(step, &err);
     }
     if (end == OFFCUT_STEP_ABANDONED)
         (void)offcut_launch_give_up(step->launch, reason, &err);

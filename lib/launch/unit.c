@@ -184,7 +184,7 @@ static void note_device(void *owner, struct offcut_device *device, bool rejected
 bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err)
 {
     const struct offcut_unit_recipe *recipe = unit->recipe;
-    unit->devices = calloc(recipe->device_count, sizeof *unit->devices);
+    unit->devices = calloc(recipe->device_count + 1, sizeof *unit->devices);
     unit->states = calloc(recipe->device_count + 1, sizeof *unit->states);
     if (!unit->devices || !unit->states)
         return offcut_fail_memory(err);
@@ -230,19 +230,24 @@ void offcut_unit_report(const struct offcut_unit *unit)
     }
 }
 
+static bool is_under(const char *path, const char *dir)
+{
+    return *dir ? offcut_starts(path, dir) : *path != '/';
+}
+
 /* The front ends list all headers for our own use, so -MMD is applied here. A header that could also have
  * been found through a user's folder is kept: one too many does no harm. */
-static bool is_system_header(const struct offcut_cc1 *cc1, const char *path)
+static bool is_system_header(const struct offcut_inputs *inputs, const char *path)
 {
-    const char *source = offcut_depfile_spelling(cc1->source);
-    const struct offcut_strv *dirs = &cc1->inputs.search_dirs.list;
+    for (size_t i = 0; i < inputs->own_dirs.list.count; i++)
+        if (is_under(path, inputs->own_dirs.list.items[i]))
+            return false;
     bool in_system_dir = false;
-    for (size_t i = 0; i <= dirs->count; i++) {
-        struct offcut_span dir = i < dirs->count ? offcut_span_of(dirs->items[i])
-                                                 : offcut_span_between(source, offcut_path_name(source));
-        if (dir.size ? strncmp(path, dir.data, dir.size) != 0 : *path == '/')
+    for (size_t i = 0; i < inputs->search_dirs.list.count; i++) {
+        const char *dir = inputs->search_dirs.list.items[i];
+        if (!is_under(path, dir))
             continue;
-        if (i == dirs->count || !offcut_set_has(&cc1->inputs.system_dirs, dir))
+        if (!offcut_set_has(&inputs->system_dirs, offcut_span_of(dir)))
             return false;
         in_system_dir = true;
     }
@@ -262,13 +267,16 @@ static bool write_depfile(const struct offcut_unit *unit, struct offcut_error *e
     for (size_t i = steps; i-- > 0;) {
         const struct offcut_step *step = step_at(unit, i);
         for (size_t f = 0; f < step->dependencies.list.count; f++)
-            if (asker->depfile_system || !is_system_header(step->cc1, step->dependencies.list.items[f]))
+            if (asker->depfile_system ||
+                !is_system_header(&step->cc1->inputs, step->dependencies.list.items[f]))
                 offcut_set_add(&files, offcut_span_of(step->dependencies.list.items[f]));
     }
     struct offcut_buf text = { 0 };
     offcut_depfile_write(&asker->depfile_targets, &files.list, asker->depfile_phony, asker->source, &text);
+    char *target = realpath(asker->depfile, NULL); /* clang writes this file through a link */
     bool ok = offcut_strv_ok(&files.list, err) && offcut_buf_ok(&text, err) &&
-              offcut_file_write(asker->depfile, offcut_buf_span(&text), err);
+              offcut_file_write(target ? target : asker->depfile, offcut_buf_span(&text), err);
+    free(target);
     offcut_buf_free(&text);
     offcut_set_free(&files);
     return ok;

@@ -218,8 +218,8 @@ static void add_edges(const struct builder *self, uint32_t source)
 }
 
 /* Making a static variable visible to other parts is always correct, but it hides from the optimiser that
- * the variable is never written, or never read. So that is done only for those that look like real state;
- * the users of any other stay together and get the stock code. */
+ * the variable is never written, or never read. So on a GPU that is done only for those that look like real
+ * state; the users of any other stay together and get the stock code. */
 static bool is_plainly_state(const struct builder *self, const struct offcut_ir_entity *entity, unsigned uses)
 {
     static const char *const zeros[] = { "zeroinitializer", "0", "0.000000e+00", "null", "undef",
@@ -241,7 +241,7 @@ static void add_ties(const struct builder *self, uint32_t number)
     bool declared = entity->linkage == OFFCUT_IR_DECLARATION;
     if (entity->flags & OFFCUT_IR_CALLS_INDIRECTLY)
         offcut_node_tie(node, OFFCUT_TIE_INDIRECT);
-    if (node->role == OFFCUT_ROLE_SINGLE && offcut_ir_is_local(entity) &&
+    if (self->out->for_gpu && node->role == OFFCUT_ROLE_SINGLE && offcut_ir_is_local(entity) &&
         !is_plainly_state(self, entity, self->uses[number]))
         offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
     /* The back end itself turns calls of an undefined printf into the buffered kind. */

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# The benchmark's inputs, with the default partition, against the stock compiler.
+
+load common
+load format
+load launcher
+
+setup() {
+  launcher_setup
+}
+
+# matches_stock SOURCE KERNELS: at least that many kernels, all with the stock resources, and nine in ten with
+# the stock instructions.
+matches_stock() {
+  set -- "$2" -O3 -w -fPIC -c "$ROOT/tests/bench/workloads/$1"
+  stock "${@:2}" -o stock.o 3>&- &
+  split "${@:2}" -o split.o
+  wait $!
+  assert_split '.parts >= 8 and .uncacheable == null'
+  assert_comparison stock.o split.o \
+    ".kernels >= $1 and .resources == [] and (.instructions | length) * 10 <= .kernels"
+  assert_same_registration
+}
+
+@test "tiles.cu with hipcc" {
+  use_hipcc
+  matches_stock tiles.cu 41
+}
+
+@test "prim.hip with hipcc and rocPRIM, and comgr sees every kernel" {
+  use_hipcc
+  need_comgr
+  [[ -d /usr/include/rocprim || -d ${ROCM_PATH:-/opt/rocm}/include/rocprim ]] || skip "rocPRIM is not installed"
+  matches_stock prim.hip 100
+  code_object_of split.o code
+  diff <("$BUILD/tools/comgr-oracle" kernels code | sort) \
+    <("$NEWEST/llvm-nm" -j code | sed -n 's/\.kd$//p' | sort)
+}
+
+@test "tiles.cu without headers, with clang 19 and 22" {
+  local major
+  for major in 19 22; do
+    [[ -x /usr/lib/llvm-$major/bin/ld.lld ]] || skip "clang $major is not installed"
+    use_compiler /usr/lib/llvm-$major/bin
+    use_bare
+    matches_stock tiles.cu 41
+  done
+}
