@@ -29,6 +29,28 @@ shared_variables() {
   each_toolchain shared_variables
 }
 
+statics() {
+  build_both -O3 "$FIXTURES/statics.hip"
+  assert_split '.parts == 7'
+  assert_same_code stock.o split.o
+  code_object_of split.o code
+  [[ $(grep -aoP 'tag\x00with' code | wc -l) == 1 && $(count_symbols code histogram) == 1 ]]
+}
+
+@test "literals keep one address, and static arrays that are never read or never written still vanish" {
+  each_toolchain statics
+}
+
+@test "a call across parts that the IR does not show is never linked" {
+  printf '%s\n' '#include <hip/hip_runtime.h>' \
+    'extern "C" __global__ void callee(int *p) { *p = 1; }' \
+    '__global__ void caller() { asm volatile("s_add_u32 s4, s4, callee@rel32@lo+4" ::: "s4"); }' >hidden.hip
+  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -O2 -c hidden.hip
+  [[ $output == *"one part calls callee in another"* ]]
+  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -finstrument-functions -c hidden.hip
+  [[ $output == *"(instrumentation)"* ]]
+}
+
 function_pointers() {
   build_both -O3 "$FIXTURES/pointers.hip"
   assert_split '.parts == 3'

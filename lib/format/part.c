@@ -26,7 +26,21 @@ static void drop_empty_unit_id(const struct offcut_elf *elf, size_t table, char 
     OFFCUT_ELF_STORE(record, Elf64_Sym, st_info, (unsigned)ELF64_ST_INFO(STB_WEAK, STT_NOTYPE));
 }
 
-bool offcut_part_prepare(char *object, size_t size, struct offcut_error *err)
+static void collect_links(const struct offcut_elf *elf, size_t table, struct offcut_part_links *links)
+{
+    const GElf_Shdr *header = &elf->sections[table].header;
+    Elf_Data *symbols = offcut_elf_data(elf, table);
+    GElf_Sym symbol;
+    for (size_t i = header->sh_info; symbols && gelf_getsym(symbols, (int)i, &symbol); i++) {
+        const char *name = elf_strptr(elf->handle, header->sh_link, symbol.st_name);
+        if (name && symbol.st_shndx == SHN_UNDEF)
+            offcut_set_add(&links->undefined, offcut_span_of(name));
+        else if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            offcut_set_add(&links->functions, offcut_span_of(name));
+    }
+}
+
+bool offcut_part_prepare(char *object, size_t size, struct offcut_part_links *links, struct offcut_error *err)
 {
     struct offcut_elf elf = { 0 };
     struct offcut_span bytes = { object, size };
@@ -35,9 +49,29 @@ bool offcut_part_prepare(char *object, size_t size, struct offcut_error *err)
         ok = offcut_fail(err, OFFCUT_EFORMAT, "not a compiled part (a relocatable AMD GPU object)");
     if (ok && elf.header.e_ident[EI_ABIVERSION] == 0)
         ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "parts of code object version 2 cannot be joined");
-    for (size_t i = 0; ok && i < elf.section_count; i++)
-        if (elf.sections[i].header.sh_type == SHT_SYMTAB)
+    for (size_t i = 0; ok && i < elf.section_count; i++) {
+        if (elf.sections[i].header.sh_type == SHT_SYMTAB) {
+            collect_links(&elf, i, links);
             drop_empty_unit_id(&elf, i, object);
+        }
+    }
     offcut_elf_close(&elf);
     return ok;
+}
+
+bool offcut_part_links_check(const struct offcut_part_links *links, struct offcut_error *err)
+{
+    const struct offcut_strv *wanted = &links->undefined.list;
+    for (size_t i = 0; i < wanted->count; i++)
+        if (offcut_set_has(&links->functions, offcut_span_of(wanted->items[i])))
+            return offcut_fail(err, OFFCUT_ETOOL,
+                               "one part calls %s in another, so its registers would be wrong",
+                               wanted->items[i]);
+    return offcut_strv_ok(wanted, err) && offcut_strv_ok(&links->functions.list, err);
+}
+
+void offcut_part_links_free(struct offcut_part_links *links)
+{
+    offcut_set_free(&links->functions);
+    offcut_set_free(&links->undefined);
 }

@@ -156,6 +156,7 @@ static const struct option {
     REFUSE("-fprofile-sample-use", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
     REFUSE("-fprofile-arcs", ALONE, INSTRUMENTATION, DEVICE_SIDE),
     REFUSE("-coverage-data-file", EITHER, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-finstrument-function", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
     REFUSE("-fmemory-profile", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
     /* A plugin may need to see the whole module, and may read and write any file. */
     REFUSE("-load", SEPARATE, OPTION, BOTH_SIDES),

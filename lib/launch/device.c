@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "cache/record.h"
 #include "format/note.h"
-#include "format/part.h"
 #include "launch/warnings.h"
 #include "split/patch.h"
 #include "split/split.h"
@@ -96,6 +95,8 @@ static void link_parts(struct offcut_device *device)
     offcut_warnings_free(&warnings);
     offcut_buf_printf(&output, "%s.hsaco", step->prefix.data);
     bool ok = (offcut_buf_ok(&output, &err) || system_failure(device, &err)) &&
+              (offcut_part_links_check(&device->links, &err) ||
+               offcut_launch_give_up(step->launch, OFFCUT_REASON_PART_FAILED, &err)) &&
               run_linker(device, output.data, &step->log) &&
               (offcut_file_read(output.data, &step->result, &err) || system_failure(device, &err)) &&
               (offcut_note_merge(step->result.data, step->result.size, &err) ||
@@ -117,7 +118,9 @@ static void finish_one(struct offcut_device *device)
 static bool write_object(struct offcut_device_part *part, char *object, size_t size, struct offcut_error *err)
 {
     struct offcut_strv path = { 0 };
-    bool ok = offcut_part_prepare(object, size, err);
+    pthread_mutex_lock(&part->device->step.launch->lock);
+    bool ok = offcut_part_prepare(object, size, &part->device->links, err);
+    pthread_mutex_unlock(&part->device->step.launch->lock);
     offcut_patches_apply(&part->patches, object, size);
     ok = ok && offcut_file_write(add_path(part, "o", &path), (struct offcut_span){ object, size }, err);
     offcut_strv_free(&path);
@@ -402,5 +405,6 @@ void offcut_device_close(struct offcut_device *device)
     free(device->parts);
     for (struct offcut_device_batch *batch; (batch = device->batches); free(batch))
         device->batches = batch->next;
+    offcut_part_links_free(&device->links);
     offcut_step_close(&device->step);
 }

@@ -2,6 +2,7 @@
 #ifndef OFFCUT_LAUNCH_DEVICE_H
 #define OFFCUT_LAUNCH_DEVICE_H
 
+#include "format/part.h"
 #include "launch/recipe.h"
 #include "launch/step.h"
 
@@ -23,6 +24,7 @@ struct offcut_device {
     struct offcut_task task;
     struct offcut_device_part *parts;
     struct offcut_device_batch *batches;
+    struct offcut_part_links links; /* under the launch's lock */
     atomic_uint unfinished;
 };
 

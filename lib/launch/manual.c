@@ -73,7 +73,6 @@ bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, c
                       "%s: the compiler's options must name one architecture and no source file", part)) &&
          compile_with(recipe.devices[0].compile, part, &files, log, err) &&
          offcut_file_read(files.items[RESULT], &object, err) &&
-         offcut_part_prepare(object.data, object.size, err) &&
          offcut_file_write(output, offcut_buf_span(&object), err);
     offcut_recipe_free(&recipe);
     offcut_plan_free(&plan);
@@ -85,12 +84,13 @@ bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, c
 
 /* Copies the part to `copy`, ready for linking. Sets *release, if it is still 0, to that of the clang named
  * in the object's .comment section. */
-static bool stage_part(const char *path, const char *copy, unsigned *release, struct offcut_error *err)
+static bool stage_part(const char *path, const char *copy, struct offcut_part_links *links, unsigned *release,
+                       struct offcut_error *err)
 {
     static const char producer[] = "clang version ";
     struct offcut_buf object = { 0 };
     bool ok = offcut_file_read(path, &object, err) &&
-              (offcut_part_prepare(object.data, object.size, err) ||
+              (offcut_part_prepare(object.data, object.size, links, err) ||
                offcut_fail(err, err->code, "%s: %s", path, err->text)) &&
               offcut_file_write(copy, offcut_buf_span(&object), err);
     const char *found = *release ? NULL : offcut_span_find(offcut_buf_span(&object), producer);
@@ -105,14 +105,17 @@ bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, cons
 {
     struct offcut_buf folder = { 0 }, found = { 0 }, image = { 0 };
     struct offcut_strv files = { 0 }, copies = { 0 }, argv = { 0 };
+    struct offcut_part_links links = { 0 };
     unsigned release = 0;
     bool ok = open_scratch(&folder, &files, err);
     for (size_t i = 0; ok && i < parts->count; i++) {
         offcut_strv_printf(&copies, "%s/%zu-%s", folder.data, i, offcut_path_name(parts->items[i]));
-        ok = offcut_strv_ok(&copies, err) && stage_part(parts->items[i], copies.items[i], &release, err);
+        ok = offcut_strv_ok(&copies, err) &&
+             stage_part(parts->items[i], copies.items[i], &links, &release, err);
     }
-    ok = ok && (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
-                offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker"));
+    ok = ok && offcut_part_links_check(&links, err) &&
+         (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
+          offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker"));
     if (ok)
         offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined",
                              "-shared", "-o", files.items[RESULT], NULL);
@@ -121,6 +124,7 @@ bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, cons
          (offcut_note_merge(image.data, image.size, err) ||
           offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text)) &&
          offcut_file_write(output, offcut_buf_span(&image), err);
+    offcut_part_links_free(&links);
     offcut_strv_free(&copies);
     offcut_strv_free(&argv);
     offcut_buf_free(&found);

@@ -44,7 +44,8 @@ struct offcut_ir_writer {
     uint32_t module_wide_count;
     struct offcut_ir_listing *listings; /* members of llvm.used and llvm.compiler.used, by node */
     size_t listing_count, listing_capacity;
-    char suffix[32]; /* keeps statics that become visible apart from those of other modules */
+    uint64_t *value_names; /* per node, for private variables that parts share */
+    char suffix[32];       /* keeps statics that become visible apart from those of other modules */
 
     /* The part being written. */
     uint32_t part, stamp;

@@ -8,10 +8,10 @@
 
 #include <stdlib.h>
 
-enum { SHARED_MEMORY_SPACE = 3, MAX_ALIAS_CHAIN = 64, LONGEST_OPCODE_DISTANCE = 512 };
+enum { SHARED_MEMORY_SPACE = 3, MAX_ALIAS_CHAIN = 64, NEARBY_BYTES = 1024, MAX_INDEX_HOPS = 4 };
 
 /* How functions use a static variable. */
-enum { USE_LOAD = 1, USE_STORE_VALUE = 2, USE_OTHER = 4 };
+enum { USE_LOAD = 1, USE_STORE_VALUE = 2, USE_STORE_CONSTANT = 4, USE_OTHER = 8 };
 
 struct builder {
     struct offcut_ir_graph *out;
@@ -161,23 +161,36 @@ static void tie_alias(const struct builder *self, const struct offcut_ir_entity 
         offcut_node_tie(node_for(self, target), OFFCUT_TIE_ALIAS);
 }
 
-static uint8_t kind_of_use(const struct offcut_ir *ir, const struct offcut_ir_entity *user,
-                           const struct offcut_ir_ref *ref)
+/* `use` is an operand in [begin, end), which is part of a function body. An element's address is followed to
+ * the lines that use it; in unoptimised IR they come right after. */
+static uint8_t kind_of_use(const char *begin, const char *use, const char *end, unsigned hops)
 {
-    uint32_t reach = ref->offset - user->begin;
-    reach = reach < LONGEST_OPCODE_DISTANCE ? reach : LONGEST_OPCODE_DISTANCE;
-    const char *use = ir->text.data + ref->offset, *line = memrchr(use - reach, '\n', reach);
-    if (user->kind != OFFCUT_IR_FUNCTION || !line)
+    size_t reach = use - begin < NEARBY_BYTES ? (size_t)(use - begin) : NEARBY_BYTES;
+    const char *line = memrchr(use - reach, '\n', reach);
+    if (!line)
         return USE_OTHER;
     struct offcut_span before = offcut_span_between(line, use);
     if (offcut_span_find(before, "= load "))
         return USE_LOAD;
     if (offcut_span_find(before, "= atomicrmw ") || offcut_span_find(before, "= cmpxchg "))
         return USE_LOAD | USE_STORE_VALUE;
-    const char *comma = offcut_span_find(before, ",");
-    if (!comma || !offcut_span_is(offcut_ir_word(line + 1, use), "store"))
+    const char *first = offcut_ir_skip_blanks(line + 1, use), *comma = offcut_span_find(before, ",");
+    struct offcut_span word = offcut_span_between(first, offcut_ir_skip_token(first, use));
+    if (comma && offcut_span_is(word, "store"))
+        return offcut_span_find(offcut_span_between(line, comma), " %") ? USE_STORE_VALUE
+                                                                        : USE_STORE_CONSTANT;
+    if (hops == 0 || !offcut_span_starts(word, "%") || !offcut_span_find(before, "= getelementptr "))
         return USE_OTHER;
-    return offcut_span_find(offcut_span_between(line, comma), " %") ? USE_STORE_VALUE : 0;
+    const char *limit = end - use < NEARBY_BYTES ? end : use + NEARBY_BYTES;
+    uint8_t kinds = 0;
+    for (unsigned found = 0;
+         found < 2 && (use = memmem(use + 1, (size_t)(limit - use - 1), word.data, word.size));) {
+        if (use + word.size < end && !offcut_ir_is_name_char(use[word.size])) {
+            kinds |= kind_of_use(begin, use, end, hops - 1);
+            found++; /* Two make "a[i] += x". */
+        }
+    }
+    return kinds ? kinds : USE_OTHER;
 }
 
 static void add_edges(const struct builder *self, uint32_t source)
@@ -186,6 +199,7 @@ static void add_edges(const struct builder *self, uint32_t source)
     const struct offcut_ir_entity *entity = &self->ir->entities[self->out->entity_of[source]];
     struct offcut_node *node = &graph->nodes[source];
 
+    const char *text = self->ir->text.data;
     /* Aliases and constructor lists name functions without making pointers that a kernel could call. */
     bool makes_pointers = entity->kind != OFFCUT_IR_ALIAS && entity->linkage != OFFCUT_IR_APPENDING;
     node->first_edge = graph->edge_count;
@@ -209,7 +223,10 @@ static void add_edges(const struct builder *self, uint32_t source)
         if (ref->kind == OFFCUT_IR_USE && makes_pointers && !defined_elsewhere && is_code(self->ir, target))
             offcut_node_tie(node, OFFCUT_TIE_INDIRECT);
         if (used->role == OFFCUT_ROLE_SINGLE && offcut_ir_is_local(target))
-            self->uses[number] |= kind_of_use(self->ir, entity, ref);
+            self->uses[number] |=
+                entity->kind == OFFCUT_IR_FUNCTION && ref->offset > entity->body
+                    ? kind_of_use(text + entity->body, text + ref->offset, text + entity->end, MAX_INDEX_HOPS)
+                    : USE_OTHER;
         if (self->last_user[number] != source + 1)
             graph->edges[graph->edge_count++] = number;
         self->last_user[number] = source + 1;

@@ -22,13 +22,22 @@ static uint32_t offset_of(const struct offcut_ir *ir, const char *p)
     return (uint32_t)(p - ir->text.data);
 }
 
-static enum offcut_ir_form form_of_variable(const struct offcut_ir_entity *entity, enum offcut_role role,
-                                            bool at_home)
+/* Whether two copies of a local constant could be told apart. A string literal's can, although it is marked
+ * unnamed_addr: a constexpr pointer to it has one value. What only initialises a local array cannot. */
+static bool has_identity(const struct offcut_ir *ir, const struct offcut_ir_entity *constant)
+{
+    struct offcut_span name = offcut_ir_name(ir, constant);
+    return !(constant->flags & OFFCUT_IR_UNNAMED_ADDRESS) ||
+           (constant->linkage == OFFCUT_IR_PRIVATE && !offcut_span_starts(name, "@__const.") &&
+            !offcut_span_starts(name, "@\"__const."));
+}
+
+static enum offcut_ir_form form_of_variable(const struct offcut_ir *ir, const struct offcut_ir_entity *entity,
+                                            enum offcut_role role, bool at_home)
 {
     bool local = offcut_ir_is_local(entity), constant = entity->flags & OFFCUT_IR_CONSTANT;
     if (role == OFFCUT_ROLE_COPY)
-        return local && constant && !(entity->flags & OFFCUT_IR_UNNAMED_ADDRESS) ? OFFCUT_IR_MERGED_COPY
-                                                                                 : OFFCUT_IR_AS_IS;
+        return local && constant && has_identity(ir, entity) ? OFFCUT_IR_MERGED_COPY : OFFCUT_IR_AS_IS;
     if (at_home)
         return local ? OFFCUT_IR_PROMOTED : OFFCUT_IR_AS_IS;
     return constant && entity->linkage == OFFCUT_IR_EXTERNAL ? OFFCUT_IR_FOLDABLE_COPY : OFFCUT_IR_DECLARED;
@@ -43,7 +52,7 @@ enum offcut_ir_form offcut_ir_form_of(const struct offcut_ir_writer *writer, uin
     if (entity->linkage == OFFCUT_IR_DECLARATION || entity->linkage == OFFCUT_IR_AVAILABLE_EXTERNALLY)
         return OFFCUT_IR_AS_IS;
     if (entity->kind == OFFCUT_IR_VARIABLE)
-        return place->shared ? form_of_variable(entity, node->role, at_home) : OFFCUT_IR_AS_IS;
+        return place->shared ? form_of_variable(writer->ir, entity, node->role, at_home) : OFFCUT_IR_AS_IS;
     if (node->role == OFFCUT_ROLE_ENTRY)
         return at_home ? OFFCUT_IR_AS_IS : OFFCUT_IR_DECLARED;
     /* On a GPU even an inline function may not be merged: the copy that wins could need more registers. */
@@ -222,10 +231,18 @@ static void write_globals(struct offcut_ir_writer *writer)
         offcut_ir_mention(writer, writer->module->entity_of[node]);
     write_used_list(writer, "@llvm.used", false, &globals->text);
     write_used_list(writer, "@llvm.compiler.used", true, &globals->text);
+    /* Functions come last: a table of label addresses must stand before the function that has the labels. */
+    struct offcut_buf functions = { 0 };
     for (size_t i = 0; i < globals->count; i++) {
-        write_global(writer, globals->entities[i], &globals->text);
-        offcut_buf_add_char(&globals->text, '\n');
+        uint32_t index = globals->entities[i];
+        struct offcut_buf *out =
+            writer->ir->entities[index].kind == OFFCUT_IR_FUNCTION ? &functions : &globals->text;
+        write_global(writer, index, out);
+        offcut_buf_add_char(out, '\n');
     }
+    offcut_buf_add_span(&globals->text, offcut_buf_span(&functions));
+    writer->failed |= functions.failed;
+    offcut_buf_free(&functions);
 }
 
 bool offcut_ir_writer_part(struct offcut_ir_writer *writer, uint32_t part, struct offcut_buf *text,
@@ -340,6 +357,31 @@ static bool chain_anchors(struct offcut_ir_writer *writer)
     return true;
 }
 
+/* A private constant's name, like .str.17, depends on its position. One that parts share is called after its
+ * value instead; only equal values fall back on their positions. */
+static bool name_by_value(struct offcut_ir_writer *writer)
+{
+    const struct offcut_ir_graph *module = writer->module;
+    struct offcut_map taken = { 0 };
+    bool ok = true;
+    for (uint32_t node = 0; ok && node < module->graph.node_count; node++) {
+        const struct offcut_ir_entity *entity = &writer->ir->entities[module->entity_of[node]];
+        if (entity->linkage != OFFCUT_IR_PRIVATE || entity->kind != OFFCUT_IR_VARIABLE ||
+            !writer->partition->placements[node].shared)
+            continue;
+        struct offcut_span value = offcut_ir_slice(writer->ir, entity->rest, entity->end);
+        const char *attachment = offcut_span_find(value, ", !dbg !");
+        uint64_t *name = &writer->value_names[node];
+        struct offcut_span key = { (const char *)name, sizeof *name };
+        *name = offcut_checksum(attachment ? offcut_span_between(value.data, attachment) : value);
+        while (offcut_map_get(&taken, key) != OFFCUT_NONE)
+            *name += node + 1;
+        ok = offcut_map_put(&taken, key, node);
+    }
+    offcut_map_free(&taken);
+    return ok;
+}
+
 /* Host parts are linked with other modules, whose statics may have the same names. */
 static void choose_suffix(struct offcut_ir_writer *writer)
 {
@@ -366,8 +408,9 @@ bool offcut_ir_writer_open(const struct offcut_ir_graph *module, const struct of
     writer->mentions = calloc(module->ir->entity_count, sizeof *writer->mentions);
     writer->first_anchor = calloc(partition->part_count, sizeof *writer->first_anchor);
     writer->next_anchor = calloc((size_t)module->graph.node_count + 1, sizeof *writer->next_anchor);
-    if (!writer->mentions || !writer->first_anchor || !writer->next_anchor || !survey(writer) ||
-        !chain_anchors(writer)) {
+    writer->value_names = calloc((size_t)module->graph.node_count + 1, sizeof *writer->value_names);
+    if (!writer->value_names || !writer->mentions || !writer->first_anchor || !writer->next_anchor ||
+        !survey(writer) || !chain_anchors(writer) || !name_by_value(writer)) {
         offcut_ir_writer_close(writer);
         return offcut_fail_memory(err);
     }
@@ -390,5 +433,6 @@ void offcut_ir_writer_close(struct offcut_ir_writer *writer)
     free(writer->next_anchor);
     free(writer->module_wide);
     free(writer->listings);
+    free(writer->value_names);
     free(writer);
 }
