@@ -3,26 +3,33 @@
  * The parts are thus the leaves of a binary trie: adding, removing or editing a kernel changes its own
  * leaf, and at most decides whether that leaf is cut again.
  *
- * The key's upper half is a weighted MinHash of the helpers that the cluster shares with others, so
- * clusters with the same heavy helpers lie side by side and are parted last. The lower half is a hash of
- * the kernel's name. A cut pays when what it adds (a process, and the helpers that both halves need) is
- * small beside the group's cost. */
+ * The key starts with the cluster's class. Then comes a weighted MinHash of the helpers that it shares with
+ * others, so clusters with the same heavy helpers lie side by side and are parted last. The lower half is a
+ * hash of the kernel's name. A cut pays when the group is large beside the cost of a process, and the helpers
+ * that both halves need are small beside the group. */
 #include "split/partition.h"
 
 #include "base/hash.h"
 
 #include <stdlib.h>
 
+/* Costs are in microseconds. */
 enum {
-    PROCESS_COST = 30000,    /* microseconds to start a compiler and write an object */
-    OVERHEAD_SHARE = 12,     /* a cut may add a twelfth of the group's cost... */
+    PROCESS_COST = 30000,    /* to start a compiler and write an object */
+    HEAVY_KERNEL = 30000,    /* light kernels are kept away from these, so that editing one stays cheap */
+    LARGEST_LIGHT = 360000,  /* a group of light kernels is left whole up to this cost... */
+    LARGEST_HEAVY = 1000000, /* ...and heavy ones up to this, about what the front end takes anyway */
+    DUPLICATION_SHARE = 12,  /* a cut may duplicate a twelfth of the group's cost... */
     LONG_GROUP = 4000000,    /* ...or more, in a group this slow, if it shortens the wait by a fifth */
-    FEWEST_PARTS = 4,        /* the estimate misses most unrolling, so even cheap kernels get a few parts */
+    FEWEST_PARTS = 4,        /* the estimate misses some unrolling, so even cheap kernels get a few parts */
     HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about kinship */
 };
 
-/* With buffered printf, every kernel of a module that has format strings asks for the buffer. */
-#define KEY_APART (UINT64_C(1) << 63)
+/* Groups are always cut at these two bits. With buffered printf, every kernel of a module that has format
+ * strings asks for the buffer. */
+#define KEY_PRINTF (UINT64_C(1) << 63)
+#define KEY_HEAVY (UINT64_C(1) << 62)
+#define KEY_CLASS (KEY_PRINTF | KEY_HEAVY)
 
 struct unit {
     uint64_t key;
@@ -124,7 +131,7 @@ static struct unit make_unit(const struct partitioner *self, uint32_t number, co
 {
     const struct offcut_cluster *cluster = &self->clusters->items[number];
     struct unit unit = { .cluster = number };
-    uint64_t draw = UINT64_MAX;
+    uint64_t draw = UINT64_MAX, cost = 0;
     for (uint32_t i = 0; i < cluster->root_count; i++) {
         uint32_t root = self->clusters->roots[cluster->first_root + i];
         const struct offcut_node *node = &self->graph->nodes[root];
@@ -134,10 +141,13 @@ static struct unit make_unit(const struct partitioner *self, uint32_t number, co
             unit.name = node->name;
         if (draws[root] < draw)
             draw = draws[root];
+        cost += node->cost;
     }
-    unit.key = (draw << 32 & ~KEY_APART) | (offcut_checksum(unit.name) & UINT32_MAX);
+    unit.key = (draw << 32 & ~KEY_CLASS) | (offcut_checksum(unit.name) & UINT32_MAX);
     if (cluster->witness[OFFCUT_TIE_PRINTF] != OFFCUT_NONE)
-        unit.key |= KEY_APART;
+        unit.key |= KEY_PRINTF;
+    if (cost >= HEAVY_KERNEL)
+        unit.key |= KEY_HEAVY;
     return unit;
 }
 
@@ -195,19 +205,23 @@ static void cut(struct partitioner *self, uint32_t index)
     self->groups[self->group_count++] = make_group(self, whole.middle, whole.end, whole.right_cost);
 }
 
-static uint64_t overhead_of(const struct group *group)
+/* What both halves would have to compile. */
+static uint64_t duplicated_by_cut(const struct group *group)
 {
-    return group->left_cost + group->right_cost - group->cost;
+    return group->left_cost + group->right_cost - group->cost - PROCESS_COST;
 }
 
 static bool cut_pays(const struct partitioner *self, const struct group *group)
 {
+    uint64_t key = self->units[group->begin].key;
     if (!group->middle)
         return false;
-    if ((self->units[group->begin].key ^ self->units[group->middle].key) & KEY_APART)
+    if ((key ^ self->units[group->middle].key) & KEY_CLASS)
         return true;
+    if (group->cost <= (key & KEY_HEAVY ? LARGEST_HEAVY : LARGEST_LIGHT))
+        return false;
     uint64_t longer = group->left_cost > group->right_cost ? group->left_cost : group->right_cost;
-    return overhead_of(group) <= group->cost / OVERHEAD_SHARE ||
+    return duplicated_by_cut(group) <= group->cost / DUPLICATION_SHARE ||
            (group->cost >= LONG_GROUP && longer <= group->cost - group->cost / 5);
 }
 
@@ -219,7 +233,7 @@ static uint64_t by_cost(const struct group *group)
 
 static uint64_t by_count_if_cheap(const struct group *group)
 {
-    return overhead_of(group) <= 2 * (uint64_t)PROCESS_COST ? group->end - group->begin : 0;
+    return duplicated_by_cut(group) <= PROCESS_COST ? group->end - group->begin : 0;
 }
 
 static void cut_until(struct partitioner *self, uint32_t count, uint64_t (*urgency)(const struct group *))
