@@ -179,9 +179,12 @@ static int doctor(const struct offcut_settings *settings, const struct offcut_st
     if (!as_json && compilers.count == 0)
         printf("\nNo GPU compiler was found on PATH or under ROCM_PATH. On Debian: apt install hipcc\n");
     offcut_strv_free(&compilers);
-    json_t *all =
-        json_pack("{s:o, s:b, s:s, s:o}", "cache_dir", offcut_json_text(store->dir), "cache_writable",
-                  writable, "job_source", offcut_tokens_describe(&tokens), "toolchains", findings);
+    const char *warning = offcut_doctor_runtime_warning();
+    if (warning && !as_json)
+        printf("\nWarning: %s\n", warning);
+    json_t *all = json_pack("{s:o, s:b, s:s, s:o, s:o}", "cache_dir", offcut_json_text(store->dir),
+                            "cache_writable", writable, "job_source", offcut_tokens_describe(&tokens),
+                            "toolchains", findings, "runtime_warning", offcut_json_text(warning));
     if (as_json)
         return cli_print_json(TOOL, all) == CLI_OK && any ? CLI_OK : CLI_FAILED;
     json_decref(all);

@@ -3,9 +3,10 @@
 
 # Sets COMPILERS to the LLVM bin folders that can build HIP, oldest first, and selects the newest.
 find_compilers() {
-  local dir
+  local dir dirs=(/usr/lib/llvm-{15..40}/bin "${ROCM_PATH:-/opt/rocm}/llvm/bin")
+  [[ -z ${OFFCUT_TEST_LLVM:-} ]] || IFS=: read -ra dirs <<<"$OFFCUT_TEST_LLVM"
   COMPILERS=()
-  for dir in /usr/lib/llvm-{15..40}/bin "${ROCM_PATH:-/opt/rocm}/llvm/bin"; do
+  for dir in "${dirs[@]}"; do
     [[ -x $dir/clang++ && -x $dir/ld.lld && -x $dir/clang-offload-bundler && -x $dir/llvm-readelf ]] || continue
     COMPILERS+=("$dir")
   done

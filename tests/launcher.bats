@@ -446,8 +446,11 @@ with_hip() {
   run -0 offcut --doctor --json hipcc "$LLVM/clang++" cc
   jq -e '.cache_writable and ([.toolchains[].splits] == [true, true, false]) and .toolchains[0].hip_headers
     and .toolchains[0].hip_release >= 502 and (.toolchains[2].problem | length > 0)' <<<"$output"
-  run -1 offcut --doctor cc
-  [[ $output == *"Not split"* ]]
+  mkdir bin
+  printf '#!/bin/sh\nprintf 7.0.2+dfsg-3\n' >bin/dpkg-query
+  chmod +x bin/dpkg-query
+  PATH=$PWD/bin:$PATH run -1 offcut --doctor cc
+  [[ $output == *"Not split"*AMD_COMGR_CACHE=0* ]]
   PATH=$BUILD/bin ROCM_PATH=$PWD run -1 offcut --doctor
   [[ $output == *"No GPU compiler was found"* ]]
 }

@@ -91,7 +91,7 @@ linkage() {
 }
 
 constructor() {
-  [[ $MAJOR != 15 || ${CC[0]} == hipcc ]] || return 0 # The stock back end crashes unless all calls are inlined.
+  [[ $MAJOR -gt 16 || ${CC[0]} == hipcc ]] || return 0 # The stock back end crashes unless all calls are inlined.
   build_both -O3 -fgpu-allow-device-init "$FIXTURES/constructor.hip"
   assert_split '.parts >= 3'
   assert_comparison stock.o split.o '.kernels >= 4'

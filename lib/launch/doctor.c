@@ -42,6 +42,22 @@ void offcut_doctor_find(struct offcut_strv *compilers)
     offcut_strv_free(&seen);
 }
 
+const char *offcut_doctor_runtime_warning(void)
+{
+    struct offcut_strv argv = { 0 };
+    struct offcut_buf version = { 0 };
+    struct offcut_error ignored;
+    offcut_strv_add_each(&argv, "dpkg-query", "-W", "-f", "${Version}", "libamd-comgr3", NULL);
+    bool affected = offcut_process_check(&argv, &version, &ignored) &&
+                    offcut_starts(offcut_buf_text(&version), "7.0.2+dfsg-3");
+    offcut_strv_free(&argv);
+    offcut_buf_free(&version);
+    return affected ? "Debian's libamd-comgr3 7.0.2+dfsg-3 mistakes one compressed bundle for another. Run "
+                      "programs "
+                      "with AMD_COMGR_CACHE=0, or build them with OFFCUT_COMPRESS=off."
+                    : NULL;
+}
+
 static void set_text(json_t *result, const char *key, const char *text)
 {
     (void)json_object_set_new(result, key,
