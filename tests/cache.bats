@@ -204,7 +204,7 @@ edits() {
   ln -s "$LLVM/clang-offload-bundler" llvm/bin/
   cp -L "$(ldd "$LLVM/clang" | awk '/libz\./ { print $3 }')" llvm/lib/
   export LD_LIBRARY_PATH=$PWD/llvm/lib:$LLVM/../lib
-  LLVM=$PWD/llvm/bin
+  use_compiler "$PWD/llvm/bin"
   use_bare
   warm
   echo >>llvm/bin/clang++

@@ -102,7 +102,7 @@ start_held() {
 
 @test "a jobserver whose descriptors are closed, or are not pipes, is not used" {
   echo keep >file
-  MAKEFLAGS='-j9 --jobserver-auth=7,8' $COMPILE 7<file 8>>file
+  MAKEFLAGS='-j9 --jobserver-auth=7,8' $COMPILE 7</dev/zero 8>>file
   MAKEFLAGS="-j9 --jobserver-auth=fifo:$PWD/file" $COMPILE
   all_split 2 slots
   [[ $(<file) == keep ]]

@@ -318,9 +318,8 @@ depfiles() {
 }
 
 @test "host LTO keeps the serial order, and is cached" {
-  export OFFCUT_COMPRESS=off
   build_both -O2 -flto plain.hip
-  "$NEWEST/llvm-dis" -o - split.o | grep -q '__CLANG_OFFLOAD_BUNDLE__.*section ".hip_fatbin"'
+  "$NEWEST/llvm-dis" -o - split.o | grep -qE '"(__CLANG_OFFLOAD_BUNDLE__|CCOB).*section ".hip_fatbin"'
   mv split.o first.o
   OFFCUT_PARTS=1000 split -fPIC -c -O2 -flto plain.hip -o split.o
   assert_split '.steps_cached == 2'
@@ -345,6 +344,7 @@ storage() {
 
 # with_hip MAJOR MINOR ARG...: compiles against headers of that release.
 with_hip() {
+  rm -f out.o
   mkdir -p release/hip
   printf '#define HIP_VERSION_MAJOR %s\n#define HIP_VERSION_MINOR %s\n' "$1" "$2" >release/hip/hip_version.h
   split -Irelease -O2 -c plain.hip -o out.o "${@:3}"

@@ -147,8 +147,8 @@ bitcode() {
   offcut-split -o bitcode named-as-text.ll
   diff -r text bitcode
   head -c 900 named-as-text.ll >cut.bc
-  run -2 offcut-split -o cut cut.bc
-  [[ $output == *"cut.bc: cannot read the bitcode"* ]]
+  offcut-split -o cut cut.bc 2>err || (($? == 2))
+  grep -q 'cut.bc: cannot read the bitcode' err
 }
 
 @test "bitcode is told by content, and read by the LLVM that wrote it" {

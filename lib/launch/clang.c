@@ -37,17 +37,17 @@ bool offcut_clang_matches(const char *program, const struct offcut_strv *args)
     return false;
 }
 
-/* How many arguments from `arg` on ask the compiler itself for parallelism. */
-static size_t job_option_size(char *const *arg)
+/* How many arguments, of `arg` and the one after it, ask the compiler itself for parallelism. */
+static size_t job_option_size(const char *arg, const char *next)
 {
     static const char *const names[] = { "--offload-jobs", "-parallel-jobs", "--threads" };
     for (size_t i = 0; i < OFFCUT_COUNT(names); i++) {
-        if (!offcut_starts(*arg, names[i]))
+        if (!offcut_starts(arg, names[i]))
             continue;
-        char after = (*arg)[strlen(names[i])];
+        char after = arg[strlen(names[i])];
         if (after == '=')
             return 1;
-        if (after == '\0' && arg[1] && arg[1][0] >= '0' && arg[1][0] <= '9')
+        if (after == '\0' && *next >= '0' && *next <= '9')
             return 2;
     }
     return 0;
@@ -60,7 +60,8 @@ static void make_query(const struct build *build, struct offcut_strv *query)
     offcut_strv_add(&command, build->command->items[0]);
     for (size_t i = 0; i < build->args->count;) {
         bool passed_on = i > 0 && offcut_starts(build->args->items[i - 1], "-X");
-        size_t skipped = passed_on ? 0 : job_option_size(build->args->items + i);
+        const char *next = i + 1 < build->args->count ? build->args->items[i + 1] : "";
+        size_t skipped = passed_on ? 0 : job_option_size(build->args->items[i], next);
         if (!skipped)
             offcut_strv_add(&command, build->args->items[i]);
         i += skipped ? skipped : 1;

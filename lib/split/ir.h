@@ -107,8 +107,10 @@ static inline const struct offcut_ir_entity *offcut_ir_target(const struct offcu
     return ref->target == OFFCUT_NONE ? NULL : &ir->entities[ref->target];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `ref` is the name being declared. */
 #define OFFCUT_IR_EACH_REF(ref, ir, entity)                                  \
     for (const struct offcut_ir_ref *ref = (ir)->refs + (entity)->first_ref; \
          (ref) < (ir)->refs + (entity)->first_ref + (entity)->ref_count; (ref)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

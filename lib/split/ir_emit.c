@@ -96,11 +96,11 @@ static void emit_global_name(const struct offcut_ir_writer *writer, uint32_t ind
         offcut_buf_add_text(out, entity->linkage == OFFCUT_IR_PRIVATE ? "@.private." : "@__unnamed_");
         offcut_buf_add_decimal(out, writer->mentions[index].number);
     } else if (entity->linkage == OFFCUT_IR_PRIVATE) {
-        offcut_buf_printf(out, "@__literal.%016" PRIx64 "%s",
+        offcut_buf_printf(out, "@__literal_%016" PRIx64 "%s",
                           writer->value_names[writer->module->node_of[index]], writer->suffix);
     } else if (unnamed || form != OFFCUT_IR_AS_IS) {
         bool quoted = name.data[1] == '"';
-        offcut_buf_printf(out, "@%s%.*s%s%s", unnamed ? "__unnamed." : "", (int)(name.size - 1 - quoted),
+        offcut_buf_printf(out, "@%s%.*s%s%s", unnamed ? "__shared_" : "", (int)(name.size - 1 - quoted),
                           name.data + 1, writer->suffix, quoted ? "\"" : "");
     } else if (!emit_unit_id(writer, name, out)) {
         offcut_buf_add_span(out, name);
