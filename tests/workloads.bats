@@ -9,10 +9,10 @@ setup() {
   launcher_setup
 }
 
-# matches_stock SOURCE KERNELS: at least that many kernels, all with the stock resources, and nine in ten with
+# matches_stock SOURCE KERNELS [FLAG...]: at least that many kernels, all with the stock resources, and nine in ten with
 # the stock instructions.
 matches_stock() {
-  set -- "$2" -O3 -w -fPIC -c "$ROOT/tests/bench/workloads/$1"
+  set -- "$2" -O3 -w -fPIC -c "$ROOT/tests/bench/workloads/$1" "${@:3}"
   stock "${@:2}" -o stock.o 3>&- &
   split "${@:2}" -o split.o
   wait $!
@@ -31,7 +31,7 @@ matches_stock() {
   use_hipcc
   need_comgr
   [[ -d /usr/include/rocprim || -d ${ROCM_PATH:-/opt/rocm}/include/rocprim ]] || skip "rocPRIM is not installed"
-  matches_stock prim.hip 100
+  matches_stock prim.hip 200 --offload-arch=gfx1030
   code_object_of split.o code
   diff <("$BUILD/tools/comgr-oracle" kernels code | sort) \
     <("$NEWEST/llvm-nm" -j code | sed -n 's/\.kd$//p' | sort)

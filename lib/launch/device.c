@@ -301,8 +301,9 @@ static bool obtain_parts(struct offcut_device *device, const struct offcut_split
     return ok;
 }
 
-static bool split_module(struct offcut_device *device, const char *path)
+static void split_module(void *owner)
 {
+    struct offcut_device *device = owner;
     struct offcut_launch *launch = device->step.launch;
     const struct offcut_cc1 *cc1 = device->step.cc1;
     const struct offcut_split_options options = {
@@ -311,10 +312,12 @@ static bool split_module(struct offcut_device *device, const char *path)
                       .inlines_all = cc1->inlines_all,
                       .compresses_debug_info = cc1->compresses_debug_info },
     };
+    const char *path = offcut_buf_text(&device->module);
     double start = offcut_now();
     struct offcut_view view;
     struct offcut_split split = { 0 };
     struct offcut_error err;
+    device->unfinished = 1; /* Ours, so that no part links before all are queued and the inputs recorded. */
     bool ok = offcut_view_open(path, &view, &err) &&
               offcut_split_open(path, view.bytes, &options, &split, &err) &&
               obtain_parts(device, &split, &err);
@@ -322,9 +325,13 @@ static bool split_module(struct offcut_device *device, const char *path)
     offcut_view_close(&view);
     (void)unlink(path);
     offcut_pool_note(launch->pool, "split", start);
-    return ok ||
-           offcut_launch_give_up(
-               launch, err.code == OFFCUT_EFORMAT ? OFFCUT_REASON_UNREADABLE_IR : OFFCUT_REASON_SYSTEM, &err);
+    if (!ok) {
+        (void)offcut_launch_give_up(
+            launch, err.code == OFFCUT_EFORMAT ? OFFCUT_REASON_UNREADABLE_IR : OFFCUT_REASON_SYSTEM, &err);
+        return;
+    }
+    offcut_step_record_inputs(&device->step);
+    finish_one(device);
 }
 
 /* Linker options that read files by search, or write files of their own. */
@@ -376,15 +383,20 @@ static void run_front_end(void *owner)
     char label[LABEL_SIZE];
     (void)snprintf(label, sizeof label, "%s front end", device->step.cc1->processor);
     struct offcut_strv arguments = { 0 };
-    offcut_strv_add_each(&arguments, "-emit-llvm", "-disable-llvm-passes", "-o", NULL);
-    offcut_strv_printf(&arguments, "%s.ll", offcut_buf_text(&device->step.prefix));
+    offcut_buf_printf(&device->module, "%s.ll", offcut_buf_text(&device->step.prefix));
+    offcut_strv_add_each(&arguments, "-emit-llvm", "-disable-llvm-passes", "-o",
+                         offcut_buf_text(&device->module), NULL);
+    arguments.failed |= device->module.failed;
     enum offcut_step_end end = offcut_step_run(&device->step, label, &arguments);
     tally->jobs_done++;
     if (end != OFFCUT_STEP_ABANDONED)
         device->parsed(device->owner, device, end == OFFCUT_STEP_REJECTED);
-    device->unfinished = 1; /* Ours, so that no part links before all are queued. */
-    if (end == OFFCUT_STEP_PASSED && split_module(device, arguments.items[arguments.count - 1]))
-        finish_one(device);
+    /* A task of its own, so that a waiting front end gets this job slot first. */
+    if (end == OFFCUT_STEP_PASSED) {
+        device->task =
+            (struct offcut_task){ .run = split_module, .owner = device, .priority = OFFCUT_PRIORITY_SPLIT };
+        offcut_pool_submit(device->step.launch->pool, &device->task);
+    }
     offcut_strv_free(&arguments);
 }
 
@@ -406,5 +418,6 @@ void offcut_device_close(struct offcut_device *device)
     for (struct offcut_device_batch *batch; (batch = device->batches); free(batch))
         device->batches = batch->next;
     offcut_part_links_free(&device->links);
+    offcut_buf_free(&device->module);
     offcut_step_close(&device->step);
 }

@@ -10,7 +10,8 @@
  * Parts rank below these, by their cost. */
 #define OFFCUT_PRIORITY_HOST UINT64_MAX
 #define OFFCUT_PRIORITY_FRONT_END (UINT64_MAX - 1)
-#define OFFCUT_PRIORITY_ASSEMBLER (UINT64_MAX - 2)
+#define OFFCUT_PRIORITY_SPLIT (UINT64_MAX - 2)
+#define OFFCUT_PRIORITY_ASSEMBLER (UINT64_MAX - 3)
 
 struct offcut_device {
     /* Set by the owner, with `step` opened. */
@@ -22,6 +23,7 @@ struct offcut_device {
     void *owner;
 
     struct offcut_task task;
+    struct offcut_buf module; /* the path of the front end's output */
     struct offcut_device_part *parts;
     struct offcut_device_batch *batches;
     struct offcut_part_links links; /* under the launch's lock */

@@ -90,22 +90,28 @@ bool offcut_step_look_up(struct offcut_step *step, struct offcut_hash key)
     return hit;
 }
 
-static bool read_dependencies(struct offcut_step *step, const char *depfile, uint64_t started,
-                              struct offcut_error *err)
+static bool read_dependencies(struct offcut_step *step, const char *depfile, struct offcut_error *err)
 {
-    double start = offcut_now();
     struct offcut_buf text = { 0 };
     bool ok = offcut_file_read(depfile, &text, err);
     offcut_depfile_parse(offcut_buf_span(&text), &step->dependencies);
     offcut_buf_free(&text);
-    if (!ok || !offcut_strv_ok(&step->dependencies.list, err))
-        return false;
+    return ok && offcut_strv_ok(&step->dependencies.list, err);
+}
+
+void offcut_step_record_inputs(struct offcut_step *step)
+{
+    if (!step->cacheable)
+        return;
+    double start = offcut_now();
     struct offcut_error why;
-    if (step->cacheable && !offcut_manifest_make(&step->launch->files, &step->cc1->inputs,
-                                                 &step->dependencies.list, started, &step->manifest, &why))
+    const struct offcut_inputs *inputs = &step->cc1->inputs;
+    if (!offcut_manifest_make(&step->launch->files, inputs, &step->dependencies.list, step->started,
+                              &step->manifest, &why) ||
+        !(step->search_dirs == offcut_inputs_identify_dirs(inputs) ||
+          offcut_fail(&why, OFFCUT_EIO, "a search folder changed during the compile")))
         offcut_step_forgo_cache(step, &why);
     offcut_pool_note(step->launch->pool, "record inputs", start);
-    return true;
 }
 
 enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label,
@@ -124,7 +130,8 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
     struct offcut_command command = { .argv = &argv, .out = &step->out, .log = &step->log };
     struct offcut_exit result;
     struct offcut_error err;
-    uint64_t started = offcut_stamp_clock(), dirs = offcut_inputs_identify_dirs(&step->cc1->inputs);
+    step->started = offcut_stamp_clock();
+    step->search_dirs = offcut_inputs_identify_dirs(&step->cc1->inputs);
     enum offcut_step_end end = OFFCUT_STEP_ABANDONED;
     enum offcut_reason reason = OFFCUT_REASON_SYSTEM;
     if (offcut_pool_run(step->launch->pool, label, &command, &result, &err) &&
@@ -139,13 +146,9 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
             reason = OFFCUT_REASON_JOB_FAILED;
             offcut_error_set(&err, OFFCUT_ETOOL, "%s failed with status %d: %s", label, result.status,
                              offcut_buf_text(&step->log));
-        } else if (read_dependencies(step, depfile.data, started, &err)) {
+        } else if (read_dependencies(step, depfile.data, &err)) {
             end = OFFCUT_STEP_PASSED;
         }
-    }
-    if (end == OFFCUT_STEP_PASSED && dirs != offcut_inputs_identify_dirs(&step->cc1->inputs)) {
-        offcut_error_set(&err, OFFCUT_EIO, "a search folder changed during the compile");
-        offcut_step_forgo_cache(step, &err);
     }
     if (end == OFFCUT_STEP_ABANDONED)
         (void)offcut_launch_give_up(step->launch, reason, &err);
@@ -156,7 +159,7 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
 
 void offcut_step_store(const struct offcut_step *step)
 {
-    if (!step->cacheable)
+    if (!step->cacheable || step->manifest.size == 0)
         return;
     struct offcut_buf entry = { 0 };
     offcut_record_add(&entry, offcut_buf_span(&step->manifest));

@@ -13,6 +13,7 @@ struct offcut_step {
     struct offcut_buf prefix; /* starts the paths of its scratch files */
     struct offcut_digest key;
     bool cacheable;
+    uint64_t started, search_dirs; /* the state of things when the front end began */
     struct offcut_buf manifest;
 
     /* What a hit restores. */
@@ -36,7 +37,9 @@ bool offcut_step_look_up(struct offcut_step *step, struct offcut_hash key);
 /* Runs the front end with `arguments` added: its action and output. */
 enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label,
                                      const struct offcut_strv *arguments);
-/* Call once the fields that a hit restores are complete. */
+/* After a run that passed: makes the manifest. */
+void offcut_step_record_inputs(struct offcut_step *step);
+/* After that, once the fields that a hit restores are complete. */
 void offcut_step_store(const struct offcut_step *step);
 /* Keeps the step out of the cache, and counts that. */
 void offcut_step_forgo_cache(struct offcut_step *step, const struct offcut_error *why);

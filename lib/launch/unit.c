@@ -51,8 +51,10 @@ static bool compile_host(struct offcut_unit *unit, struct offcut_span fat_binary
         offcut_strv_add(&arguments, step->cc1->action);
         bool ok = offcut_strv_ok(&arguments, &err) && offcut_file_write(arguments.items[1], fat_binary, &err);
         if (ok && (end = offcut_step_run(step, "host", &arguments)) == OFFCUT_STEP_PASSED &&
-            (ok = offcut_file_read(arguments.items[3], &step->result, &err)))
+            (ok = offcut_file_read(arguments.items[3], &step->result, &err))) {
+            offcut_step_record_inputs(step);
             offcut_step_store(step);
+        }
         offcut_strv_free(&arguments);
         if (!ok)
             return offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);

@@ -4,9 +4,10 @@
  * leaf, and at most decides whether that leaf is cut again.
  *
  * The key starts with the cluster's class. Then comes a weighted MinHash of the helpers that it shares with
- * others, so clusters with the same heavy helpers lie side by side and are parted last. The lower half is a
- * hash of the kernel's name. A cut pays when the group is large beside the cost of a process, and the helpers
- * that both halves need are small beside the group. */
+ * others, so clusters with the same heavy helpers lie side by side and are parted last. That also keeps their
+ * code the stock code: alone with a helper, a kernel has it specialised for its own arguments. The lower half
+ * is a hash of the kernel's name. A cut pays when the group is large beside the cost of a process, and the
+ * helpers that both halves need are small beside the group. */
 #include "split/partition.h"
 
 #include "base/hash.h"
@@ -16,7 +17,7 @@
 /* Costs are in microseconds. */
 enum {
     PROCESS_COST = 30000,    /* to start a compiler and write an object */
-    HEAVY_KERNEL = 30000,    /* light kernels are kept away from these, so that editing one stays cheap */
+    HEAVY_KERNEL = 5000,     /* lighter kernels are kept apart, so that editing one stays cheap */
     LARGEST_LIGHT = 360000,  /* a group of light kernels is left whole up to this cost... */
     LARGEST_HEAVY = 1000000, /* ...and heavy ones up to this, about what the front end takes anyway */
     DUPLICATION_SHARE = 12,  /* a cut may duplicate a twelfth of the group's cost... */
