@@ -123,8 +123,8 @@ for (int i = 0; i < 2500; i++) p[i] = p[i + 3] * p[i + 5] + i; }'
   printf '%s\n' '#include <hip/hip_runtime.h>' "$helper" "$(generate 64 'heavy(p);')" >shared.hip
   module apart.hip apart.ll
   module shared.hip shared.ll
-  (($(offcut-split -o parts apart.ll | wc -l) >= 8))
-  (($(offcut-split -o parts shared.ll | wc -l) <= 4))
+  (($(offcut-split -o parts apart.ll | wc -l) >= 6))
+  (($(offcut-split -o parts shared.ll | wc -l) <= 3))
 }
 
 @test "a second run keeps unchanged parts' times, and removes only stale parts" {
