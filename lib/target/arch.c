@@ -174,19 +174,6 @@ bool offcut_arch_from_flags(uint32_t flags, unsigned code_object_version, struct
     return false;
 }
 
-bool offcut_arch_to_flags(const struct offcut_arch *arch, uint32_t *out)
-{
-    const struct processor *known = find_processor(arch->processor);
-    if (!known)
-        return false;
-    *out = known->code;
-    if (known->features & XNACK)
-        *out |= ((uint32_t)arch->xnack + 1) << XNACK_SHIFT;
-    if (known->features & SRAMECC)
-        *out |= ((uint32_t)arch->sramecc + 1) << SRAMECC_SHIFT;
-    return true;
-}
-
 bool offcut_arch_runs_on(const struct offcut_arch *code, const struct offcut_arch *device)
 {
     const struct processor *known = find_processor(device->processor);

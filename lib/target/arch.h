@@ -25,8 +25,6 @@ struct offcut_arch_name offcut_arch_name(const struct offcut_arch *arch);
 /* Decodes a code object's e_flags. For an unknown processor the features are set, the name is empty and
  * the result is false. */
 bool offcut_arch_from_flags(uint32_t flags, unsigned code_object_version, struct offcut_arch *out);
-/* The e_flags of code object v4 and later, less the generic version. False for an unknown processor. */
-bool offcut_arch_to_flags(const struct offcut_arch *arch, uint32_t *out);
 
 /* Whether code built for `code` loads on `device`. A generic target covers its processors. */
 bool offcut_arch_runs_on(const struct offcut_arch *code, const struct offcut_arch *device);

@@ -54,7 +54,7 @@ static void wrong_names_are_refused(void **state)
                  "gfx1030 has no xnack setting");
 }
 
-static void flags_go_both_ways(void **state)
+static void flags_name_the_target(void **state)
 {
     (void)state;
     static const struct {
@@ -67,12 +67,9 @@ static void flags_go_both_ways(void **state)
                   { "gfx11-generic", 0x01000054 } };
     for (size_t i = 0; i < OFFCUT_COUNT(cases); i++) {
         struct offcut_arch arch;
-        uint32_t flags;
         assert_true(offcut_arch_from_flags(cases[i].flags, 6, &arch));
         struct offcut_arch_name name = offcut_arch_name(&arch);
         assert_string_equal(name.text, cases[i].id);
-        assert_true(offcut_arch_to_flags(&arch, &flags));
-        assert_int_equal(flags, cases[i].flags & 0xffffff);
     }
     struct offcut_arch arch;
     assert_false(offcut_arch_from_flags(0x3fe, 6, &arch));
@@ -132,12 +129,9 @@ static void entry_ids_split_from_the_left(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(spellings_become_target_ids),
-        cmocka_unit_test(wrong_names_are_refused),
-        cmocka_unit_test(flags_go_both_ways),
-        cmocka_unit_test(code_matches_devices),
-        cmocka_unit_test(ambiguous_pairs_cannot_coexist),
-        cmocka_unit_test(entry_ids_split_from_the_left),
+        cmocka_unit_test(spellings_become_target_ids),    cmocka_unit_test(wrong_names_are_refused),
+        cmocka_unit_test(flags_name_the_target),          cmocka_unit_test(code_matches_devices),
+        cmocka_unit_test(ambiguous_pairs_cannot_coexist), cmocka_unit_test(entry_ids_split_from_the_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
