@@ -127,6 +127,16 @@ const struct offcut_rule_text offcut_rules[OFFCUT_RULE_COUNT] = {
     [OFFCUT_RULE_INSTRUCTIONS_DIFFER] = { "instructions-differ", OFFCUT_NOTE,
         "a kernel's instructions are not those of the reference",
         "To see how, take the code out with offcut-bundle extract and disassemble it." },
+    [OFFCUT_RULE_VARIABLE_DIFFERS] = { "variable-differs", OFFCUT_ERROR,
+        "a device variable is not that of the reference",
+        "Undo the change that caused it, or take a new reference." },
+    [OFFCUT_RULE_REGISTRATION_DIFFERS] = { "registration-differs", OFFCUT_ERROR,
+        "the host code does not register what the reference's does",
+        "Undo the change that caused it, or take a new reference." },
+    [OFFCUT_RULE_SHARED_UNIT_NAME] = { "shared-unit-name", OFFCUT_ERROR,
+        "a name that should belong to one unit is not unique",
+        "Compile each unit with a seed or an ID of its own. One unit can otherwise launch another's "
+        "kernel." },
 };
 /* clang-format on */
 
