@@ -20,4 +20,8 @@ target_include_directories(offcut_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
 target_compile_definitions(offcut_core PUBLIC _GNU_SOURCE "OFFCUT_VERSION=\"${PROJECT_VERSION}\"")
 target_compile_options(offcut_core PRIVATE ${offcut_warnings})
 target_link_libraries(offcut_core PUBLIC PkgConfig::OFFCUT_LIBS PkgConfig::OFFCUT_MSGPACK Threads::Threads)
+if(NOT OFFCUT_STATIC)
+  set_source_files_properties(format/comgr_trial.c PROPERTIES COMPILE_DEFINITIONS OFFCUT_WITH_DLOPEN)
+  target_link_libraries(offcut_core PUBLIC ${CMAKE_DL_LIBS})
+endif()
 add_subdirectory(cache)
