@@ -255,3 +255,48 @@ END
   run -2 offcut-split --compile -o a.o a.ptx -- clang
   [[ $output == *"a.ptx is PTX"* ]]
 }
+
+# Prints PTX that ptxas takes, with ~ where space is optional and a blank where it is needed.
+spaceless_module() {
+  cat <<'END'
+.version 8.0
+.target sm_80
+.address_size 64
+.align 0x8 .global~.u64~%count~;~.attribute~(~.managed~)~.global~.u32 pair~[~2~]~=~{~2~,~3~}~;
+~.weak~.func~(~.param~.b32 r~)~max~(~.param~.b32 x~)~{~.reg~.b32~%v~;~ld~.param~.b32~%v~,~[~x~]~;
+~max~.s32~%v~,~%v~,~7~;~st~.param~.b32~[~r~]~,~%v~;~ret~;~}
+~.visible~.entry a~(~.param~.u64 p~,~.param~.align 4 .b8 q~[~0x10~]~)~.maxntid 32~,~1~,~1~{
+~.reg~.b64~%v~;~.loc 0x1 2 3 ld~.global~.u64~%v~,~[~%count~]~;~st~.global~.u64~[~%count~+~0~]~,~5~;~}
+~.visible~.entry~%b~(~)~.pragma~"nounroll"~;~{~.reg~.b32~%v~;~.param~.b32 in~;~.param~.b32 out~;
+~st~.param~.b32~[~in~]~,~1~;~call~.uni~(~out~)~,~max~,~(~in~)~;~ld~.param~.b32~%v~,~[~out~]~;
+~st~.global~.u32~[~pair~+~4~]~,~%v~;~}~.weak~.entry c~{~ret~;~}~.file 1~"c:\folder\"
+END
+}
+
+# respace SEED: fills those places at random; with nothing for seed 0, and with one blank for seed 1.
+respace() {
+  awk -v seed="$1" 'BEGIN { srand(seed); count = split("| |\t|\n|\f|/* }\" */|// .entry x {\n|\n#line 7 \"}\"\n", gaps, "|") }
+    { n = split($0, pieces, "~"); line = pieces[1]
+      for (i = 2; i <= n; i++) line = line gaps[seed < 2 ? seed + 1 : 1 + int(rand() * count)] pieces[i]
+      print line }'
+}
+
+@test "the splitter, the bundler and the checker read PTX as ptxas does, whatever its spacing" {
+  need_toolkit
+  local seed
+  mkdir spaced
+  spaceless_module | respace 1 >spaced/module.ptx
+  for seed in 0 1 2 3 4 5; do
+    spaceless_module | respace $seed >module.ptx
+    assert_same_code spaced/module.ptx module.ptx
+    round_trip module.ptx
+    [[ $(cuobjdump -res-usage code.cubin | sed -n 's/^ Function \(.*\):/\1/p' | LC_ALL=C sort | xargs) == "%b a c" ]]
+    offcut-split -n 9 --json -o parts module.ptx | jq -e '[.parts[].kernels[]] | sort == ["%b", "a", "c"]'
+    offcut-bundle create -o module.fatbin module.ptx
+    offcut-bundle list --json --kernels module.fatbin | jq -e '[.. | .kernels? | arrays | .[].name] | sort == ["%b", "a", "c"]'
+    offcut-check --json --against spaced/module.ptx module.ptx |
+      jq -e '.comparison.same_instructions == 3 and (.kernels | map(.arguments) == ["8, 16", "", ""])'
+  done
+  sed -i 's/, 7 ;/, 8 ;/' spaced/module.ptx
+  offcut-check --json --against spaced/module.ptx module.ptx | jq -e '.comparison.same_instructions == 2'
+}

@@ -22,19 +22,12 @@ struct module {
     struct offcut_map declared; /* the functions that have a declaration */
 };
 
-static uint64_t number_of(struct offcut_span digits)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < digits.size && offcut_ptx_is_digit(digits.data[i]) && value <= UINT32_MAX; i++)
-        value = value * 10 + (uint64_t)(digits.data[i] - '0');
-    return value;
-}
-
 /* Of a type such as .u64; 0 for any other word. */
 static uint64_t size_of_type(struct offcut_span word)
 {
     bool is_type = word.size > 2 && word.data[0] == '.' && strchr("busf", word.data[1]);
-    return is_type ? number_of((struct offcut_span){ word.data + 2, word.size - 2 }) / 8 : 0;
+    uint32_t bits = is_type ? offcut_ptx_integer((struct offcut_span){ word.data + 2, word.size - 2 }) : 0;
+    return bits == UINT32_MAX ? 0 : bits / 8;
 }
 
 /* Their sizes, as nv_cubin.c writes them. NULL if one has a type of no stated size, such as a texture. */
@@ -47,7 +40,8 @@ static const char *read_parameters(struct offcut_check *check, struct offcut_spa
     for (struct offcut_span token; more && (token = offcut_ptx_tokens_next(&in)).size;) {
         more = token.data[0] != ')';
         if (token.data[0] == '[') {
-            size = (uint32_t)size * (uint64_t)(uint32_t)number_of(offcut_ptx_tokens_next(&in));
+            uint32_t count = offcut_ptx_integer(offcut_ptx_tokens_next(&in));
+            size = count == UINT32_MAX ? 0 : (uint32_t)size * (uint64_t)count;
         } else if (token.data[0] != ',' && more) {
             is_open = true;
             size = size ? size : size_of_type(token);
@@ -90,19 +84,13 @@ static void add_function(struct module *module, struct offcut_span name, struct 
         (struct function){ text, kernel ? (uint32_t)check->kernel_count - 1 : OFFCUT_NONE, kind == VARIABLE };
 }
 
-static bool is_identifier(struct offcut_span token)
-{
-    return offcut_ptx_is_word_char(token.data[0]) && token.data[0] != '.' &&
-           !offcut_ptx_is_digit(token.data[0]);
-}
-
 /* After the directive that opens a definition: the first identifier outside parentheses. */
 static struct offcut_span take_name(struct offcut_ptx_tokens *in)
 {
     struct offcut_span token;
     for (long depth = 0; (token = offcut_ptx_tokens_next(in)).size;) {
         depth += (token.data[0] == '(') - (token.data[0] == ')');
-        if (depth == 0 && is_identifier(token))
+        if (depth == 0 && offcut_ptx_is_name(token))
             break;
     }
     return token;
@@ -129,7 +117,7 @@ static bool take_value(struct offcut_ptx_tokens *in)
     bool has_value = false, has_name = false;
     for (struct offcut_span token; (token = offcut_ptx_tokens_next(in)).size && token.data[0] != ';';) {
         has_value |= token.data[0] == '=';
-        has_name |= has_value && is_identifier(token);
+        has_name |= has_value && offcut_ptx_is_name(token);
     }
     return has_name;
 }
@@ -157,6 +145,21 @@ static void read_functions(struct module *module, struct offcut_span text)
     offcut_latest_image(module->check)->is_idle = module->count == 0 && !has_variables;
 }
 
+/* After .loc: FILE LINE COLUMN [, function_name LABEL [+ N], inlined_at FILE LINE COLUMN] */
+static void skip_location(struct offcut_ptx_tokens *in)
+{
+    for (;;) {
+        for (unsigned i = 0; i < 3; i++)
+            (void)offcut_ptx_tokens_next(in);
+        struct offcut_ptx_tokens ahead = *in;
+        if (!offcut_span_is(offcut_ptx_tokens_next(&ahead), ","))
+            return;
+        for (struct offcut_span token;
+             (token = offcut_ptx_tokens_next(in)).size && !offcut_span_is(token, "inlined_at");)
+            continue;
+    }
+}
+
 /* Labels, parameters, strings and variables are numbered by their first use, for their names are addresses.
  * Line information is left out, and so is all of a variable but what it refers to. */
 static void trace_function(const struct module *module, const struct function *function,
@@ -171,8 +174,7 @@ static void trace_function(const struct module *module, const struct function *f
             (token.data[0] == '$' || token.data[0] == '_' || offcut_span_starts(token, "prototype_")) &&
             offcut_map_get(&module->declared, token) == OFFCUT_NONE;
         if (offcut_span_is(token, ".loc")) {
-            const char *end = memchr(in.at, '\n', (size_t)(in.end - in.at));
-            in.at = end ? end : in.end;
+            skip_location(&in);
         } else if (callee != OFFCUT_NONE) {
             offcut_calls_refer(calls, callee);
         } else if (function->is_variable) {

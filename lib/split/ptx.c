@@ -3,6 +3,7 @@
 
 #include "split/ptx_scan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct parser {
@@ -10,6 +11,7 @@ struct parser {
     struct offcut_ptx *ptx;
     size_t item_capacity;
     struct offcut_map files, strings; /* numbers and labels, to places in the notes */
+    struct offcut_strv numbers;       /* the keys of `files`, in decimal */
 };
 
 static const char *const linkages[] = { [OFFCUT_PTX_EXTERN] = ".extern",
@@ -53,8 +55,7 @@ static bool is_one_of(struct offcut_span token, const char *characters)
 
 static bool is_string(struct offcut_span token)
 {
-    return token.size > 1 && *token.data == '"' && token.data[token.size - 1] == '"' &&
-           !memchr(token.data, '\n', token.size);
+    return token.size > 1 && *token.data == '"' && token.data[token.size - 1] == '"';
 }
 
 /* From an opening parenthesis to just past the one that closes it. */
@@ -249,7 +250,7 @@ static bool add_note(struct parser *self, struct offcut_map *map, struct offcut_
 static bool parse_file(struct parser *self)
 {
     struct offcut_span number = take(self), name = take(self);
-    if (offcut_ptx_number(number) == OFFCUT_NONE || !is_string(name))
+    if (offcut_ptx_integer(number) == OFFCUT_NONE || !is_string(name))
         return fail_at(self, number, "expected a number and a name in .file");
     if (is_string(peek(self))) /* LLVM can write the folder first. */
         take(self);
@@ -258,7 +259,10 @@ static bool parse_file(struct parser *self)
         if (token.size == 0 || *token.data < '0' || *token.data > '9')
             return fail_at(self, token, "expected a time or a size in .file");
     }
-    return add_note(self, &self->files, number, offcut_span_between(name.data, self->scanner.at));
+    offcut_strv_printf(&self->numbers, "%u", offcut_ptx_integer(number));
+    return offcut_strv_ok(&self->numbers, self->scanner.err) &&
+           add_note(self, &self->files, offcut_span_of(self->numbers.items[self->numbers.count - 1]),
+                    offcut_span_between(name.data, self->scanner.at));
 }
 
 static bool parse_section(struct parser *self, struct offcut_ptx_item *item)
@@ -289,11 +293,19 @@ static bool parse_section(struct parser *self, struct offcut_ptx_item *item)
     return true;
 }
 
-static bool is_state_space(struct offcut_span token)
+/* Of the variable whose statement goes on at p; empty for any other statement. */
+static struct offcut_span find_state_space(const char *p, const char *end)
 {
-    return offcut_span_is(token, ".global") || offcut_span_is(token, ".const") ||
-           offcut_span_is(token, ".shared") || offcut_span_is(token, ".local") ||
-           offcut_span_is(token, ".tex");
+    struct offcut_span token = offcut_ptx_token(&p, end);
+    for (; offcut_span_is(token, ".align") || offcut_span_is(token, ".attribute");
+         token = offcut_ptx_token(&p, end))
+        for (size_t depth = 0; (token = offcut_ptx_token(&p, end)).size &&
+                               (depth += (size_t)is_one_of(token, "(") - is_one_of(token, ")"));)
+            continue;
+    bool is_space = offcut_span_is(token, ".global") || offcut_span_is(token, ".const") ||
+                    offcut_span_is(token, ".shared") || offcut_span_is(token, ".local") ||
+                    offcut_span_is(token, ".tex");
+    return is_space ? token : (struct offcut_span){ 0 };
 }
 
 static bool parse_item(struct parser *self, struct offcut_ptx_item *model)
@@ -307,11 +319,10 @@ static bool parse_item(struct parser *self, struct offcut_ptx_item *model)
         { ".alias", OFFCUT_PTX_ALIAS, parse_alias },       { ".pragma", OFFCUT_PTX_PRAGMA, parse_pragma },
         { ".section", OFFCUT_PTX_SECTION, parse_section },
     };
+    model->space = find_state_space(self->scanner.at, self->scanner.end);
     model->head = take(self);
-    if (is_state_space(model->head)) {
-        model->space = model->head;
+    if (model->space.size)
         return parse_variables(self, model);
-    }
     if (offcut_span_is(model->head, ".file"))
         return parse_file(self);
     for (size_t i = 0; i < OFFCUT_COUNT(statements); i++) {
@@ -362,7 +373,7 @@ static bool parse_header(struct parser *self)
     if (!accept(self, ".address_size"))
         return true;
     ptx->address_size = take(self);
-    return offcut_ptx_number(ptx->address_size) != OFFCUT_NONE ||
+    return offcut_ptx_integer(ptx->address_size) != OFFCUT_NONE ||
            fail_at(self, ptx->address_size, "expected a number after .address_size");
 }
 
@@ -375,7 +386,10 @@ static bool resolve_locations(const struct parser *self)
         if (!is_file && mark->kind != OFFCUT_PTX_MARK_STRING)
             continue;
         struct offcut_span text = offcut_ptx_mark_text(self->ptx, mark);
-        mark->value = offcut_map_get(is_file ? &self->files : &self->strings, text);
+        char number[sizeof "4294967295"];
+        (void)snprintf(number, sizeof number, "%u", offcut_ptx_integer(text));
+        mark->value = is_file ? offcut_map_get(&self->files, offcut_span_of(number))
+                              : offcut_map_get(&self->strings, text);
         if (mark->value == OFFCUT_NONE)
             return fail_at(self, text, is_file ? "no .file has this number" : ".debug_str lacks this label");
     }
@@ -409,6 +423,7 @@ bool offcut_ptx_index(const char *path, struct offcut_span text, struct offcut_p
         ok = parse_statement(&self);
     ok = ok && resolve_locations(&self);
     offcut_map_free(&self.files);
+    offcut_strv_free(&self.numbers);
     offcut_map_free(&self.strings);
     return ok;
 }

@@ -4,22 +4,19 @@
 #include "split/ptx_scan.h"
 
 enum {
-    NAME = 1,   /* goes on a name */
-    GLUE = 2,   /* what follows it does not start a name or directive */
-    START = 4,  /* starts a name or directive, unless it follows glue */
-    STOP = 8,   /* always needs a look */
-    BLANK = 16, /* white space */
+    NAME = 1,  /* goes on a name */
+    GLUE = 2,  /* what follows it does not start a name or directive */
+    START = 4, /* starts a name or directive, unless it follows glue */
+    STOP = 8,  /* always needs a look */
 };
 
-#define CLASS(c)                                                                                \
-    ((((c) | 32) >= 'a' && ((c) | 32) <= 'z') || (c) == '_' || (c) == '$' ? NAME | GLUE | START \
-     : (c) >= '0' && (c) <= '9'                                           ? NAME | GLUE         \
-     : (c) == '.'                                                         ? GLUE | START        \
-     : (c) == '%'                                                         ? GLUE                \
-     : (c) == '\r'                                                        ? BLANK | STOP        \
-     : (c) == ' ' || ((c) >= '\t' && (c) <= '\f')                         ? BLANK               \
-     : (c) == '{' || (c) == '}' || (c) == '"' || (c) == '/' || (c) == 0   ? STOP                \
-                                                                          : 0)
+#define CLASS(c)                                                                                            \
+    ((((c) | 32) >= 'a' && ((c) | 32) <= 'z') || (c) == '_' || (c) == '$' ? NAME | GLUE | START             \
+     : (c) >= '0' && (c) <= '9'                                           ? NAME | GLUE                     \
+     : (c) == '.'                                                         ? GLUE | START                    \
+     : (c) == '%'                                                         ? GLUE                            \
+     : (c) == '{' || (c) == '}' || (c) == '"' || (c) == '/' || (c) == '#' || (c) == '\r' || (c) == 0 ? STOP \
+                                                                                                     : 0)
 #define CLASS_4(c) CLASS(c), CLASS((c) + 1), CLASS((c) + 2), CLASS((c) + 3)
 #define CLASS_16(c) CLASS_4(c), CLASS_4((c) + 4), CLASS_4((c) + 8), CLASS_4((c) + 12)
 
@@ -60,65 +57,12 @@ static const char *skip_name(const char *p, const char *end)
     return p;
 }
 
-/* Returns p if no whole comment starts there. The newline is not part of a comment. */
-static const char *skip_comment(const char *p, const char *end)
-{
-    if (end - p < 2 || *p != '/')
-        return p;
-    if (p[1] == '/') {
-        const char *newline = memchr(p, '\n', (size_t)(end - p));
-        return newline ? newline : end;
-    }
-    const char *close = p[1] == '*' ? offcut_span_find(offcut_span_between(p + 2, end), "*/") : NULL;
-    return close ? close + 2 : p;
-}
-
-/* Returns p if the string is not closed on its line. */
-static const char *skip_string(const char *p, const char *end)
-{
-    for (const char *q = p + 1; q < end && *q != '\n'; q++) {
-        if (*q == '"')
-            return q + 1;
-        q += *q == '\\' && q + 1 < end;
-    }
-    return p;
-}
-
-/* Skips white space and comments. An unclosed comment is not skipped. */
-static const char *skip_blanks(const char *p, const char *end)
-{
-    for (const char *before = NULL; p != before; p = skip_comment(p, end)) {
-        while (p < end && class_of(*p) & BLANK)
-            p++;
-        before = p;
-    }
-    return p;
-}
-
-/* An unclosed string or comment takes all the rest, so that nobody searches for its end again. */
-static const char *end_of_quotation(const char *p, const char *end)
-{
-    const char *close = *p == '"' ? skip_string(p, end) : p;
-    return close == p ? end : close;
-}
-
 struct offcut_span offcut_ptx_token(const char **at, const char *end)
 {
-    const char *p = skip_blanks(*at, end);
-    if (p == end)
-        *at = end;
-    else if (class_of(*p) & GLUE)
-        *at = skip_name(p + 1, end);
-    else if (*p == '"' || (*p == '/' && p + 1 < end && p[1] == '*'))
-        *at = end_of_quotation(p, end);
-    else
-        *at = p + 1;
-    return offcut_span_between(p, *at);
-}
-
-bool offcut_ptx_is_name(struct offcut_span token)
-{
-    return token.size && (class_of(*token.data) & (NAME | START)) == (NAME | START);
+    struct offcut_ptx_tokens in = { *at, end };
+    struct offcut_span token = offcut_ptx_tokens_next(&in);
+    *at = in.at;
+    return token;
 }
 
 uint32_t offcut_ptx_number(struct offcut_span token)
@@ -194,14 +138,15 @@ static bool scan_label(struct scan *scan, struct offcut_span name)
 /* Tells `max.s32` from `max.x`, an element of a vector variable. */
 static bool has_modifier(const char *p, const char *end)
 {
-    return p < end && *p == '.' && skip_name(p + 1, end) - p > 2;
+    struct offcut_span next = offcut_ptx_token(&p, end);
+    return next.size > 2 && *next.data == '.';
 }
 
 /* Tells the opcode `call` from a symbol of that name, which no modifier or operand can follow. */
 static bool has_operands(const char *p, const char *end)
 {
-    p = skip_blanks(p, end);
-    return p < end && (*p == '(' || class_of(*p) & GLUE);
+    struct offcut_span next = offcut_ptx_token(&p, end);
+    return next.size && (*next.data == '(' || class_of(*next.data) & GLUE);
 }
 
 static const char *end_of_statement(const char *p, const char *end)
@@ -223,7 +168,7 @@ static void end_call(struct scan *scan)
 static bool scan_name(struct scan *scan, const char **at)
 {
     const struct offcut_ptx *ptx = scan->scanner->ptx;
-    struct offcut_span name = offcut_span_between(*at, skip_name(*at, scan->end));
+    struct offcut_span name = offcut_span_between(*at, skip_name(*at + 1, scan->end));
     *at += name.size;
     if (scan->demoting) {
         scan->demoting = false;
@@ -235,12 +180,12 @@ static bool scan_name(struct scan *scan, const char **at)
         scan->call_end = end_of_statement(*at, scan->end);
         return true;
     }
-    if (has_modifier(*at, scan->end))
-        return true;
     bool may_be_symbol = scan->scanner->lengths[(unsigned char)*name.data] >> name.size % 32 & 1;
     uint32_t symbol = may_be_symbol ? offcut_map_get(&ptx->names, name) : OFFCUT_NONE;
     if (symbol == OFFCUT_NONE)
         return scan_label(scan, name);
+    if (has_modifier(*at, scan->end))
+        return true;
     bool called =
         scan->call_end && name.data < scan->call_end && ptx->items[symbol].kind != OFFCUT_PTX_VARIABLE;
     if (called)
@@ -252,14 +197,15 @@ static bool scan_name(struct scan *scan, const char **at)
 static bool scan_location(const struct scan *scan, const char **at)
 {
     struct offcut_span file = offcut_ptx_token(at, scan->end);
-    if (offcut_ptx_number(file) == OFFCUT_NONE)
+    if (offcut_ptx_integer(file) == OFFCUT_NONE)
         return offcut_ptx_scan_fail(scan->scanner, file.data, "expected a file's number in .loc");
     if (!mark(scan, OFFCUT_PTX_MARK_FILE, file, 0))
         return false;
     const char *p = *at;
-    while (p < scan->end && (*p == ' ' || *p == '\t' || (*p >= '0' && *p <= '9')))
-        p++;
-    if (p == scan->end || *p++ != ',' || !offcut_span_is(offcut_ptx_token(&p, scan->end), "function_name"))
+    for (unsigned i = 0; i < 2; i++)
+        offcut_ptx_token(&p, scan->end);
+    if (!offcut_span_is(offcut_ptx_token(&p, scan->end), ",") ||
+        !offcut_span_is(offcut_ptx_token(&p, scan->end), "function_name"))
         return true;
     struct offcut_span label = offcut_ptx_token(&p, scan->end), token = offcut_ptx_token(&p, scan->end);
     if (offcut_span_is(token, "+")) {
@@ -275,9 +221,9 @@ static bool scan_location(const struct scan *scan, const char **at)
 
 static bool scan_comment(struct scan *scan, const char **at)
 {
-    struct offcut_span comment = offcut_span_between(*at, skip_comment(*at, scan->end));
+    struct offcut_span comment = offcut_span_between(*at, offcut_ptx_skip_comment(*at, scan->end));
     if (comment.size == 0)
-        return ++*at == scan->end || **at != '*' ||
+        return *(*at)++ != '/' || *at == scan->end || **at != '*' ||
                offcut_ptx_scan_fail(scan->scanner, *at, "the comment is not closed");
     *at += comment.size;
     /* Only this comment tells such a variable from one that inline assembly declares. */
@@ -285,15 +231,18 @@ static bool scan_comment(struct scan *scan, const char **at)
     return mark(scan, OFFCUT_PTX_MARK_BLANK, comment, 0);
 }
 
-static const char *next_stop(const char *p, const char *end)
+static const char *next_stop(const struct scan *scan, const char *p)
 {
-    for (unsigned previous = class_of(p[-1]); p < end; p++) {
+    const char *start = p;
+    for (unsigned previous = class_of(p[-1]); p < scan->end; p++) {
         unsigned present = class_of(*p);
         if (present & (STOP | (~previous & GLUE) * (START / GLUE)))
             break;
         previous = present;
     }
-    return p;
+    /* A symbol can be named like a register, though compilers never do that. */
+    const char *percent = scan->scanner->lengths['%'] ? memchr(start, '%', (size_t)(p - start)) : NULL;
+    return percent ? percent : p;
 }
 
 static bool scan_text(struct scan *scan, bool block)
@@ -301,7 +250,7 @@ static bool scan_text(struct scan *scan, bool block)
     const char *begin = scan->scanner->at, *p = begin;
     size_t depth = 0;
     bool ok = true;
-    while (ok && (p = next_stop(p, scan->end)) < scan->end) {
+    while (ok && (p = next_stop(scan, p)) < scan->end) {
         const char *stop = p;
         switch (*p) {
         case '{':
@@ -313,10 +262,11 @@ static bool scan_text(struct scan *scan, bool block)
             p++;
             break;
         case '"':
-            p = skip_string(p, scan->end);
-            ok = p != stop || offcut_ptx_scan_fail(scan->scanner, p, "the string is not closed");
+            p = offcut_ptx_skip_string(p, scan->end);
+            ok = p || offcut_ptx_scan_fail(scan->scanner, p = stop, "the string is not closed");
             break;
         case '/':
+        case '#':
             ok = scan_comment(scan, &p);
             break;
         case '\r':

@@ -2,6 +2,7 @@
 #ifndef OFFCUT_SPLIT_PTX_SCAN_H
 #define OFFCUT_SPLIT_PTX_SCAN_H
 
+#include "format/ptx_tokens.h"
 #include "split/ptx.h"
 
 struct offcut_ptx_scanner {
@@ -15,7 +16,6 @@ struct offcut_ptx_scanner {
 /* Takes the next token off *at: a name, a number, a directive with its dot, a string, or one character.
  * It is empty at the end. */
 struct offcut_span offcut_ptx_token(const char **at, const char *end);
-bool offcut_ptx_is_name(struct offcut_span token);
 /* The value of up to nine decimal digits; OFFCUT_NONE for anything else. */
 uint32_t offcut_ptx_number(struct offcut_span token);
 

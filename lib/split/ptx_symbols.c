@@ -210,7 +210,7 @@ static struct offcut_span next_in_signature(const char **p, const char *end)
 {
     for (bool in_pointer = false;;) {
         struct offcut_span token = offcut_ptx_token(p, end);
-        if (offcut_ptx_is_name(token) || offcut_span_starts(token, "%"))
+        if (offcut_ptx_is_name(token))
             in_pointer = false;
         else if (offcut_span_is(token, ".ptr"))
             in_pointer = true;
@@ -251,9 +251,14 @@ static bool same_interface(const struct offcut_ptx_item *a, const struct offcut_
            same_shape(a->params, b->params, next_in_signature);
 }
 
+static bool same_tokens(struct offcut_span a, struct offcut_span b)
+{
+    return offcut_span_equal(a, b) || same_shape(a, b, offcut_ptx_token);
+}
+
 static bool same_text(struct matcher *self, struct offcut_ptx_place a, struct offcut_ptx_place b)
 {
-    return offcut_span_equal(render(self, a, &self->text), render(self, b, &self->other_text));
+    return same_tokens(render(self, a, &self->text), render(self, b, &self->other_text));
 }
 
 /* The optimiser raises a variable's alignment for its users, whose bodies the outline lacks. */
@@ -493,8 +498,7 @@ static bool open_module(struct matcher *self, struct offcut_ptx_module *module,
     if (!offcut_ptx_index(input->name, input->text, &module->ptx, self->err) ||
         !offcut_ptx_check_divisible(ptx, self->err))
         return false;
-    if (!offcut_span_equal(render_header(self, first, &self->text),
-                           render_header(self, ptx, &self->other_text)))
+    if (!same_tokens(render_header(self, first, &self->text), render_header(self, ptx, &self->other_text)))
         return offcut_fail(self->err, OFFCUT_EUNSUPPORTED,
                            "%s and %s differ in .version, .target, .address_size or .pragma: "
                            "one is PTX %.*s for %.*s, the other %.*s for %.*s",
