@@ -125,19 +125,42 @@ END
   round_trip module.ptx
 }
 
-@test "--json says which kernels stay together, and parts declare what ptxas lays out" {
-  need nvcc
-  # Either plain kernel's part may be the one with the module's data.
-  echo '__global__ void plain_too(int *p) { *p = 1; }' | cat "$FEATURES" - >unit.cu
+@test "--json says which kernels stay together, and parts that are loaded apart share no variable" {
+  need_toolkit
+  echo 'extern __shared__ __align__(64) char wide[];
+__global__ void widest(char *p) { *p = wide[*p]; }
+__global__ void odd(char *p) { __shared__ char s[3]; s[*p] = p[1]; __syncthreads(); *p = s[p[2]]; }
+__global__ void sine(float *p) { *p = sinf(*p); }
+__device__ int total;
+__global__ void give(int *p) { total = *p; }
+__global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
   nvcc -ptx -arch=sm_80 unit.cu -o module.ptx
   offcut-split -n 99 --json -o parts module.ptx >parts.json
-  jq -e '.target == "sm_80" and ([.parts[].kernels[]] | length == 10) and (.parts | length == 7)' parts.json
-  jq -e '.parts[] | select(.kernels | length > 1) | ([.together[].reason] | sort == ["function-pointer", "printf"])
-    and (.kernels | map(match("[a-z]+").string) == ["speak", "check", "dispatch", "create"])' parts.json
-  [[ $(grep -l '^.extern .shared' parts/* | wc -l) == 7 ]]
-  diff <(grep -E '^.(global|const)' module.ptx) <(grep -E '^.(global|const)' "$(grep -l 'entry.*wave' parts/*)")
-  run -1 grep -E '^.(global|const|func)' \
-    "$(jq -r 'first(.parts[] | select((.kernels[0] | test("plain")) and (.holds_module_data | not))).file' parts.json)"
+  jq -e '.target == "sm_80" and ([.parts[].kernels[]] | length == 14) and (.parts | length == 8)' parts.json
+  jq -e '[.parts[] | select(.kernels | length > 1) | [.together[].reason] + [.kernels[] | match("[a-z]+").string] |
+    sort | join(" ")] | sort == ["check create dispatch function-pointer printf speak static-variable wave",
+    "give static-variable take", "named named static-variable"]' parts.json
+  diff <(grep -E '^.(global|const)' module.ptx | grep -v __cudart_ | sort) \
+    <(grep -hE '^.(global|const)' parts/* | grep -v __cudart_ | sort)
+  local module
+  for module in module.ptx parts/*; do
+    ptxas -arch=sm_80 "$module" -o code.cubin
+    cuobjdump -res-usage code.cubin | awk '/Function/ { name = $2 } /REG:/ { print name, $1, $2, $3 }' >>"${module%/*}.usage"
+  done
+  [[ $(wc -l <parts.usage) == 14 ]]
+  diff <(sort module.ptx.usage) <(sort parts.usage)
+}
+
+@test "parts are together no larger than a multiple of the module, however many variables it has" {
+  awk 'BEGIN {
+    print ".version 8.0\n.target sm_80\n.address_size 64"
+    for (i = 0; i < 2000; i++) printf ".global .u32 g%d;\n.const .u32 c%d;\n.extern .shared .b8 d%d[];\n", i, i, i
+    for (i = 2000; i-- > 0;) printf ".entry k%d() { ld.global.u32 %%r, [g%d]; ld.const.u32 %%r, [c%d]; mov.u32 %%r, d%d; }\n", i, i, i, i
+  }' >module.ptx
+  offcut-split -n 2000 -o parts module.ptx >list
+  (($(wc -l <list) == 2000 && $(cat parts/* | wc -c) < 3 * $(wc -c <module.ptx)))
+  offcut-split --join -o joined.ptx @list
+  diff <(tr -d ' \n' <module.ptx) <(tr -d ' \n' <joined.ptx)
 }
 
 @test "a new kernel renumbers nothing in the other parts" {
@@ -152,7 +175,7 @@ END
   offcut-split -n 99 -o after module.ptx
   # The new part, the one that records the order, and the file of another kind.
   [[ $(diff -rq before after | wc -l) -le 4 && -e after/part-00000000.ll && ! -e after/part-00000000.ptx ]]
-  cmp "$(grep -l 'entry.*wave' before/*)" "$(grep -l 'entry.*wave' after/*)"
+  cmp "$(grep -l 'entry.*hidden' before/*)" "$(grep -l 'entry.*hidden' after/*)"
 }
 
 @test "guarded parts join to the whole module's code on sm_80 and sm_100, however they are grouped" {

@@ -60,6 +60,8 @@ static struct cause cause_of_tie(enum offcut_tie tie, enum offcut_dialect dialec
         cause.advice =
             "define NDEBUG and leave printf out of release builds, or move such kernels to separate files";
     } else if (tie == OFFCUT_TIE_VARIABLE && dialect == OFFCUT_DIALECT_PTX) {
+        cause.advice = "pass its address to the kernels as an argument";
+    } else if (tie == OFFCUT_TIE_VARIABLE && dialect == OFFCUT_DIALECT_NVPTX_IR) {
         cause.advice = "drop its 'static', or make the variable const or the function __forceinline__";
     } else if (tie == OFFCUT_TIE_VARIABLE && dialect == OFFCUT_DIALECT_CUDA_SOURCE) {
         cause.advice =

@@ -28,6 +28,8 @@ const char *offcut_tie_text(enum offcut_tie tie, enum offcut_dialect dialect)
         return "they call printf, assert, malloc or free";
     if (tie == OFFCUT_TIE_VARIABLE && dialect == OFFCUT_DIALECT_CUDA_SOURCE)
         return "they use a function or variable whose code or layout depends on its users";
+    if (tie == OFFCUT_TIE_VARIABLE && dialect == OFFCUT_DIALECT_PTX)
+        return "they use the same variable, which one part must hold";
     return ties[tie].text;
 }
 

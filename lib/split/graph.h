@@ -52,7 +52,12 @@ static inline bool offcut_node_tied(const struct offcut_node *node, enum offcut_
 }
 
 /* What the graph was made from; the same tie has other causes in each. */
-enum offcut_dialect { OFFCUT_DIALECT_IR, OFFCUT_DIALECT_PTX, OFFCUT_DIALECT_CUDA_SOURCE };
+enum offcut_dialect {
+    OFFCUT_DIALECT_IR,
+    OFFCUT_DIALECT_NVPTX_IR,
+    OFFCUT_DIALECT_PTX,
+    OFFCUT_DIALECT_CUDA_SOURCE
+};
 
 /* A stable word for JSON, and a phrase for people. */
 const char *offcut_tie_name(enum offcut_tie tie);

@@ -48,7 +48,8 @@ struct partitioner {
     struct offcut_search search;
     struct unit *units;
     struct group *groups;
-    uint32_t unit_count, group_count;
+    uint32_t *heap; /* of groups, the most urgent first */
+    uint32_t unit_count, group_count, heap_count;
 };
 
 static void search_cluster(struct partitioner *self, uint32_t number)
@@ -235,20 +236,47 @@ static uint64_t by_count_if_cheap(const struct group *group)
     return duplicated_by_cut(group) <= OFFCUT_PROCESS_COST ? group->end - group->begin : 0;
 }
 
-static void cut_until(struct partitioner *self, uint32_t count, uint64_t (*urgency)(const struct group *))
+typedef uint64_t urgency_of(const struct group *group);
+
+static bool goes_first(const struct partitioner *self, uint32_t a, uint32_t b, urgency_of *urgency)
 {
-    while (self->group_count < count) {
-        uint32_t choice = 0;
-        uint64_t most = 0;
-        for (uint32_t i = 0; i < self->group_count; i++) {
-            if (self->groups[i].middle && urgency(&self->groups[i]) > most) {
-                most = urgency(&self->groups[i]);
-                choice = i;
-            }
-        }
-        if (most == 0)
-            return;
+    uint64_t left = urgency(&self->groups[a]), right = urgency(&self->groups[b]);
+    return left != right ? left > right : a < b;
+}
+
+static void offer(struct partitioner *self, uint32_t group, urgency_of *urgency)
+{
+    if (!self->groups[group].middle || !urgency(&self->groups[group]))
+        return;
+    size_t place = self->heap_count++;
+    for (; place && goes_first(self, group, self->heap[(place - 1) / 2], urgency); place = (place - 1) / 2)
+        self->heap[place] = self->heap[(place - 1) / 2];
+    self->heap[place] = group;
+}
+
+static uint32_t take_first(struct partitioner *self, urgency_of *urgency)
+{
+    uint32_t *heap = self->heap, first = heap[0], last = heap[--self->heap_count];
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < self->heap_count; place = child) {
+        child += child + 1 < self->heap_count && goes_first(self, heap[child + 1], heap[child], urgency);
+        if (goes_first(self, last, heap[child], urgency))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = last;
+    return first;
+}
+
+static void cut_until(struct partitioner *self, uint32_t count, urgency_of *urgency)
+{
+    for (uint32_t i = 0; i < self->group_count; i++)
+        offer(self, i, urgency);
+    while (self->group_count < count && self->heap_count) {
+        uint32_t choice = take_first(self, urgency);
         cut(self, choice);
+        offer(self, choice, urgency);
+        offer(self, self->group_count - 1, urgency);
     }
 }
 
@@ -326,11 +354,12 @@ bool offcut_partition_make(const struct offcut_graph *graph, uint32_t parts, str
     struct partitioner self = { .graph = graph,
                                 .clusters = &out->clusters,
                                 .units = calloc(most, sizeof *self.units),
-                                .groups = calloc(most, sizeof *self.groups) };
+                                .groups = calloc(most, sizeof *self.groups),
+                                .heap = calloc(most, sizeof *self.heap) };
     out->order = calloc(most, sizeof *out->order);
     out->parts = calloc(most, sizeof *out->parts);
     out->placements = calloc((size_t)graph->node_count + 1, sizeof *out->placements);
-    bool ok = ((self.units && self.groups && out->order && out->parts && out->placements) ||
+    bool ok = ((self.units && self.groups && self.heap && out->order && out->parts && out->placements) ||
                offcut_fail_memory(err)) &&
               offcut_search_open(&self.search, graph, err) && make_units(&self, out->placements, err);
     if (ok) {
@@ -341,6 +370,7 @@ bool offcut_partition_make(const struct offcut_graph *graph, uint32_t parts, str
     offcut_search_close(&self.search);
     free(self.units);
     free(self.groups);
+    free(self.heap);
     return ok;
 }
 

@@ -396,6 +396,22 @@ static bool resolve_locations(const struct parser *self)
     return true;
 }
 
+static bool list_module_wide(struct offcut_ptx *ptx)
+{
+    size_t capacity = 0;
+    for (uint32_t i = 0; i < ptx->item_count; i++) {
+        if (offcut_ptx_is_symbol(&ptx->items[i]))
+            continue;
+        uint32_t *list =
+            offcut_grow(ptx->module_wide, &capacity, (size_t)ptx->module_wide_count + 1, sizeof *list);
+        if (!list)
+            return false;
+        ptx->module_wide = list;
+        list[ptx->module_wide_count++] = i;
+    }
+    return true;
+}
+
 bool offcut_ptx_detect(struct offcut_span text)
 {
     text = offcut_span_skip_bom(text);
@@ -421,7 +437,7 @@ bool offcut_ptx_index(const char *path, struct offcut_span text, struct offcut_p
     bool ok = (out->marks || offcut_fail_memory(err)) && parse_header(&self);
     while (ok && peek(&self).size)
         ok = parse_statement(&self);
-    ok = ok && resolve_locations(&self);
+    ok = ok && resolve_locations(&self) && (list_module_wide(out) || offcut_fail_memory(err));
     offcut_map_free(&self.files);
     offcut_strv_free(&self.numbers);
     offcut_map_free(&self.strings);
@@ -432,6 +448,7 @@ void offcut_ptx_free(struct offcut_ptx *ptx)
 {
     free(ptx->items);
     free(ptx->marks);
+    free(ptx->module_wide);
     offcut_map_free(&ptx->names);
     offcut_strv_free(&ptx->notes);
     *ptx = (struct offcut_ptx){ 0 };

@@ -65,7 +65,8 @@ struct offcut_ptx {
     struct offcut_span version, target, address_size; /* operands; the last may be empty */
     struct offcut_ptx_item *items;
     struct offcut_ptx_mark *marks;
-    uint32_t item_count, mark_count;
+    uint32_t *module_wide; /* the items that are no symbols */
+    uint32_t item_count, mark_count, module_wide_count;
     struct offcut_map names;  /* to the first item with the name */
     struct offcut_strv notes; /* what follows each .file's number, and each label of .debug_str */
 };

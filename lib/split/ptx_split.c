@@ -1,23 +1,26 @@
-/* ptxas gives each kernel its own copy of what it calls, so a part is its kernels and all that they reach.
- * What ptxas lays out per module is kept as the whole module has it:
+/* ptxas gives each kernel its own copy of what it calls, so a part is its kernels and all that they reach. A
+ * part can be loaded by itself, and so:
  *
- * - Offsets in the constant bank and address slots follow the variables' order, so a part that uses one
- *   variable declares them all.
- * - Any dynamic shared variable changes every kernel's shared size, so every part declares those.
- * - Calls to the runtime take slots too, and an indirect call must see every function whose address is
+ * - A variable in global or constant memory is defined once, in the part of all the kernels that use it.
+ * - Any dynamic shared variable changes every kernel's shared size, by its alignment. Every part declares the
+ *   one with the largest.
+ * - Calls to the runtime take address slots, and an indirect call must see every function whose address is
  *   taken. All such kernels share one part. */
 #include "split/ptx_split.h"
 
-#include "split/ptx_write.h"
+#include "split/ptx_scan.h"
+#include "split/ptx_symbols.h"
 
 #include <stdlib.h>
 
 /* ptxas takes about this many microseconds for a byte of optimised PTX. */
 enum { COST_PER_BYTE = 2 };
 
-static bool is_dynamic_shared(const struct offcut_ptx_item *item)
+/* libdevice's tables are never written, and nobody sees their address. */
+static bool has_one_home(const struct offcut_ptx_item *item)
 {
-    return !item->defined && offcut_span_is(item->space, ".shared");
+    return item->kind == OFFCUT_PTX_VARIABLE && item->defined && !offcut_span_is(item->space, ".shared") &&
+           !offcut_span_starts(item->name, "__cudart_");
 }
 
 static void add_edge(struct offcut_graph *graph, struct offcut_node *source, uint32_t target)
@@ -36,6 +39,8 @@ static void describe(struct offcut_ptx_split *split, uint32_t number, const stru
     node->required = true; /* Even an unused variable takes a slot. */
     if (item->kind != OFFCUT_PTX_VARIABLE)
         node->cost = COST_PER_BYTE * (uint64_t)item->body.size;
+    if (has_one_home(item))
+        offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
     if (item->calls_indirectly)
         offcut_node_tie(node, OFFCUT_TIE_INDIRECT);
     if (offcut_ptx_is_runtime_call(item))
@@ -62,45 +67,73 @@ static const struct offcut_ptx_item *subject_of(const struct offcut_ptx *ptx, ui
     return item->definition == OFFCUT_NONE ? item : &ptx->items[item->definition];
 }
 
-static void build_graph(struct offcut_ptx_split *split)
+/* The join takes equal literals of different parts for one object, so they stay together. `last` has the
+ * latest one of each value. */
+static bool tie_to_twin(struct offcut_ptx_split *split, uint32_t number, struct offcut_map *last)
+{
+    const struct offcut_ptx_item *item = subject_of(&split->ptx, number);
+    if (!item || !offcut_ptx_literal_of(item))
+        return true;
+    struct offcut_span value = item->body.size ? item->body : item->space;
+    uint32_t twin = offcut_map_get(last, value);
+    if (twin != OFFCUT_NONE)
+        add_edge(&split->graph, &split->graph.nodes[number], twin);
+    return offcut_map_put(last, value, number);
+}
+
+static bool build_graph(struct offcut_ptx_split *split)
 {
     const struct offcut_ptx *ptx = &split->ptx;
     uint32_t runtime_call = OFFCUT_NONE;
     for (uint32_t i = 0; i < ptx->item_count && runtime_call == OFFCUT_NONE; i++)
         if (subject_of(ptx, i) && offcut_ptx_is_runtime_call(subject_of(ptx, i)))
             runtime_call = i;
-    for (uint32_t i = 0; i < ptx->item_count; i++) {
+    struct offcut_map literals = { 0 };
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < ptx->item_count; i++) {
         struct offcut_node *node = &split->graph.nodes[i];
         if (subject_of(ptx, i))
             describe(split, i, subject_of(ptx, i));
+        ok = tie_to_twin(split, i, &literals);
         /* One edge makes one cluster of the two ties. */
         if (offcut_node_tied(node, OFFCUT_TIE_INDIRECT) && runtime_call != OFFCUT_NONE) {
             add_edge(&split->graph, node, runtime_call);
             runtime_call = OFFCUT_NONE;
         }
     }
+    offcut_map_free(&literals);
+    return ok;
 }
 
-static void list_variables(struct offcut_ptx_split *split, bool dynamic)
+/* Without .align, a variable is aligned as its type, or its vector of them. */
+static uint64_t alignment_of(const struct offcut_ptx_item *variable)
 {
-    for (uint32_t i = 0; i < split->ptx.item_count; i++) {
-        const struct offcut_ptx_item *item = subject_of(&split->ptx, i);
-        if (item && item->kind == OFFCUT_PTX_VARIABLE && is_dynamic_shared(item) == dynamic)
-            split->variables[split->variable_count++] = i;
+    const char *p = variable->head.data, *end = p + variable->head.size;
+    uint64_t bits = 1;
+    for (struct offcut_span token; (token = offcut_ptx_token(&p, end)).size;) {
+        if (offcut_span_is(token, ".align"))
+            return offcut_ptx_integer(offcut_ptx_token(&p, end));
+        uint32_t number = token.size > 2
+                              ? offcut_ptx_number((struct offcut_span){ token.data + 2, token.size - 2 })
+                              : OFFCUT_NONE;
+        bits *= number == OFFCUT_NONE ? 1 : number;
     }
+    return bits / 8;
 }
 
-/* A kernel whose address is in a variable would come with the variables into several parts. */
-static void tie_users_of_stored_kernels(struct offcut_ptx_split *split)
+static uint32_t find_dynamic_shared(const struct offcut_ptx *ptx)
 {
-    struct offcut_node *nodes = split->graph.nodes;
-    bool stores_kernel = false;
-    for (uint32_t i = 0; i < split->variable_count; i++)
-        offcut_search_from(&split->search, split->variables[i]);
-    for (uint32_t i = 0; i < split->search.count; i++)
-        stores_kernel |= nodes[split->search.found[i]].role == OFFCUT_ROLE_ENTRY;
-    for (uint32_t i = split->dynamic_count; stores_kernel && i < split->variable_count; i++)
-        offcut_node_tie(&nodes[split->variables[i]], OFFCUT_TIE_INDIRECT);
+    uint32_t found = OFFCUT_NONE;
+    uint64_t largest = 0;
+    for (uint32_t i = 0; i < ptx->item_count; i++) {
+        const struct offcut_ptx_item *item = subject_of(ptx, i);
+        if (!item || item->defined || !offcut_span_is(item->space, ".shared") ||
+            (found != OFFCUT_NONE && alignment_of(item) <= largest))
+            continue;
+        found = i;
+        largest = alignment_of(item);
+    }
+    return found;
 }
 
 bool offcut_ptx_split_open(const char *path, struct offcut_span text, uint32_t parts,
@@ -112,19 +145,13 @@ bool offcut_ptx_split_open(const char *path, struct offcut_span text, uint32_t p
     size_t room = (size_t)split->ptx.item_count + 1;
     split->graph.node_count = split->ptx.item_count;
     split->graph.nodes = calloc(room, sizeof *split->graph.nodes);
-    split->graph.edges = calloc((size_t)split->ptx.mark_count + 1, sizeof *split->graph.edges);
-    split->variables = calloc(room, sizeof *split->variables);
+    split->graph.edges = calloc(split->ptx.mark_count + room, sizeof *split->graph.edges);
     split->chosen = calloc(room, sizeof *split->chosen);
-    if (!split->graph.nodes || !split->graph.edges || !split->variables || !split->chosen)
+    if (!split->graph.nodes || !split->graph.edges || !split->chosen || !build_graph(split))
         return offcut_fail_memory(err);
-    build_graph(split);
-    list_variables(split, true);
-    split->dynamic_count = split->variable_count;
-    list_variables(split, false);
-    if (!offcut_search_open(&split->search, &split->graph, err))
-        return false;
-    tie_users_of_stored_kernels(split);
-    return offcut_partition_make(&split->graph, parts, &split->partition, err);
+    split->dynamic_shared = find_dynamic_shared(&split->ptx);
+    return offcut_search_open(&split->search, &split->graph, err) &&
+           offcut_partition_make(&split->graph, parts, &split->partition, err);
 }
 
 static int compare_items(const void *left, const void *right)
@@ -145,14 +172,9 @@ static uint32_t choose_items(struct offcut_ptx_split *split, const struct offcut
         for (uint32_t r = 0; r < cluster->root_count; r++)
             offcut_search_from(search, partition->clusters.roots[cluster->first_root + r]);
     }
-    uint32_t wanted = split->dynamic_count, count = 0;
-    for (uint32_t i = 0; i < search->count; i++) {
-        const struct offcut_ptx_item *item = subject_of(&split->ptx, search->found[i]);
-        if (item->kind == OFFCUT_PTX_VARIABLE && !is_dynamic_shared(item))
-            wanted = split->variable_count;
-    }
-    for (uint32_t i = 0; i < wanted; i++)
-        offcut_search_from(search, split->variables[i]);
+    if (split->dynamic_shared != OFFCUT_NONE)
+        offcut_search_from(search, split->dynamic_shared);
+    uint32_t count = 0;
     for (uint32_t i = 0; i < search->count; i++) {
         uint32_t first = search->found[i], definition = split->ptx.items[first].definition;
         split->chosen[count++] = first;
@@ -167,7 +189,7 @@ static void write_order(const struct offcut_ptx *ptx, struct offcut_buf *out)
 {
     for (uint32_t i = 0; i < ptx->item_count; i++) {
         const struct offcut_ptx_item *item = &ptx->items[i];
-        if (item->kind != OFFCUT_PTX_VARIABLE && subject_of(ptx, item->first) == item)
+        if (subject_of(ptx, item->first) == item)
             offcut_buf_printf(out, OFFCUT_PTX_ORDER_LINE "%.*s\n", (int)item->name.size, item->name.data);
     }
 }
@@ -201,7 +223,6 @@ void offcut_ptx_split_close(struct offcut_ptx_split *split)
     offcut_partition_free(&split->partition);
     offcut_graph_free(&split->graph);
     offcut_ptx_free(&split->ptx);
-    free(split->variables);
     free(split->chosen);
     *split = (struct offcut_ptx_split){ 0 };
 }

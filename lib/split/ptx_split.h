@@ -11,9 +11,8 @@ struct offcut_ptx_split {
     struct offcut_graph graph; /* a node per item; a name's first item stands for it */
     struct offcut_partition partition;
     struct offcut_search search;
-    uint32_t *variables, variable_count; /* nodes; the dynamic shared ones come first */
-    uint32_t dynamic_count;
-    uint32_t *chosen; /* room for a part's items */
+    uint32_t dynamic_shared; /* the node that every part declares, or OFFCUT_NONE */
+    uint32_t *chosen;        /* room for a part's items */
 };
 
 /* Borrows `path`, which is for messages, and `text`. With `parts` 0 the cost model chooses. *split must not

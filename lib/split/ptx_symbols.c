@@ -45,7 +45,7 @@ static const struct {
     { "__const_$_", OFFCUT_PTX_CLANG_TABLE },   { "switch_$_table", OFFCUT_PTX_CLANG_TABLE },
 };
 
-static enum offcut_ptx_literal literal_of(const struct offcut_ptx_item *item)
+enum offcut_ptx_literal offcut_ptx_literal_of(const struct offcut_ptx_item *item)
 {
     if (item->kind != OFFCUT_PTX_VARIABLE || item->linkage != OFFCUT_PTX_INTERNAL ||
         !(offcut_span_is(item->space, ".global") || offcut_span_is(item->space, ".const")))
@@ -154,7 +154,7 @@ static bool spells_part_of(struct offcut_span initialiser, struct offcut_span ma
 static uint32_t symbol_of_literal(struct matcher *self, const struct offcut_ptx_module *module,
                                   const struct offcut_ptx_item *item, const struct offcut_ptx_item *user)
 {
-    enum offcut_ptx_literal literal = literal_of(item);
+    enum offcut_ptx_literal literal = offcut_ptx_literal_of(item);
     module->ids[item->first] = 0; /* the name that stands for the literal itself */
     render(self, (struct offcut_ptx_place){ module, item }, &self->text);
     offcut_buf_add_decimal(&self->text,
@@ -195,10 +195,10 @@ static bool assign_ids(struct matcher *self, const struct offcut_ptx_module *mod
                 users[mark->value] = &ptx->items[i];
     for (uint32_t i = 0; ok && i < ptx->item_count; i++) {
         const struct offcut_ptx_item *item = &ptx->items[i];
-        module->ids[i] = !offcut_ptx_is_symbol(item) ? OFFCUT_NONE
-                         : item->first != i          ? module->ids[item->first]
-                         : literal_of(item)          ? symbol_of_literal(self, module, item, users[i])
-                                                     : symbol_named(self, item->name);
+        module->ids[i] = !offcut_ptx_is_symbol(item)   ? OFFCUT_NONE
+                         : item->first != i            ? module->ids[item->first]
+                         : offcut_ptx_literal_of(item) ? symbol_of_literal(self, module, item, users[i])
+                                                       : symbol_named(self, item->name);
         ok = module->ids[i] != OFFCUT_NONE || !offcut_ptx_is_symbol(item);
     }
     free(users);

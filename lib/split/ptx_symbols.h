@@ -15,6 +15,8 @@ enum offcut_ptx_literal {
     OFFCUT_PTX_LITERAL_COUNT,
 };
 
+enum offcut_ptx_literal offcut_ptx_literal_of(const struct offcut_ptx_item *item);
+
 struct offcut_ptx_module {
     struct offcut_ptx ptx;
     struct offcut_ptx_source source;

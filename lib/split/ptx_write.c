@@ -27,9 +27,11 @@ void offcut_ptx_write_header(struct offcut_ptx_writer *writer, const struct offc
     write_line(writer->out, ".target ", ptx->target, "\n");
     if (ptx->address_size.size)
         write_line(writer->out, ".address_size ", ptx->address_size, "\n");
-    for (uint32_t i = 0; i < ptx->item_count; i++)
-        if (ptx->items[i].kind == OFFCUT_PTX_PRAGMA)
-            write_line(writer->out, "", ptx->items[i].head, ";\n");
+    for (uint32_t i = 0; i < ptx->module_wide_count; i++) {
+        const struct offcut_ptx_item *item = &ptx->items[ptx->module_wide[i]];
+        if (item->kind == OFFCUT_PTX_PRAGMA)
+            write_line(writer->out, "", item->head, ";\n");
+    }
     offcut_buf_add_char(writer->out, '\n');
 }
 
@@ -169,9 +171,11 @@ bool offcut_ptx_write_end(struct offcut_ptx_writer *writer, const struct offcut_
             offcut_buf_printf(writer->out, STRING_LABEL "%zu:\n%s\n", i, writer->strings.list.items[i]);
         offcut_buf_add_text(writer->out, "\t}\n");
     }
-    for (uint32_t i = 0; i < ptx->item_count; i++)
-        if (ptx->items[i].kind == OFFCUT_PTX_SECTION && !offcut_span_is(ptx->items[i].name, ".debug_str"))
-            write_line(writer->out, "\t.section\t", ptx->items[i].name, "\t{\t}\n");
+    for (uint32_t i = 0; i < ptx->module_wide_count; i++) {
+        const struct offcut_ptx_item *item = &ptx->items[ptx->module_wide[i]];
+        if (item->kind == OFFCUT_PTX_SECTION && !offcut_span_is(item->name, ".debug_str"))
+            write_line(writer->out, "\t.section\t", item->name, "\t{\t}\n");
+    }
     return offcut_buf_ok(writer->out, err);
 }
 

@@ -5,8 +5,8 @@
 
 #include "split/ptx.h"
 
-/* ptxas numbers address slots as it meets functions, so a module's parts record the functions' order: one
- * part has a line for each before .version, which is this prefix and the name. */
+/* ptxas numbers address slots as it meets variables and functions, so a module's parts record their order:
+ * one part has a line for each before .version, which is this prefix and the name. */
 #define OFFCUT_PTX_ORDER_LINE "// offcut-order "
 
 /* Set `out`, and zero the rest. */

@@ -82,7 +82,7 @@ static json_t *explain(const struct subject *subject, uint32_t number)
 
 static enum offcut_dialect dialect_of(const struct offcut_split *split)
 {
-    return split->module.for_ptx ? OFFCUT_DIALECT_PTX : OFFCUT_DIALECT_IR;
+    return split->module.for_ptx ? OFFCUT_DIALECT_NVPTX_IR : OFFCUT_DIALECT_IR;
 }
 
 json_t *offcut_split_explain(const struct offcut_split *split, uint32_t part)
