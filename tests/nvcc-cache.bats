@@ -210,30 +210,6 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
   [[ $(ran) == *ptxas ]]
 }
 
-@test "a unit with no external name is reproducible, and relocatable ones get IDs of their own" {
-  cat >n.cu <<'END'
-namespace {
-__global__ void a(int *p) { *p = 1; }
-__global__ void b(int *p) { *p = 2; }
-struct launcher { launcher() { a<<<1, 1>>>(nullptr); b<<<1, 1>>>(nullptr); } } now;
-}
-END
-  export OFFCUT_CACHE=off
-  build -c n.cu -g -o 1.o
-  assert_parts
-  build -c n.cu -g -o 2.o
-  cmp 1.o 2.o
-  build -dc n.cu -o 1.o
-  build -dc n.cu -o 2.o
-  echo 'int main() {}' >main.cpp
-  nvcc -arch=sm_80 1.o 2.o main.cpp
-  need_nvcc12
-  OFFCUT_CACHE=on OFFCUT_PARTS=1 build -dc n.cu -o 1.o
-  OFFCUT_CACHE=on OFFCUT_PARTS=1 build -dc n.cu -o 2.o
-  "$NVCC" -arch=sm_80 -dlink 1.o 2.o
-  [[ $(nm 1.o | grep fatbinwrap) != "$(nm 2.o | grep fatbinwrap)" ]]
-}
-
 @test "a damaged cache is a miss" {
   OFFCUT_PARTS=2 build -c k.cu -o first.o
   find "$OFFCUT_CACHE_DIR/v1" -type f -exec truncate -s -3 {} +

@@ -2,9 +2,6 @@
 
 #include "base/file.h"
 
-/* A module ID starts with a hash of the source's path, in this shape. */
-#define PLACELESS_HASH "_0ffc0700_"
-
 /* How many words to leave out, from this one on. The survey has already judged the warnings, and the parts
  * are the parallelism that --split-compile asks for. */
 static size_t dropped_words(const struct offcut_cicc *run, const char *word)
@@ -28,31 +25,51 @@ static bool records_folder(const struct offcut_cicc *run)
     return offcut_strv_has(argv, "-generate-line-info") || offcut_strv_has(argv, "-g");
 }
 
-/* A part is compiled as if its source lay in no folder, so that every checkout has the same key. The ID is
- * in the names of internal symbols, and is put right afterwards; its length and so the names' stay. */
-static void make_placeless(struct offcut_cicc *run)
+/* A part is compiled as if its source lay in no folder, so that every checkout has the same key. */
+static bool is_placeless(const struct offcut_cicc *run)
 {
-    size_t size = strlen(PLACELESS_HASH);
-    const char *id = run->id.data;
-    if (run->role != OFFCUT_CICC_PART || run->unit->relocatable || records_folder(run) ||
-        run->id.size <= size || id[0] != '_' || id[size - 1] != '_')
+    return run->role == OFFCUT_CICC_PART && !run->unit->relocatable && !records_folder(run);
+}
+
+bool offcut_cicc_writes_text(const struct offcut_nvcc_job *job)
+{
+    return !offcut_strv_has(&job->argv, "-lto") && !offcut_strv_has(&job->argv, "-olto") &&
+           !offcut_strv_has(&job->argv, "--emit-optix-ir");
+}
+
+static void choose_id(struct offcut_cicc *run)
+{
+    if (!run->id)
         return;
-    offcut_buf_printf(&run->placeless_id, PLACELESS_HASH "%.*s", (int)(run->id.size - size), id + size);
+    bool blank = offcut_cicc_writes_text(run->pair->job);
+    offcut_buf_add_span(&run->given_id, offcut_buf_span(blank ? &run->id->blank : &run->id->final));
+    if (is_placeless(run))
+        offcut_nvcc_id_forget_place(&run->given_id);
 }
 
-static struct offcut_span id_for_cicc(const struct offcut_cicc *run)
+/* False, with the results dropped, if memory runs out. */
+static bool restore_id(struct offcut_cicc *run)
 {
-    return run->placeless_id.size ? offcut_buf_span(&run->placeless_id) : run->id;
-}
-
-static void restore_id(struct offcut_cicc *run)
-{
-    struct offcut_buf *ptx = &run->memo.files[OFFCUT_CICC_OUTPUT];
-    struct offcut_span rest = offcut_buf_span(ptx);
-    for (const char *at; run->placeless_id.size && (at = offcut_span_find(rest, run->placeless_id.data));) {
-        memcpy(ptx->data + (at - ptx->data), run->id.data, strlen(PLACELESS_HASH));
-        rest = offcut_span_between(at + run->placeless_id.size, rest.data + rest.size);
+    struct offcut_buf *texts[] = { &run->memo.files[OFFCUT_CICC_OUTPUT], &run->memo.files[OFFCUT_CICC_STUB],
+                                   &run->memo.log };
+    bool ok = true;
+    for (size_t i = 0; run->id && i < OFFCUT_COUNT(texts); i++) {
+        offcut_nvcc_id_replace(texts[i], offcut_buf_span(&run->given_id), offcut_buf_span(&run->id->final));
+        ok &= !texts[i]->failed;
     }
+    if (!ok)
+        offcut_memo_free(&run->memo);
+    return ok;
+}
+
+bool offcut_cicc_adopt_id(struct offcut_cicc *run, const struct offcut_nvcc_id *id)
+{
+    struct offcut_span made = offcut_buf_span(&run->memo.files[OFFCUT_CICC_ID]);
+    if (!offcut_nvcc_id_matches(id, made) || (id->is_random && !offcut_cicc_writes_text(run->pair->job)))
+        return false;
+    run->id = id;
+    offcut_buf_add_span(&run->given_id, made);
+    return !run->given_id.failed && restore_id(run);
 }
 
 static void make_command(struct offcut_cicc *run)
@@ -62,38 +79,40 @@ static void make_command(struct offcut_cicc *run)
     struct offcut_buf word = { 0 };
     for (size_t i = 0; i < job->argv.count;) {
         size_t dropped = dropped_words(run, job->argv.items[i]);
-        if (!run->id.size && strcmp(job->argv.items[i], "--module_id_file_name") == 0) {
-            offcut_nvcc_tools_seed(run->tools, run->unit, job, &run->argv);
+        if (!run->id && strcmp(job->argv.items[i], "--module_id_file_name") == 0) {
+            offcut_nvcc_tools_seed(run->tools, job, &run->argv);
             offcut_strv_add(&run->argv, "--gen_module_id_file");
+            if (!offcut_nvcc_value(job, "--stub_file_name")) { /* Under -ptx, cicc would not write the ID. */
+                offcut_strv_add(&run->argv, "--stub_file_name");
+                offcut_strv_printf(&run->argv, "%sstub.c", offcut_buf_text(&run->folder));
+            }
         }
         if (run->role == OFFCUT_CICC_SCOUT && strcmp(job->argv.items[i], "--module_id_file_name") == 0)
             offcut_strv_add(&run->argv, "--device-syntax-only");
         offcut_buf_resize(&word, 0);
         add_path(run, job->argv.items[i], &word);
         bool loses_folder =
-            run->placeless_id.size && i > 0 && offcut_starts(job->argv.items[i - 1], "--orig_src_");
+            is_placeless(run) && i > 0 && offcut_starts(job->argv.items[i - 1], "--orig_src_");
         if (!dropped)
             offcut_strv_add(&run->argv,
                             loses_folder ? offcut_path_name(offcut_buf_text(&word)) : offcut_buf_text(&word));
         i += dropped ? dropped : 1;
     }
-    run->argv.failed |= word.failed || run->folder.failed || run->placeless_id.failed;
+    run->argv.failed |= word.failed || run->folder.failed || run->given_id.failed;
     offcut_buf_free(&word);
 }
 
 bool offcut_cicc_look_up(struct offcut_cicc *run)
 {
     struct offcut_launch *launch = run->tools->launch;
-    make_placeless(run);
+    choose_id(run);
     make_command(run);
     struct offcut_hash key;
-    offcut_hash_begin(&key, "cicc run 1");
+    offcut_hash_begin(&key, "cicc run 2");
     offcut_hash_digest(&key, "program", &run->tools->cicc);
     offcut_hash_number(&key, "role", run->role);
     offcut_memo_key_arguments(&key, &run->argv, run->folder.data);
-    offcut_hash_field(&key, "module ID", id_for_cicc(run));
-    if (!run->id.size)
-        offcut_nvcc_tools_key_id(run->tools, run->unit, &key);
+    offcut_hash_field(&key, "module ID", offcut_buf_span(&run->given_id));
     if (records_folder(run))
         offcut_nvcc_key_folder(&key);
     if (launch->store.dir)
@@ -101,8 +120,7 @@ bool offcut_cicc_look_up(struct offcut_cicc *run)
     bool hit = !run->argv.failed &&
                (run->role == OFFCUT_CICC_SURVEY ? offcut_memo_look_up_step(launch, &key, &run->memo)
                                                 : offcut_memo_look_up(launch, &key, &run->memo));
-    restore_id(run);
-    return hit;
+    return hit && restore_id(run);
 }
 
 static const char *value_of(const struct offcut_cicc *run, const char *option)
@@ -116,8 +134,8 @@ static bool write_inputs(const struct offcut_cicc *run, struct offcut_buf *input
     add_path(run, run->pair->input, input);
     return offcut_strv_ok(&run->argv, err) && offcut_buf_ok(input, err) &&
            offcut_dir_make(run->folder.data, err) && offcut_file_write(input->data, run->text, err) &&
-           (!run->id.size ||
-            offcut_file_write(value_of(run, "--module_id_file_name"), id_for_cicc(run), err));
+           (!run->id ||
+            offcut_file_write(value_of(run, "--module_id_file_name"), offcut_buf_span(&run->given_id), err));
 }
 
 /* Line information names the working folder, and holds the times of the source files. */
@@ -130,7 +148,7 @@ bool offcut_cicc_send(struct offcut_cicc *run, struct offcut_task *then)
     offcut_nvcc_tools_libdevice(run->tools, run->pair->job, &library);
     if (write_inputs(run, &input, &run->trip->failure)) {
         offcut_trip_add_file(run->trip, input.data);
-        if (run->id.size)
+        if (run->id)
             offcut_trip_add_file(run->trip, value_of(run, "--module_id_file_name"));
         offcut_trip_add_file(run->trip, offcut_buf_text(&library));
         offcut_trip_add_command(run->trip, &run->argv, &run->tools->plan->env);
@@ -180,7 +198,7 @@ bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err)
         offcut_buf_free(&written);
         if ((ok = offcut_buf_ok(stub, err)))
             offcut_memo_store(launch, &run->memo);
-        restore_id(run);
+        ok = ok && (restore_id(run) || offcut_fail_memory(err));
     }
     if (run->folder.size)
         (void)offcut_dir_remove(run->folder.data); /* Each holds the whole source twice. */
@@ -192,7 +210,7 @@ void offcut_cicc_close(struct offcut_cicc *run)
 {
     offcut_strv_free(&run->argv);
     offcut_buf_free(&run->folder);
-    offcut_buf_free(&run->placeless_id);
+    offcut_buf_free(&run->given_id);
     offcut_trip_free(run->trip);
     run->trip = NULL;
     offcut_memo_free(&run->memo);

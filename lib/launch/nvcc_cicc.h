@@ -3,6 +3,7 @@
 #define OFFCUT_LAUNCH_NVCC_CICC_H
 
 #include "launch/memo.h"
+#include "launch/nvcc_id.h"
 #include "launch/nvcc_tools.h"
 
 /* The memo's files. A part keeps only the first. */
@@ -22,11 +23,11 @@ struct offcut_cicc {
     const struct offcut_nvcc_pair *pair;
     enum offcut_cicc_role role;
     struct offcut_span text;
-    struct offcut_span id; /* the module's; if it is empty, cicc makes one */
+    const struct offcut_nvcc_id *id; /* the module's; if it is NULL, cicc makes one */
 
     struct offcut_strv argv;
     struct offcut_buf folder;
-    struct offcut_buf placeless_id; /* what cicc gets in place of `id`; empty unless the run is placeless */
+    struct offcut_buf given_id; /* what cicc gets for `id`, which replaces it in the results */
     struct offcut_trip *trip;
     struct offcut_memo memo;
 };
@@ -37,6 +38,10 @@ bool offcut_cicc_look_up(struct offcut_cicc *run);
 bool offcut_cicc_send(struct offcut_cicc *run, struct offcut_task *then);
 /* For tasks: fills `memo` with what the runner brought, or else by compiling, and caches that. */
 bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err);
+/* After a run that made its own ID: puts the module's into the results. False if they are of no use. */
+bool offcut_cicc_adopt_id(struct offcut_cicc *run, const struct offcut_nvcc_id *id);
+/* Whether the job's outputs are all text, in which an ID can be replaced. */
+bool offcut_cicc_writes_text(const struct offcut_nvcc_job *job);
 /* Accepts a zeroed run. */
 void offcut_cicc_close(struct offcut_cicc *run);
 

@@ -60,13 +60,31 @@ static void key_jobs(const struct offcut_nvcc_entry *self, struct offcut_hash *k
     key_job(self, unit->host, key);
 }
 
+/* The object of a command that links lies in the scratch folder. */
+static void key_output(const struct offcut_nvcc_entry *self, struct offcut_hash *key)
+{
+    const char *output = self->unit->output.data;
+    if (offcut_starts(output, self->tools->folder.data)) {
+        offcut_hash_text(key, "linked file", offcut_buf_text(&self->tools->launch->output));
+        output += self->tools->folder.size;
+    }
+    offcut_hash_text(key, "output", output);
+}
+
+void offcut_nvcc_entry_describe(const struct offcut_nvcc_entry *self, struct offcut_hash *hash)
+{
+    key_jobs(self, hash);
+    offcut_nvcc_key_folder(hash);
+    key_output(self, hash);
+}
+
 static bool make_key(struct offcut_nvcc_entry *self, const struct offcut_nvcc_options *options,
                      struct offcut_error *err)
 {
     const struct offcut_nvcc_tools *tools = self->tools;
     const struct offcut_settings *settings = tools->launch->settings;
     struct offcut_hash key;
-    offcut_hash_begin(&key, "nvcc unit 1");
+    offcut_hash_begin(&key, "nvcc unit 2");
     if (!offcut_launch_key_source(tools->launch, self->unit->source, &key, err))
         return false;
     const struct offcut_digest programs[] = { tools->cudafe, tools->cicc, tools->ptxas, tools->fatbinary,
@@ -75,13 +93,15 @@ static bool make_key(struct offcut_nvcc_entry *self, const struct offcut_nvcc_op
         offcut_hash_digest(&key, "program", &programs[i]);
     key_jobs(self, &key);
     offcut_nvcc_key_folder(&key);
-    offcut_nvcc_tools_key_id(tools, self->unit, &key);
     offcut_hash_number(&key, "parts", settings->parts);
     offcut_hash_number(&key, "automatic compression", settings->compress_auto);
     offcut_hash_number(&key, "compression", settings->compression.mode);
     offcut_hash_number(&key, "level", (uint64_t)settings->compression.level);
     offcut_hash_number(&key, "omits system headers", options->depfile_omits_system);
+    struct offcut_hash longer = key;
+    key_output(self, &longer);
     self->key = offcut_hash_end(&key);
+    self->key_with_output = offcut_hash_end(&longer);
     return true;
 }
 
@@ -121,8 +141,10 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *self, const struct offc
     if (self->cacheable && !make_key(self, options, &why))
         offcut_nvcc_entry_forgo(self, &why);
     struct offcut_buf stored = { 0 };
-    bool hit = self->cacheable && offcut_store_get(&launch->store, &self->key, &stored) &&
-               restore(self, offcut_buf_span(&stored));
+    const struct offcut_digest *keys[] = { &self->key, &self->key_with_output };
+    bool hit = false;
+    for (size_t i = 0; self->cacheable && !hit && i < OFFCUT_COUNT(keys); i++)
+        hit = offcut_store_get(&launch->store, keys[i], &stored) && restore(self, offcut_buf_span(&stored));
     offcut_buf_free(&stored);
     launch->tally.steps++;
     launch->tally.steps_cached += hit;
@@ -141,7 +163,7 @@ void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *self, const struc
     offcut_pool_note(self->tools->launch->pool, "record inputs", start);
 }
 
-void offcut_nvcc_entry_store(struct offcut_nvcc_entry *self)
+void offcut_nvcc_entry_store(struct offcut_nvcc_entry *self, bool depends_on_output)
 {
     if (!self->cacheable || self->manifest.size == 0)
         return;
@@ -155,7 +177,8 @@ void offcut_nvcc_entry_store(struct offcut_nvcc_entry *self)
     for (size_t i = 0; i < self->dependencies.list.count; i++)
         offcut_record_add(&stored, offcut_span_of(self->dependencies.list.items[i]));
     if (!stored.failed && !self->dependencies.list.failed)
-        offcut_store_put(&self->tools->launch->store, &self->key, offcut_buf_span(&stored));
+        offcut_store_put(&self->tools->launch->store, depends_on_output ? &self->key_with_output : &self->key,
+                         offcut_buf_span(&stored));
     offcut_buf_free(&stored);
 }
 

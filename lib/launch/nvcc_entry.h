@@ -11,7 +11,7 @@ struct offcut_nvcc_entry {
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *unit;
 
-    struct offcut_digest key;
+    struct offcut_digest key, key_with_output; /* the second is for a unit whose module ID is random */
     bool cacheable;
     struct offcut_baseline before; /* the first step */
     struct offcut_buf manifest;
@@ -28,8 +28,10 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *entry, const struct off
 void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *entry, const struct offcut_strv *files);
 /* Keeps the unit out of the cache, and counts that. */
 void offcut_nvcc_entry_forgo(struct offcut_nvcc_entry *entry, const struct offcut_error *why);
+/* Adds the unit's commands, its folder and the name of its output to a hash. */
+void offcut_nvcc_entry_describe(const struct offcut_nvcc_entry *entry, struct offcut_hash *hash);
 /* Once the fields that a hit restores are complete. */
-void offcut_nvcc_entry_store(struct offcut_nvcc_entry *entry);
+void offcut_nvcc_entry_store(struct offcut_nvcc_entry *entry, bool depends_on_output);
 /* Accepts a zeroed entry. */
 void offcut_nvcc_entry_close(struct offcut_nvcc_entry *entry);
 

@@ -107,7 +107,7 @@ static void stop_splitting(struct offcut_nvcc_module *self, const struct offcut_
 }
 
 /* A survey that fails may have been misled by our own text, so only the whole compile can give up. */
-static bool run_first(struct offcut_nvcc_module *self, struct offcut_span id)
+static bool run_first(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
 {
     for (struct offcut_error err;; stop_splitting(self, &err)) {
         offcut_cicc_close(&self->first);
@@ -352,8 +352,7 @@ static bool make_parts(struct offcut_nvcc_module *self, struct offcut_error *why
 static void go_on_with_id(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
-    if (!(self->first_done && offcut_span_equal(file_of(&self->first, OFFCUT_CICC_ID), self->id)) &&
-        !run_first(self, self->id))
+    if (!(self->first_done && offcut_cicc_adopt_id(&self->first, self->id)) && !run_first(self, self->id))
         return;
     struct offcut_error why;
     if (!self->splits) {
@@ -375,7 +374,8 @@ void offcut_nvcc_module_run(struct offcut_nvcc_module *self)
         stop_splitting(self, &why);
     offcut_pool_note(launch_of(self)->pool, "index source", start);
     bool makes_id = offcut_strv_has(&self->pair->job->argv, "--gen_module_id_file");
-    if ((makes_id || offcut_nvcc_tools_take_seed(self->tools)) && !run_first(self, (struct offcut_span){ 0 }))
+    bool guesses_id = offcut_nvcc_tools_take_seed(self->tools) && offcut_cicc_writes_text(self->pair->job);
+    if ((makes_id || guesses_id) && !run_first(self, NULL))
         return;
     if (makes_id)
         self->made_id(self->owner, file_of(&self->first, OFFCUT_CICC_ID));
@@ -383,7 +383,7 @@ void offcut_nvcc_module_run(struct offcut_nvcc_module *self)
         go_on_with_id(self);
 }
 
-void offcut_nvcc_module_give_id(struct offcut_nvcc_module *self, struct offcut_span id)
+void offcut_nvcc_module_give_id(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
 {
     self->id = id;
     self->task = (struct offcut_task){ .run = go_on_with_id,

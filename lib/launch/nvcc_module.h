@@ -36,7 +36,7 @@ struct offcut_nvcc_module {
     double scout_asked;
     atomic_uint arrivals;   /* of the module's ID and of this side, at the point where it is needed */
     atomic_uint unfinished; /* parts */
-    struct offcut_span id;
+    const struct offcut_nvcc_id *id;
     struct offcut_cuda_source source;
     struct offcut_cuda_graph graph;
     struct offcut_buf survey_text, joined;
@@ -49,7 +49,7 @@ struct offcut_nvcc_module {
 /* For tasks, once `text` is there: does the first of the work, and submits the rest. */
 void offcut_nvcc_module_run(struct offcut_nvcc_module *module);
 /* Once, at any time; also for the module that made it. Borrows `id`. */
-void offcut_nvcc_module_give_id(struct offcut_nvcc_module *module, struct offcut_span id);
+void offcut_nvcc_module_give_id(struct offcut_nvcc_module *module, const struct offcut_nvcc_id *id);
 /* Accepts a zeroed module. */
 void offcut_nvcc_module_close(struct offcut_nvcc_module *module);
 

@@ -5,6 +5,7 @@
 #include "base/args.h"
 #include "base/file.h"
 #include "launch/cc1.h"
+#include "launch/nvcc_id.h"
 #include "launch/script.h"
 #include "launch/toolkit.h"
 
@@ -261,26 +262,9 @@ void offcut_nvcc_key_folder(struct offcut_hash *key)
     free(called);
 }
 
-void offcut_nvcc_tools_key_id(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
-                              struct offcut_hash *key)
+void offcut_nvcc_tools_seed(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_job *job,
+                            struct offcut_strv *argv)
 {
-    const char *output = unit->output.data;
-    if (!unit->relocatable)
-        return;
-    offcut_nvcc_key_folder(key);
-    offcut_hash_text(key, "output",
-                     offcut_starts(output, tools->folder.data) ? output + tools->folder.size : output);
-}
-
-void offcut_nvcc_tools_seed(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
-                            const struct offcut_nvcc_job *job, struct offcut_strv *argv)
-{
-    if (!offcut_nvcc_tools_take_seed(tools) || offcut_strv_has(&job->argv, "--frandom-seed"))
-        return;
-    struct offcut_hash hash;
-    offcut_hash_begin(&hash, "seed 1");
-    offcut_nvcc_tools_key_id(tools, unit, &hash);
-    struct offcut_digest digest = offcut_hash_end(&hash);
-    offcut_strv_add(argv, "--frandom-seed");
-    offcut_strv_printf(argv, "%u", (unsigned)offcut_load_le(digest.bytes, 4) >> 1);
+    if (offcut_nvcc_tools_take_seed(tools) && !offcut_strv_has(&job->argv, "--frandom-seed"))
+        offcut_strv_add_each(argv, "--frandom-seed", OFFCUT_NVCC_BLANK_SEED, NULL);
 }

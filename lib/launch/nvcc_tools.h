@@ -36,14 +36,11 @@ void offcut_nvcc_take_messages(struct offcut_nvcc_job *job, const struct offcut_
 /* Adds the working folder to a key. */
 void offcut_nvcc_key_folder(struct offcut_hash *key);
 
-/* A unit that defines no external name gets a random module ID. Those of relocatable code must differ within
- * a program, as the object files' names do; this adds that name to the key of a step that makes an ID. */
-void offcut_nvcc_tools_key_id(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
-                              struct offcut_hash *key);
-/* Whether such an ID is the same in every run, given the next function. */
+/* Whether a random module ID is the same in every run, given the next function. */
 bool offcut_nvcc_tools_take_seed(const struct offcut_nvcc_tools *tools);
-/* Adds --frandom-seed to a copy of `job`, unless it has one or the release takes none. */
-void offcut_nvcc_tools_seed(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
-                            const struct offcut_nvcc_job *job, struct offcut_strv *argv);
+/* Adds the seed of a blank ID (see nvcc_id.h) to a copy of `job`, unless it has one or the release takes
+ * none. */
+void offcut_nvcc_tools_seed(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_job *job,
+                            struct offcut_strv *argv);
 
 #endif

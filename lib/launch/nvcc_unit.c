@@ -13,6 +13,7 @@ struct offcut_nvcc_step {
     struct offcut_nvcc_module *module; /* NULL for cudafe++ */
     struct offcut_task task;
     struct offcut_nvcc_headers headers; /* if a preprocessor feeds it */
+    unsigned char text_sum[16];         /* likewise */
 };
 
 static struct offcut_launch *launch_of(const struct offcut_nvcc_unit *self)
@@ -114,7 +115,7 @@ static void finish_one(struct offcut_nvcc_unit *self)
     if (self->unread > 0)
         record_inputs(self);
     fill_entry(self);
-    offcut_nvcc_entry_store(&self->entry);
+    offcut_nvcc_entry_store(&self->entry, self->id.is_random);
     self->built = true;
 }
 
@@ -138,7 +139,17 @@ static void headers_are_named(void *owner)
 static void run_host(void *owner)
 {
     struct offcut_nvcc_unit *self = owner;
-    if (offcut_nvcc_host_start(&self->host, headers_are_named, self))
+    struct offcut_span final = offcut_buf_span(&self->id.final);
+    struct offcut_buf *code = &self->host_code.files[0];
+    struct offcut_error err;
+    offcut_nvcc_id_replace(code, offcut_buf_span(&self->made_id), final);
+    offcut_nvcc_id_replace(&self->host.stub, offcut_buf_span(&self->id.blank), final);
+    bool ok = (offcut_buf_ok(code, &err) && offcut_buf_ok(&self->host.stub, &err)) ||
+              offcut_launch_give_up(launch_of(self), OFFCUT_REASON_SYSTEM, &err);
+    ok = ok && write_file(self, offcut_nvcc_value(self->recipe->cudafe.job, "--gen_c_file_name"),
+                          offcut_buf_span(code));
+    offcut_buf_free(code);
+    if (ok && offcut_nvcc_host_start(&self->host, headers_are_named, self))
         finish_one(self);
 }
 
@@ -157,15 +168,41 @@ static void take_stub(void *owner, struct offcut_span stub)
     arrive_at_host(self);
 }
 
+/* The texts count too: one command can be run twice with a header changed, and both objects be kept. */
+static struct offcut_digest identify(const struct offcut_nvcc_unit *self)
+{
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "module ID 1");
+    offcut_nvcc_entry_describe(&self->entry, &hash);
+    for (size_t i = 0; i < self->recipe->cicc_count + (self->recipe->cudafe.job != NULL); i++)
+        offcut_hash_field(
+            &hash, "text",
+            (struct offcut_span){ (const char *)self->fronts[i].text_sum, sizeof self->fronts[i].text_sum });
+    return offcut_hash_end(&hash);
+}
+
+static void arrive_at_id(struct offcut_nvcc_unit *self)
+{
+    if (--self->id_needs > 0)
+        return;
+    struct offcut_digest unit = identify(self);
+    struct offcut_error err;
+    if (!offcut_buf_ok(&self->made_id, &err) ||
+        !offcut_nvcc_id_open(offcut_buf_span(&self->made_id), &unit, &self->id, &err)) {
+        (void)offcut_memo_give_up(launch_of(self), &err);
+        return;
+    }
+    for (size_t i = self->recipe->cicc_count; i-- > 0;)
+        offcut_nvcc_module_give_id(&self->modules[i], &self->id);
+    if (self->recipe->host)
+        arrive_at_host(self);
+}
+
 static void take_id(void *owner, struct offcut_span id)
 {
     struct offcut_nvcc_unit *self = owner;
-    struct offcut_error err;
-    offcut_buf_add_span(&self->id, id);
-    if (!offcut_buf_ok(&self->id, &err))
-        (void)offcut_launch_give_up(launch_of(self), OFFCUT_REASON_SYSTEM, &err);
-    for (size_t i = self->recipe->cicc_count; i-- > 0;)
-        offcut_nvcc_module_give_id(&self->modules[i], offcut_buf_span(&self->id));
+    offcut_buf_add_span(&self->made_id, id);
+    arrive_at_id(self);
 }
 
 static void run_ptxas(void *owner)
@@ -233,9 +270,13 @@ static bool preprocess(struct offcut_nvcc_step *step, struct offcut_buf *text)
     if (ok && step->headers.all.list.count == 0) /* There is always cuda_runtime.h. */
         ok = offcut_launch_refuse(tools->launch, OFFCUT_REASON_OPTION,
                                   "the preprocessor writes no line markers");
-    if (ok)
-        headers_are_named(step->unit);
-    return ok;
+    if (!ok)
+        return false;
+    offcut_checksum_128(offcut_buf_span(text), step->text_sum);
+    headers_are_named(step->unit);
+    if (step->pair->job)
+        arrive_at_id(step->unit);
+    return true;
 }
 
 static void run_module(void *owner)
@@ -252,7 +293,7 @@ static bool separate_host_code(struct offcut_nvcc_unit *self, struct offcut_span
     struct offcut_launch *launch = launch_of(self);
     struct offcut_strv argv = { 0 };
     offcut_strv_add(&argv, job->argv.items[0]);
-    offcut_nvcc_tools_seed(self->tools, self->recipe, job, &argv);
+    offcut_nvcc_tools_seed(self->tools, job, &argv);
     offcut_strv_add_argv(&argv, job->argv.items + 1);
     struct offcut_memo_run run = { .label = "cudafe++",
                                    .argv = &argv,
@@ -264,14 +305,11 @@ static bool separate_host_code(struct offcut_nvcc_unit *self, struct offcut_span
     offcut_hash_begin(&key, "cudafe 1");
     offcut_hash_digest(&key, "program", &self->tools->cudafe);
     offcut_memo_key_arguments(&key, &argv, run.folder);
-    offcut_nvcc_tools_key_id(self->tools, self->recipe, &key);
     if (launch->store.dir)
         offcut_hash_field(&key, "text", text);
     struct offcut_error err;
-    bool ok;
-    if (!argv.failed && offcut_memo_look_up_step(launch, &key, memo))
-        ok = write_file(self, run.files[0], offcut_buf_span(&memo->files[0]));
-    else if ((ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
+    bool ok = !argv.failed && offcut_memo_look_up_step(launch, &key, memo);
+    if (!ok && (ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
         offcut_memo_store(launch, memo);
     offcut_nvcc_take_messages(job, memo);
     offcut_strv_free(&argv);
@@ -282,16 +320,13 @@ static void run_cudafe(void *owner)
 {
     struct offcut_nvcc_step *step = owner;
     struct offcut_buf text = { 0 };
-    struct offcut_memo memo = { 0 };
+    struct offcut_memo *memo = &step->unit->host_code;
     bool ok = preprocess(step, &text);
-    if (ok && !step->pair->job) {
+    if (ok && !step->pair->job)
         finish_one(step->unit);
-    } else if (ok && separate_host_code(step->unit, offcut_buf_span(&text), &memo)) {
-        take_id(step->unit, offcut_buf_span(&memo.files[1]));
-        arrive_at_host(step->unit);
-    }
+    else if (ok && separate_host_code(step->unit, offcut_buf_span(&text), memo))
+        take_id(step->unit, offcut_buf_span(&memo->files[1]));
     offcut_buf_free(&text);
-    offcut_memo_free(&memo);
 }
 
 static void open_steps(struct offcut_nvcc_unit *self)
@@ -318,6 +353,7 @@ static void open_steps(struct offcut_nvcc_unit *self)
                                          .owner = self };
     }
     self->unread = self->unfinished = (unsigned)recipe->cicc_count + (recipe->cudafe.feeder != NULL);
+    self->id_needs = (unsigned)recipe->cicc_count + (recipe->cudafe.job != NULL) + 1;
     self->unfinished += (unsigned)recipe->ptxas_count;
     self->tools->waiting_ptxases += (unsigned)recipe->ptxas_count;
     if (recipe->host) {
@@ -406,5 +442,7 @@ void offcut_nvcc_unit_close(struct offcut_nvcc_unit *self)
     free(self->ptxases);
     offcut_nvcc_host_close(&self->host);
     offcut_nvcc_entry_close(&self->entry);
-    offcut_buf_free(&self->id);
+    offcut_memo_free(&self->host_code);
+    offcut_buf_free(&self->made_id);
+    offcut_nvcc_id_close(&self->id);
 }

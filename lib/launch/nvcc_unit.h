@@ -18,10 +18,13 @@ struct offcut_nvcc_unit {
     struct offcut_nvcc_step *ptxases;
     struct offcut_nvcc_host host;
     struct offcut_task task, recorder, host_task;
-    struct offcut_buf id;
+    struct offcut_memo host_code; /* cudafe++'s results */
+    struct offcut_buf made_id;    /* as a tool wrote it */
+    struct offcut_nvcc_id id;
+    atomic_uint id_needs;    /* that, and every preprocessed text */
     struct offcut_span stub; /* the final one */
     atomic_bool has_stub;
-    atomic_uint host_arrivals; /* of a stub and of cudafe++'s output */
+    atomic_uint host_arrivals; /* of a stub and of the module ID */
     atomic_uint unread;        /* steps that have yet to name their headers */
     atomic_uint unfinished;
     bool built;
