@@ -72,6 +72,9 @@ static void print_finding(const json_t *finding)
         printf(" (HIP %lld.%lld; runtimes read compressed bundles from 6.2 on)", release / 100,
                release % 100);
     printf(".\n");
+    const json_t *comgr = json_object_get(finding, "comgr");
+    if (text_at(comgr, "detail"))
+        printf("  comgr: %s.\n", text_at(comgr, "detail"));
 }
 
 static bool cache_is_writable(const struct offcut_store *store)
@@ -137,13 +140,13 @@ int doctor(const struct offcut_settings *settings, const struct offcut_store *st
     json_t *findings = examine_compilers(&trial, names, as_json);
     for (size_t i = 0; i < json_array_size(findings); i++)
         any |= holds(json_array_get(findings, i), "splits");
-    const char *warning = offcut_doctor_runtime_warning();
-    if (warning && !as_json)
-        printf("\nWarning: %s\n", warning);
-    json_t *all = json_pack("{s:o, s:b, s:s, s:o, s:o, s:o, s:o}", "cache_dir", offcut_json_text(store->dir),
-                            "cache_writable", writable, "job_source", offcut_tokens_describe(&tokens),
-                            "remote_cache", remote, "runner", runner, "toolchains", findings,
-                            "runtime_warning", offcut_json_text(warning));
+    json_t *warning = offcut_doctor_runtime_warning(findings);
+    if (json_is_string(warning) && !as_json)
+        printf("\nWarning: %s\n", json_string_value(warning));
+    json_t *all =
+        json_pack("{s:o, s:b, s:s, s:o, s:o, s:o, s:o}", "cache_dir", offcut_json_text(store->dir),
+                  "cache_writable", writable, "job_source", offcut_tokens_describe(&tokens), "remote_cache",
+                  remote, "runner", runner, "toolchains", findings, "runtime_warning", warning);
     if (as_json)
         return cli_print_json(TOOL, all) == CLI_OK && any ? CLI_OK : CLI_FAILED;
     json_decref(all);

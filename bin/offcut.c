@@ -4,6 +4,8 @@
 #include "show_config.h"
 
 #include "base/file.h"
+#include "base/secrets.h"
+#include "launch/outer_cache.h"
 #include "launch/report.h"
 #include "launch/stand_in.h"
 
@@ -44,7 +46,7 @@ static void show_progress(void *owner)
 
 static int run_unchanged(char *const argv[])
 {
-    (void)unsetenv(OFFCUT_SECRET_VARIABLE);
+    offcut_secrets_unset();
     execvp(argv[0], argv);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     struct offcut_error err;
@@ -97,6 +99,7 @@ static int launch_compiler(char *const argv[])
         offcut_settings_free(&settings);
         return CLI_BAD_CALL;
     }
+    offcut_outer_cache_find(&settings);
     bool progress_shown = false;
     struct offcut_launch launch = { .settings = &settings,
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
@@ -106,11 +109,20 @@ static int launch_compiler(char *const argv[])
     if (progress_shown)
         (void)fputs(CLEAR_LINE, stderr);
     if (!offcut_report_write(&launch, argv[0], &err))
-        (void)fprintf(stderr, TOOL ": warning: %s\n", err.text);
+        offcut_launch_warn(&launch, "%s", err.text);
+    offcut_outer_cache_review(&launch);
+    print_warnings(&launch.warnings);
     int status = conclude(&launch, argv);
     offcut_launch_free(&launch);
     offcut_settings_free(&settings);
     return status;
+}
+
+static int preprocess_for_ccache(char *const argv[])
+{
+    int status;
+    struct offcut_error err;
+    return offcut_outer_cache_preprocess(argv, &status, &err) ? status : cli_error(TOOL, &err, CLI_FAILED);
 }
 
 /* The compiler's own @files are for it to read; only one that stands first is ours. */
@@ -137,7 +149,8 @@ int main(int argc, char **argv)
     if (argc > 0 && offcut_stand_in_is(argv[0]))
         return stand_in(argv);
     if (argc > 1 && argv[1][0] != '-' && argv[1][0] != '@')
-        return launch_compiler(argv + 1);
+        return offcut_outer_cache_is_preprocessing(argv + 1) ? preprocess_for_ccache(argv + 1)
+                                                             : launch_compiler(argv + 1);
     /* sccache, placed in front, takes us for the compiler and asks us to preprocess a C file. Once cc has
      * answered, it finds the real commands uncacheable and runs them as they are. */
     if (argc > 2 && strcmp(argv[1], "-E") == 0) {

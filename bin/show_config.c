@@ -3,6 +3,7 @@
 #include "cli.h"
 
 #include "base/nearest.h"
+#include "launch/outer_cache.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -12,13 +13,18 @@
 
 enum { MOST_SLIPS = 2 };
 
+void print_warnings(const struct offcut_strv *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        (void)dprintf(offcut_outer_cache_message_fd(), TOOL ": warning: %s\n", warnings->items[i]);
+}
+
 int read_config(struct offcut_settings *out)
 {
     struct offcut_error err;
     if (!offcut_settings_read(out, &err))
         return cli_error(TOOL, &err, CLI_BAD_CALL);
-    for (size_t i = 0; i < out->warnings.count; i++)
-        (void)fprintf(stderr, TOOL ": warning: %s\n", out->warnings.items[i]);
+    print_warnings(&out->warnings);
     return CLI_OK;
 }
 

@@ -10,5 +10,7 @@ int read_config(struct offcut_settings *out);
 int show_config(const struct offcut_settings *settings, bool as_json);
 /* Prints the part of --help that lists the settings. */
 void show_config_help(void);
+/* Prints them where a compiler cache in front of us does not store them. */
+void print_warnings(const struct offcut_strv *warnings);
 
 #endif

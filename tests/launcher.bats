@@ -1,9 +1,11 @@
 #!/usr/bin/env bats
 # The launcher gives the outputs, messages and exit status of the compiler.
+# shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load common
 load format
 load launcher
+load comgr
 
 setup() {
   launcher_setup
@@ -353,6 +355,7 @@ with_hip() {
 
 @test "auto compresses only for a runtime that reads the result" {
   need_llvm 19
+  use_comgr sound
   [[ $(with_hip 6 1) == plain ]]
   [[ $(with_hip 6 2) == "v2 true" ]]
   [[ $(with_hip 6 4 --offload-arch=gfx11-generic -mcode-object-version=6 -mllvm -amdgpu-force-generic-version=1) == plain ]]
@@ -364,6 +367,92 @@ with_hip() {
   assert_split '.compression == "level"'
   [[ $(OFFCUT_COMPRESS=off with_hip 7 0 --offload-compress) == plain ]]
   [[ $(OFFCUT_COMPRESS=MAX with_hip 5 7) == "v2 true" ]]
+}
+
+# install_rocm sound|faulty|crashing: a ROCm 7.0 in the folder rocm, which CC uses.
+install_rocm() {
+  mkdir -p rocm/include/hip
+  printf '#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 0\n' >rocm/include/hip/hip_version.h
+  make_comgr rocm "$1"
+  CC+=(-I "$PWD/rocm/include")
+}
+
+@test "auto compresses only if the toolchain's comgr is shown to be sound, whatever is cached" {
+  export XDG_CACHE_HOME=$PWD/xdg AMD_COMGR_CACHE_DIR=$PWD/xdg AMD_COMGR_CACHE=0
+  mkdir xdg
+  install_rocm sound
+  split -c plain.hip
+  split -c plain.hip
+  [[ $(storage plain.o) == "v2 true" && $(wc -l <rocm/uses) == 1 ]]
+  local kind
+  for kind in faulty crashing; do
+    make_comgr rocm "$kind"
+    run -0 split -c plain.hip
+    assert_split '.steps_cached == 2 and .compression == "off"'
+    [[ -z $output && $(storage plain.o) == plain ]]
+  done
+  make_comgr rocm sound
+  use_comgr faulty # The programs would load this one.
+  split -c plain.hip
+  [[ $(storage plain.o) == plain && -z $(ls xdg) ]]
+}
+
+@test "without HIP's headers, OFFCUT_MIN_ROCM and this machine's comgr decide" {
+  make_comgr sound sound
+  make_comgr faulty faulty
+  set -- -nostdlibinc --cuda-device-only -c plain.hip
+  ROCM_PATH=$PWD/sound split "$@"
+  assert_split '.compression == "off"'
+  export OFFCUT_MIN_ROCM=6.4
+  ROCM_PATH=$PWD/sound split "$@"
+  assert_split '.compression == "fast"'
+  ROCM_PATH=$PWD/faulty split "$@"
+  assert_split '.compression == "off"'
+  # A library that comes with the sources is not run.
+  mkdir -p faulty/include/hip
+  echo '#define HIP_VERSION_MAJOR 7' >faulty/include/hip/hip_version.h
+  ROCM_PATH=$PWD/sound split -Ifaulty/include "$@"
+  assert_split '.compression == "fast"'
+}
+
+@test "compression that is asked for is obeyed, with a warning if comgr is faulty" {
+  need_llvm 19
+  install_rocm faulty
+  OFFCUT_COMPRESS=max run -0 split -c plain.hip
+  [[ $output == "offcut: warning: "*"/rocm/lib/libamd_comgr.so.3 gives one compressed bundle's code for another"* ]]
+  [[ $output == *"without OFFCUT_COMPRESS" && $(storage plain.o) == "v2 true" ]]
+  run -0 split --offload-compress -c plain.hip
+  [[ $output == *"without --offload-compress" ]]
+  make_comgr rocm sound
+  run -0 split --offload-compress -c plain.hip
+  [[ -z $output ]]
+}
+
+@test "with default settings, the real comgr gives each object its own kernel" {
+  need_comgr
+  use_hipcc
+  # hipcc 5.2 never compresses, so there the bare compiler builds for the comgr that the tests have.
+  if ((MAJOR < 18)); then
+    use_bare
+    mkdir -p rocm/include/hip
+    printf '#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 3\n' >rocm/include/hip/hip_version.h
+    ln -s "${OFFCUT_TEST_COMGR%/*}" rocm/lib
+    CC+=(-I "$PWD/rocm/include")
+  fi
+  export AMD_COMGR_CACHE_DIR=$PWD/comgr-cache
+  local name
+  for name in first other; do
+    printf '#include <hip/hip_runtime.h>\nextern "C" __global__ void %s() {}\n' "$name" >k.hip
+    split --cuda-device-only -c k.hip -o k.hipfb
+    # The runtime passes only compressed bundles through comgr's cache.
+    if [[ $(head -c 4 k.hipfb) == CCOB ]]; then
+      "$BUILD/tools/comgr-oracle" unbundle k.hipfb "hipv4-amdgcn-amd-amdhsa--$ARCH" code
+    else
+      "$NEWEST/clang-offload-bundler" --unbundle --type=o --input=k.hipfb --output=code \
+        --targets="hipv4-amdgcn-amd-amdhsa--$ARCH"
+    fi
+    [[ $("$BUILD/tools/comgr-oracle" kernels code) == "$name" ]]
+  done
 }
 
 @test "comgr unpacks the launcher's compressed bundles to the code objects of the plain ones" {
@@ -399,6 +488,73 @@ with_hip() {
   assert_same_code stock.o front.o
 }
 
+@test "behind ccache the output follows the command line alone, and no warning is stored" {
+  need ccache
+  need_llvm 19
+  install_rocm sound
+  export CCACHE_DIR=$PWD/ccache CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
+  # By name, for `ccache offcut` takes a compiler's path for a second source, and then caches nothing.
+  PATH=$LLVM:$PATH:$PWD
+  set -- clang++ "${CC[@]:1}" --offload-arch=gfx90a -O2 -c plain.hip
+  offcut "$@"
+  assert_split '.compression == "fast" and .parts == 3'
+  local ignored='is ignored behind ccache, which cannot see it;'
+  printf '#!/bin/sh\noffcut "$@"\nexit\n' >via-offcut
+  chmod +x via-offcut
+  local way
+  for way in 'env CCACHE_PREFIX=offcut ccache' 'env CCACHE_PREFIX=via-offcut ccache' 'ccache offcut'; do
+    rm -rf ccache
+    # shellcheck disable=SC2086  # a command line
+    OFFCUT_COMPRESS=max OFFCUT_PARTS=1 run -0 $way "$@"
+    [[ ${lines[0]} == *"OFFCUT_COMPRESS $ignored pass --offload-compress --offload-compression-level=19" ]]
+    [[ ${lines[1]} == *"OFFCUT_PARTS $ignored"* && ${#lines[@]} == 2 ]]
+    assert_split '.compression == "off" and .parts == 3'
+    rm "$OFFCUT_REPORT" plain.o
+    # shellcheck disable=SC2086
+    OFFCUT_COMPRESS=off run -0 $way "$@"
+    [[ -z $output && ! -e $OFFCUT_REPORT && $(storage plain.o) == plain ]]
+  done
+
+  export CCACHE_PREFIX=offcut CCACHE_RECACHE=1
+  OFFCUT_COMPRESS=off run -0 ccache "$@"
+  [[ -z $output ]]
+  OFFCUT_COMPRESS=off OFFCUT_MIN_ROCM=6.0 run -0 ccache "$@" --offload-compress
+  [[ $output == *"$ignored pass --no-offload-compress" && $(storage plain.o) == "v2 true" ]]
+  use_comgr sound
+  OFFCUT_MIN_ROCM=6.4 run -0 ccache "${@/#$PWD\/rocm\/include/$PWD}" -nostdlibinc
+  [[ $output == *"OFFCUT_MIN_ROCM $ignored pass --offload-compress" && $(storage plain.o) == plain ]]
+}
+
+@test "behind ccache, nvcc's own options decide on compression" {
+  need ccache nvcc
+  export CCACHE_DIR=$PWD/ccache CCACHE_PREFIX=offcut
+  echo '__global__ void k(int *p) { *p = 1; }' >k.cu
+  set -- nvcc -arch=sm_80 -c k.cu -o k.o
+  codecs() { offcut-bundle list --json k.o | jq -c '[.files[0].containers[0].entries[].compression | . != null]'; }
+  "$@"
+  local stock
+  stock=$(codecs)
+  offcut "$@"
+  [[ $(codecs) != "$stock" ]]
+  OFFCUT_COMPRESS=max run -0 ccache "$@"
+  assert_report '.result == "split" and .compression == "compiler"'
+  [[ $output == *"OFFCUT_COMPRESS is ignored behind ccache"*-Xfatbin=-compress-all* && $(codecs) == "$stock" ]]
+}
+
+@test "ccache, which takes the launcher for the compiler, misses when the real one changes" {
+  need ccache
+  export CCACHE_DIR=$PWD/ccache CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
+  echo 'int f(void) { return 1; }' >f.c
+  local name
+  for name in old newer; do
+    mkdir "$name"
+    printf '#!/bin/sh\nexec cc "$@" -Wa,--defsym,%s=1\n' "$name" >"$name/compiler"
+    chmod +x "$name/compiler"
+    PATH=$PWD/$name:$PATH ccache offcut compiler -c f.c
+    nm f.o | grep -w "$name"
+  done
+}
+
 @test "sccache in front of the launcher, or behind it" {
   need sccache
   export SCCACHE_DIR=$PWD/sccache SCCACHE_SERVER_UDS=$PWD/socket SCCACHE_IDLE_TIMEOUT=5
@@ -408,9 +564,10 @@ with_hip() {
   assert_split
   assert_same_code stock.o behind.o
   rm "$OFFCUT_REPORT"
-  sccache offcut "$@" -o front.o 3>&-
+  OFFCUT_COMPRESS=fast sccache offcut "$@" -o front.o 2>err 3>&-
   sccache --stop-server
-  assert_split
+  assert_split '.compression == "off"'
+  grep 'OFFCUT_COMPRESS is ignored behind sccache.*--offload-compress$' err
   assert_same_code stock.o front.o
 }
 
@@ -446,11 +603,12 @@ with_hip() {
   run -0 offcut --doctor --json hipcc "$LLVM/clang++" cc
   jq -e '.cache_writable and ([.toolchains[].splits] == [true, true, false]) and .toolchains[0].hip_headers
     and .toolchains[0].hip_release >= 502 and (.toolchains[2].problem | length > 0)' <<<"$output"
-  mkdir bin
-  printf '#!/bin/sh\nprintf 7.0.2+dfsg-3\n' >bin/dpkg-query
-  chmod +x bin/dpkg-query
-  PATH=$PWD/bin:$PATH run -1 offcut --doctor cc
-  [[ $output == *"Not split"*AMD_COMGR_CACHE=0* ]]
+  use_comgr sound
+  run -1 offcut --doctor --json cc
+  jq -e '.runtime_warning == null' <<<"$output"
+  use_comgr faulty
+  run -0 offcut --doctor cc hipcc
+  [[ $output == *"Not split"*"Compression: off"*"Warning: "*"one compressed bundle's code for another"* ]]
   PATH=$BUILD/bin ROCM_PATH=$PWD run -1 offcut --doctor
   [[ $output == *"No GPU compiler was found"* ]]
 }

@@ -4,6 +4,7 @@
 load common
 load format
 load launcher
+load comgr
 load drivers
 
 setup() {
@@ -311,10 +312,15 @@ reproducible() {
   # The runtime that is linked decides.
   echo 'void stub(void) {}' | "$LLVM/clang" -shared -x c - -o libamdhip64.so.6.2.1
   ln -s libamdhip64.so.6.2.1 libamdhip64.so
+  make_comgr . sound
   OFFCUT_TRACE=trace.json offcut "${LINK[@]}" caller.o callee.o -L. -lamdhip64 -o small.so
   [[ $(compression_of small.so) == zstd ]]
   jq -e 'any(.args.name == "small.so") and any(.name == "gfx90a resolve symbols")' trace.json
   assert_same_code first.so small.so
+  make_comgr . faulty
+  offcut "${LINK[@]}" caller.o callee.o -L. -lamdhip64 -o safe.so
+  [[ $(compression_of safe.so) == plain ]]
+  make_comgr . sound
   [[ ${LINK[*]} == *--no-offload-new-driver* ]] || return 0
   OFFCUT_MIN_ROCM=6.1 offcut "${LINK[@]}" caller.o callee.o "$PWD/libamdhip64.so" -o old.so
   [[ $(compression_of old.so) == plain ]]

@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include "base/file.h"
+#include "base/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,7 +52,7 @@ static void merge_environment(const struct offcut_strv *settings, struct offcut_
     offcut_strv_extend(out, settings);
     for (char **entry = environ; *entry; entry++) {
         size_t name_size = strcspn(*entry, "=") + 1;
-        bool replaced = offcut_starts(*entry, OFFCUT_SECRET_VARIABLE "=");
+        bool replaced = offcut_secrets_include(*entry);
         for (size_t i = 0; i < settings->count; i++)
             replaced |= strncmp(settings->items[i], *entry, name_size) == 0;
         if (!replaced)

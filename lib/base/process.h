@@ -7,9 +7,6 @@
 
 #include <sys/types.h>
 
-/* No child inherits this variable. */
-#define OFFCUT_SECRET_VARIABLE "OFFCUT_REMOTE_TOKEN"
-
 struct offcut_command {
     const struct offcut_strv *argv;
     const struct offcut_strv *env; /* NAME=VALUE settings on top of the inherited ones; may be NULL */

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/scratch.h"
+#include "format/comgr_probe.h"
 #include "launch/doctor_farm.h"
 #include "launch/launch.h"
 #include "launch/nvcc.h"
@@ -45,25 +46,43 @@ void offcut_doctor_find(struct offcut_strv *compilers)
     offcut_strv_free(&seen);
 }
 
-const char *offcut_doctor_runtime_warning(void)
+json_t *offcut_doctor_runtime_warning(const json_t *findings)
 {
-    struct offcut_strv argv = { 0 };
-    struct offcut_buf version = { 0 };
-    struct offcut_error ignored;
-    offcut_strv_add_each(&argv, "dpkg-query", "-W", "-f", "${Version}", "libamd-comgr3", NULL);
-    bool affected = offcut_process_check(&argv, &version, &ignored) &&
-                    offcut_starts(offcut_buf_text(&version), "7.0.2+dfsg-3");
-    offcut_strv_free(&argv);
-    offcut_buf_free(&version);
-    return affected ? "Debian's libamd-comgr3 7.0.2+dfsg-3 mistakes one compressed bundle for another. Run "
-                      "programs with AMD_COMGR_CACHE=0, or build them with OFFCUT_COMPRESS=off."
-                    : NULL;
+    struct offcut_comgr own = offcut_comgr_probe(NULL);
+    const char *fault = own.verdict == OFFCUT_COMGR_FAULTY ? own.text : NULL;
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *comgr = json_object_get(json_array_get(findings, i), "comgr");
+        const char *verdict = json_string_value(json_object_get(comgr, "verdict"));
+        if (verdict && strcmp(verdict, offcut_comgr_verdict_name(OFFCUT_COMGR_FAULTY)) == 0)
+            fault = json_string_value(json_object_get(comgr, "detail"));
+    }
+    struct offcut_buf text = { 0 };
+    if (fault)
+        offcut_buf_printf(&text,
+                          "%s. Offcut does not compress for it unless told to. Run programs that have "
+                          "compressed code all the same with AMD_COMGR_CACHE=0.",
+                          fault);
+    json_t *warning = offcut_json_text(fault ? offcut_buf_text(&text) : NULL);
+    offcut_buf_free(&text);
+    return warning;
 }
 
 static void set_text(json_t *result, const char *key, const char *text)
 {
     (void)json_object_set_new(result, key,
                               offcut_json_span((struct offcut_span){ text, strcspn(text, "\n") }));
+}
+
+static void describe_runtime(const struct offcut_cc1 *compile, json_t *result)
+{
+    struct offcut_runtime runtime = { 0 };
+    offcut_runtime_of_compile(compile, &runtime);
+    struct offcut_comgr comgr = offcut_comgr_probe(&runtime.folders);
+    (void)json_object_set_new(result, "hip_release", json_integer(runtime.release));
+    (void)json_object_set_new(result, "comgr",
+                              json_pack("{s:s, s:o}", "verdict", offcut_comgr_verdict_name(comgr.verdict),
+                                        "detail", offcut_json_text(comgr.text)));
+    offcut_strv_free(&runtime.folders);
 }
 
 static void read_versions(const struct offcut_strv *command, const char *scratch, json_t *result)
@@ -75,8 +94,7 @@ static void read_versions(const struct offcut_strv *command, const char *scratch
     if (!offcut_plan_ask(command, scratch, &plan, &err))
         set_text(result, "problem", err.text);
     else if (offcut_recipe_read(&plan, &recipe, &reason, &err) && recipe.device_count > 0)
-        (void)json_object_set_new(result, "hip_release",
-                                  json_integer(offcut_runtime_release(recipe.devices[0].compile)));
+        describe_runtime(recipe.devices[0].compile, result);
     if (plan.version.size)
         set_text(result, "version", plan.version.data);
     offcut_recipe_free(&recipe);

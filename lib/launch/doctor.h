@@ -9,12 +9,13 @@
 /* Appends the compilers on PATH and in ROCm's folders, each once. */
 void offcut_doctor_find(struct offcut_strv *compilers);
 
-/* A known fault of the runtime that is installed here, which users should hear of; NULL if none is known. */
-const char *offcut_doctor_runtime_warning(void);
+/* A new string if this machine's comgr is faulty, or that of one in an array of the objects below; else JSON
+ * null. */
+json_t *offcut_doctor_runtime_warning(const json_t *findings);
 
 /* A new object: "compiler", "language", "version", "splits", and as far as they are known "problem",
- * "hip_release", "hip_headers", "compression", and the "signal" that cut the trial short. With a runner, the
- * parts go there, and "runner_problem" tells of it. NULL when memory runs out. */
+ * "hip_release", "hip_headers", "comgr", "compression", and the "signal" that cut the trial short. With a
+ * runner, the parts go there, and "runner_problem" tells of it. NULL when memory runs out. */
 json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char *compiler);
 
 #endif

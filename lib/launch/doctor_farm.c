@@ -105,7 +105,7 @@ json_t *offcut_doctor_runner(const struct offcut_settings *settings)
         return json_null();
     struct offcut_settings trial = *settings;
     trial.runner_timeout = offcut_doctor_runner_timeout(settings);
-    struct offcut_launch launch = { .settings = &trial };
+    struct offcut_launch launch = { .settings = &trial, .lock = PTHREAD_MUTEX_INITIALIZER };
     struct offcut_error err;
     int lock;
     bool answers = false;

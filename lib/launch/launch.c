@@ -112,7 +112,6 @@ void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
         offcut_verify(launch, argv);
     offcut_strv_free(&args);
     offcut_files_close(&launch->files);
-    pthread_mutex_destroy(&launch->lock);
 }
 
 void offcut_launch_free(struct offcut_launch *launch)
@@ -123,10 +122,12 @@ void offcut_launch_free(struct offcut_launch *launch)
     offcut_buf_free(&launch->output);
     offcut_buf_free(&launch->scratch);
     offcut_strv_free(&launch->published);
+    offcut_strv_free(&launch->warnings);
     json_decref(launch->summary.timeline);
     launch->summary.timeline = NULL;
     json_decref(launch->bottleneck);
     launch->bottleneck = NULL;
+    pthread_mutex_destroy(&launch->lock);
 }
 
 bool offcut_launch_give_up(struct offcut_launch *launch, enum offcut_reason reason,
@@ -203,6 +204,19 @@ void offcut_launch_note_bottleneck(struct offcut_launch *launch, const char *arc
     }
     pthread_mutex_unlock(&launch->lock);
     json_decref(slowest);
+}
+
+void offcut_launch_warn(struct offcut_launch *launch, const char *fmt, ...)
+{
+    char text[2 * sizeof launch->detail.text];
+    va_list args;
+    va_start(args, fmt);
+    (void)vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
+    pthread_mutex_lock(&launch->lock);
+    if (!offcut_strv_has(&launch->warnings, text))
+        offcut_strv_add(&launch->warnings, text);
+    pthread_mutex_unlock(&launch->lock);
 }
 
 void offcut_launch_note_uncacheable(struct offcut_launch *launch, const struct offcut_error *why)

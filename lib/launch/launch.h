@@ -43,6 +43,7 @@ struct offcut_launch {
     const char *compression;          /* NULL if no bundle was written */
     const char *verification;         /* the checker's verdict; NULL unless OFFCUT_VERIFY asked for one */
     struct offcut_strv published;     /* the files that offcut_launch_publish() wrote */
+    struct offcut_strv warnings;      /* Offcut's own, for the caller to print; see outer_cache.h */
     struct offcut_tally tally;
     struct offcut_pool_summary summary;
     struct offcut_remote_summary remote;
@@ -87,6 +88,9 @@ void offcut_launch_note_whole(struct offcut_launch *launch, const struct offcut_
 /* For adaptors: offers a module's slowest part for the report. For `accounts`, see split/bottleneck.h. */
 void offcut_launch_note_bottleneck(struct offcut_launch *launch, const char *architecture,
                                    const json_t *accounts);
+/* Adds a warning, unless the launch has it already. */
+void offcut_launch_warn(struct offcut_launch *launch, const char *fmt, ...)
+    __attribute__((format(printf, 2, 3)));
 /* For adaptors: counts a step that is kept out of the cache. */
 void offcut_launch_note_uncacheable(struct offcut_launch *launch, const struct offcut_error *why);
 /* For adaptors: adds Offcut's version, the working folder and the source file's contents to a key. The file

@@ -46,6 +46,7 @@ struct device_link {
     const struct offcut_link *link;
     struct offcut_link_recipe recipe;
     struct offcut_toolchain toolchain;
+    struct offcut_runtime runtime;
     struct offcut_unit unit;
 };
 
@@ -78,10 +79,11 @@ static bool find_clangs(const struct device_link *self)
     return true;
 }
 
-static unsigned runtime_release(const struct offcut_recipe *recipe)
+static void find_runtime(const struct offcut_recipe *recipe, struct offcut_runtime *out)
 {
-    unsigned release = offcut_runtime_release_linked(&recipe->plan->jobs[recipe->plan->count - 1]);
-    return release || !recipe->unit_count ? release : offcut_runtime_release(recipe->devices[0].compile);
+    offcut_runtime_of_link(&recipe->plan->jobs[recipe->plan->count - 1], out);
+    if (!out->release && recipe->unit_count)
+        offcut_runtime_of_compile(recipe->devices[0].compile, out);
 }
 
 static void start_unit(void *owner)
@@ -90,7 +92,8 @@ static void start_unit(void *owner)
     struct offcut_launch *launch = self->link->launch;
     const struct offcut_recipe *whole = self->link->recipe;
     const struct offcut_device_recipe *first = &self->recipe.unit.devices[0];
-    self->recipe.unit.runtime_release = runtime_release(whole);
+    find_runtime(whole, &self->runtime);
+    self->recipe.unit.runtime = &self->runtime;
     self->toolchain.vendor = &offcut_vendor_linked;
     self->toolchain.pads_entry_ids = offcut_plan_pads_entry_ids(whole->plan);
     self->unit = (struct offcut_unit){ .launch = launch,
@@ -124,6 +127,7 @@ static bool link_devices(const struct offcut_link *link, const struct offcut_str
     }
     offcut_unit_close(&self.unit);
     offcut_link_recipe_free(&self.recipe);
+    offcut_strv_free(&self.runtime.folders);
     return ok;
 }
 

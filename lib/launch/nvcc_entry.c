@@ -95,6 +95,7 @@ static bool make_key(struct offcut_nvcc_entry *self, const struct offcut_nvcc_op
     offcut_nvcc_key_folder(&key);
     offcut_hash_number(&key, "parts", settings->parts);
     offcut_hash_number(&key, "automatic compression", settings->compress_auto);
+    offcut_hash_number(&key, "behind a cache", settings->outer_cache != NULL);
     offcut_hash_number(&key, "compression", settings->compression.mode);
     offcut_hash_number(&key, "level", (uint64_t)settings->compression.level);
     offcut_hash_number(&key, "omits system headers", options->depfile_omits_system);

@@ -43,7 +43,7 @@ struct offcut_unit_recipe {
     int compression_level;  /* 0 if none was named */
     const struct offcut_cc1 *host; /* NULL for device-only output */
     const char *output;
-    unsigned runtime_release; /* of a linked unit, which has no headers to tell it */
+    const struct offcut_runtime *runtime; /* of a linked unit, which has no headers to tell it; else NULL */
 };
 
 enum offcut_job_place { OFFCUT_JOB_AFTER, OFFCUT_JOB_BEFORE, OFFCUT_JOB_IN_UNIT };

@@ -2,16 +2,23 @@
 #ifndef OFFCUT_LAUNCH_RUNTIME_H
 #define OFFCUT_LAUNCH_RUNTIME_H
 
+#include "launch/launch.h"
 #include "launch/recipe.h"
-#include "launch/settings.h"
 
-/* The release in the hip/hip_version.h that the job would include, as OFFCUT_ROCM() gives it; 0 if none. */
-unsigned offcut_runtime_release(const struct offcut_cc1 *cc1);
-/* The release in the real name of the libamdhip64.so that a host link would take; 0 if there is none. */
-unsigned offcut_runtime_release_linked(const struct offcut_strv *job);
+struct offcut_runtime {
+    unsigned release;           /* as OFFCUT_ROCM() gives it; 0 if unknown */
+    struct offcut_strv folders; /* where it is installed, for offcut_comgr_probe() */
+};
 
-/* `declined` says that the command line has --no-offload-compress. */
-struct offcut_compression offcut_runtime_compression(const struct offcut_settings *settings,
+/* These two add to a zeroed *out; the caller frees its folders. The first goes by the hip/hip_version.h that
+ * the job would include, and the second by the real name of the libamdhip64.so that a host link would take.
+ */
+void offcut_runtime_of_compile(const struct offcut_cc1 *cc1, struct offcut_runtime *out);
+void offcut_runtime_of_link(const struct offcut_strv *job, struct offcut_runtime *out);
+
+/* For tasks. `declined` says that the command line has --no-offload-compress. May add to the launch's
+ * warnings. */
+struct offcut_compression offcut_runtime_compression(struct offcut_launch *launch,
                                                      const struct offcut_unit_recipe *unit, bool declined);
 
 #endif

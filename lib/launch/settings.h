@@ -11,6 +11,14 @@
 
 #include <stdint.h>
 
+/* What was set, and is ignored behind another cache. */
+struct offcut_overruled {
+    bool names_mode;
+    struct offcut_compression compression; /* if names_mode */
+    unsigned min_rocm;
+    uint32_t parts;
+};
+
 struct offcut_settings {
     uint32_t jobs;         /* 0: ask the jobserver or the machine's slots */
     uint64_t job_memory;   /* see offcut_memory_open() */
@@ -27,6 +35,9 @@ struct offcut_settings {
     const char *runner;                   /* NULL if unset */
     uint32_t runner_jobs, runner_timeout; /* 0: see runner.c */
     const char *trusted_projects;         /* NULL if unset */
+
+    const char *outer_cache; /* its name, or NULL; see outer_cache.h */
+    struct offcut_overruled overruled;
 
     struct offcut_setting_value *values;                      /* one per row; they own the strings above */
     struct offcut_config_file files[OFFCUT_FROM_ENVIRONMENT]; /* by origin */

@@ -56,12 +56,16 @@ static struct offcut_compression compression_of(const struct offcut_settings *se
                                    : settings->compression;
 }
 
+static bool is_left_to_compiler(const struct offcut_settings *settings, const struct offcut_strv *job)
+{
+    return settings->outer_cache || (settings->compress_auto && has_compression_options(job));
+}
+
 const char *offcut_toolkit_compression_name(const struct offcut_settings *settings,
                                             const struct offcut_strv *job)
 {
-    return settings->compress_auto && has_compression_options(job)
-               ? "compiler"
-               : offcut_compression_name(compression_of(settings));
+    return is_left_to_compiler(settings, job) ? "compiler"
+                                              : offcut_compression_name(compression_of(settings));
 }
 
 /* High levels take longer than a cached build's other work, so their result is cached too. */
@@ -90,12 +94,11 @@ bool offcut_toolkit_bundle(struct offcut_launch *launch, const struct offcut_too
                            struct offcut_buf *out, struct offcut_buf *log)
 {
     const struct offcut_settings *settings = launch->settings;
-    bool has_options = has_compression_options(fatbinary->job),
-         as_planned = has_options && settings->compress_auto;
+    bool as_planned = is_left_to_compiler(settings, fatbinary->job);
 
     struct offcut_strv argv = { 0 };
     offcut_strv_extend(&argv, fatbinary->job);
-    if (!has_options)
+    if (!as_planned && !has_compression_options(fatbinary->job))
         offcut_strv_add(&argv, "-compress=false");
     struct offcut_memo_run run = { .label = "fatbinary",
                                    .argv = &argv,

@@ -20,8 +20,8 @@ struct offcut_toolkit_fatbinary {
 };
 
 /* For tasks: runs fatbinary, and appends its container to *out, compressed as OFFCUT_COMPRESS says in a form
- * that the release's oldest driver reads. Under `auto`, the job's own compression options win. Messages go to
- * *log. Gives up on failure. */
+ * that the release's oldest driver reads. Under `auto`, the job's own compression options win, and behind
+ * another cache the job runs as it is. Messages go to *log. Gives up on failure. */
 bool offcut_toolkit_bundle(struct offcut_launch *launch, const struct offcut_toolkit_fatbinary *fatbinary,
                            struct offcut_buf *out, struct offcut_buf *log);
 /* What the report calls that choice, for this fatbinary job. */

@@ -149,7 +149,7 @@ static bool write_bundle(const struct offcut_unit *unit, const struct offcut_bun
 {
     struct offcut_store *store = &unit->launch->store;
     struct offcut_compression compression =
-        offcut_runtime_compression(unit->launch->settings, unit->recipe, unit->declines_compression);
+        offcut_runtime_compression(unit->launch, unit->recipe, unit->declines_compression);
     pthread_mutex_lock(&unit->launch->lock);
     unit->launch->compression = offcut_compression_name(compression);
     pthread_mutex_unlock(&unit->launch->lock);

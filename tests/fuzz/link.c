@@ -77,7 +77,9 @@ static void read_plan(struct offcut_span text, struct offcut_span log)
         offcut_link_find_bundler(&recipe, &bundler, &reason, &err) && bundler < plan.count) {
         check_twins(plan.jobs, bundler);
         read_link(plan.jobs, bundler);
-        (void)offcut_runtime_release_linked(&plan.jobs[plan.count - 1]);
+        struct offcut_runtime runtime = { 0 };
+        offcut_runtime_of_link(&plan.jobs[plan.count - 1], &runtime);
+        offcut_strv_free(&runtime.folders);
     }
     offcut_recipe_free(&recipe);
     offcut_plan_free(&plan);

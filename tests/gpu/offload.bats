@@ -12,8 +12,8 @@ run_on_gpu() {
   [[ -e $BUILD/bin/offcut-extract ]] || skip "offcut-extract was not built"
   install_package
   package_setup "$3"
-  # The drivers map memory where ASan wants a gap, and keep it; one release of comgr mixes bundles up in its cache.
-  export ASAN_OPTIONS=${ASAN_OPTIONS:-}:protect_shadow_gap=0:detect_leaks=0 AMD_COMGR_CACHE=0
+  # The drivers map memory where ASan wants a gap, and keep it.
+  export ASAN_OPTIONS=${ASAN_OPTIONS:-}:protect_shadow_gap=0:detect_leaks=0
   build_device_programs "$1"
   run_device_programs "$1" vector stencil sizes boxes conditional reductions overlap chain long_gather long_mix \
     threads forked

@@ -4,7 +4,10 @@
  *   comgr-oracle kernels CODE-OBJECT             prints one name a line
  *
  * $OFFCUT_TEST_COMGR names the library. It is loaded at run time and its interface is repeated here, so
- * that one build can question every version. Exits 1 on failure, and 2 on a wrong call. */
+ * that one build can question every version. Exits 1 on failure, and 2 on a wrong call.
+ *
+ * comgr's disk cache stays on, as users have it. A test that reads several bundles as one program would names
+ * its folder in $AMD_COMGR_CACHE_DIR; otherwise it is an empty one, so that the user's own is left alone. */
 #include "base/file.h"
 
 #include <dlfcn.h>
@@ -38,10 +41,13 @@ static struct {
 } comgr;
 
 static void *library;
+static struct offcut_buf own_cache;
 
 /* comgr's objects are left to the end of the process, which a leak checker should not see. */
 static _Noreturn void finish(int status)
 {
+    if (own_cache.size)
+        (void)offcut_dir_remove(own_cache.data);
     _Exit(fflush(stdout) == 0 ? status : 1);
 }
 
@@ -135,9 +141,11 @@ int main(int argc, char **argv)
                     stderr);
         return 2;
     }
-    /* The answer must come from this file, not from comgr's disk cache. Debian's comgr 7.0.2 even gives
-     * all compressed bundles the same cache key. */
-    require(setenv("AMD_COMGR_CACHE", "0", 1) == 0, "out of memory");
+    struct offcut_error err;
+    if (!getenv("AMD_COMGR_CACHE_DIR")) {
+        require(offcut_dir_make_temporary(&own_cache, &err), err.text);
+        require(setenv("AMD_COMGR_CACHE_DIR", own_cache.data, 1) == 0, "out of memory");
+    }
     library = dlopen(path, RTLD_NOW);
     require(library != NULL, dlerror());
     if (unbundling)
