@@ -13,13 +13,52 @@ setup() {
   repack_setup
 }
 
+# link_without_id LINKER KIND OUT INPUT...: as link_with does, whose last flags ask for a build ID.
+link_without_id() (
+  # shellcheck disable=SC2317  # link_with calls it
+  c++() { command c++ "$@" -Wl,--build-id=none; }
+  link_with "$@"
+)
+
+# host_sections FILE: prints the sections but those of device code, with no address for those that may move.
+host_sections() {
+  sections "$1" | awk '/fatbin / { next }
+    $1 ~ /^\.(interp|note\..*|(gnu\.)?hash|dyn(sym|str)|gnu\.version.*|rel[ar]\..*)$/ { $2 = "" } 1' | sort
+}
+
+# other_headers FILE: prints the type of each program header that loads nothing, and the sections that it shows.
+other_headers() {
+  readelf -lW "$1" | awk '/^  [A-Z_]+ +0x/ { type[count++] = $1 }
+    /^   [0-9]+ / { $1 = type[$1 + 0]; if ($1 != "LOAD" && $1 != "NULL") print }'
+}
+
+# assert_host_kept BEFORE AFTER: code and data have their addresses, and every program header and note is there.
+assert_host_kept() {
+  diff <(host_sections "$1") <(host_sections "$2")
+  diff <(readelf -h "$1" | grep -E 'Start of program|Entry') <(readelf -h "$2" | grep -E 'Start of program|Entry')
+  [[ $(other_headers "$1") == *GNU_STACK* ]]
+  diff <(other_headers "$1") <(other_headers "$2")
+  diff <(readelf -nW "$1") <(readelf -nW "$2")
+  diff <(nm "$1" | grep ' [TDB] ') <(nm "$2" | grep ' [TDB] ')
+  readelf -aW "$2" 2>complaints >listing
+  [[ ! -s complaints ]] || { cat complaints && return 1; }
+}
+
+# lint FILE: prints what elfutils finds, without the numbers. It objects that both halves of a segment keep its
+# permissions, and looks for mold's .bss, whose offset is 0, in the first segment.
+lint() {
+  { eu-elflint -q --gnu-ld "$1" || (($? == 1)); } |
+    sed '/is executable but contains no executable/d; /bss. not fully contained/d' | tr -d '0-9 ' | sort -u
+}
+
 # assert_survives_tools FILE CONTAINER...
 assert_survives_tools() {
   local tool
-  for tool in strip "$LLVM/llvm-strip" eu-strip 'patchelf --set-rpath /a/longer/search/path' dwz; do
+  for tool in strip "$LLVM/llvm-strip" eu-strip objcopy 'patchelf --set-rpath /a/longer/search/path' dwz; do
     echo "$1 after $tool"
     cp "$1" "after-$1"
     $tool "after-$1" 2>complaints
+    diff <(readelf --dyn-syms -W "$1" | cut -c1-50) <(readelf --dyn-syms -W "after-$1" | cut -c1-50)
     [[ ! -s complaints ]] || { cat complaints && return 1; }
     assert_starts "after-$1" "${@:2}"
   done
@@ -39,7 +78,7 @@ check_linker() {
 
     repack -o "small$end" "built$end"
     (($(size "built$end") - $(size "small$end") >= 3 * $(size first.hipfb) - 4 * 4096))
-    assert_same_host "built$end" "small$end"
+    assert_host_kept "built$end" "small$end"
     assert_starts "small$end" "${PACKED[@]}"
     assert_survives_tools "small$end" "${PACKED[@]}"
     repack -o "again$end" "small$end"
@@ -50,7 +89,8 @@ check_linker() {
     assert_starts "again$end" "${PLAIN[@]}"
 
     repack -o "restored$end" --compress off "small$end"
-    diff <(sections "built$end") <(sections "restored$end")
+    assert_host_kept "built$end" "restored$end"
+    diff <(sections "built$end" | grep fatbin) <(sections "restored$end" | grep fatbin)
     assert_starts "restored$end" "${PLAIN[@]}"
     assert_survives_tools "restored$end" "${PLAIN[@]}"
 
@@ -60,7 +100,7 @@ check_linker() {
 
     link_with "$1" "$kind" "packed$end" "${KERNELS[@]/%/-packed.o}"
     repack -o "grown$end" --compress off "packed$end"
-    assert_same_host "packed$end" "grown$end"
+    assert_host_kept "packed$end" "grown$end"
     assert_starts "grown$end" "${PLAIN[@]}"
     assert_survives_tools "grown$end" "${PLAIN[@]}"
     repack -o "again$end" "grown$end"
@@ -83,7 +123,8 @@ check_linker() {
 
 @test "other ways of linking give the same result" {
   local flags
-  for flags in 'gold library' 'bfd static' 'bfd library -Wl,-z,noseparate-code' 'lld library -Wl,--no-rosegment' \
+  for flags in 'gold library' 'gold pie' 'bfd static' 'bfd library -Wl,--hash-style=sysv' \
+    'bfd library -Wl,-z,noseparate-code' 'lld library -Wl,--no-rosegment' \
     'lld pie -Wl,-z,pack-relative-relocs' 'lld pie -Wl,--apply-dynamic-relocs' 'bfd fixed -Wl,--emit-relocs' \
     'lld library -Wl,--emit-relocs' 'bfd library -Wl,-z,max-page-size=16384'; do
     read -ra flags <<<"$flags"
@@ -94,7 +135,10 @@ check_linker() {
     link_with "${flags[@]:0:2}" "built-$out" "${OBJECTS[@]}" "${flags[@]:2}"
     repack -o "$out" "built-$out"
     (($(size "built-$out") - $(size "$out") >= 32768))
+    assert_host_kept "built-$out" "$out"
     assert_starts "$out" "${PACKED[@]}"
+    strip -o "stripped-$out" "$out"
+    assert_starts "stripped-$out" "${PACKED[@]}"
     readelf -lW "$out" | awk '$1 == "LOAD" { print "(" $3 " - " $2 ") % " $NF }' >sums
     while read -r sum; do (((sum) == 0)); done <sums
   done
@@ -117,10 +161,22 @@ check_linker() {
   done
 }
 
+@test "a debug file that was split off earlier still serves a library from GNU ld" {
+  need eu-addr2line
+  local address
+  address=0x$(address_of lib.so fail)
+  objcopy --only-keep-debug lib.so lib.debug
+  objcopy --strip-all --add-gnu-debuglink=lib.debug lib.so
+  repack -o lib.so lib.so
+  eu-addr2line -e lib.so "$address" | grep host.cpp
+}
+
 @test "a library that patchelf has changed is repacked" {
   need patchelf
   patchelf --set-rpath "/$(printf 'long%.0s' {1..100})" --add-needed libm.so.6 lib.so
   repack -o small.so lib.so
+  (($(size lib.so) - $(size small.so) >= 32768))
+  assert_host_kept lib.so small.so
   assert_starts small.so "${PACKED[@]}"
 }
 
@@ -152,25 +208,94 @@ check_linker() {
   eu-elflint --gnu-ld -q lib.so small.so restored.so grown.so
 }
 
-@test "the program header that costs least is given up, and comes back" {
-  warns 'the build ID is still in its section' -o small.so lib.so
-  diff <(readelf -n lib.so) <(readelf -n small.so)
-  repack -o restored.so --compress off small.so
-  diff <(readelf -lW lib.so | grep NOTE) <(readelf -lW restored.so | grep NOTE)
-
-  link_with lld library lld.so "${OBJECTS[@]}"
-  run -0 --separate-stderr repack -o small.so lld.so
-  [[ -z $stderr ]]
-  diff <(readelf -lW lld.so | grep NOTE) <(readelf -lW small.so | grep NOTE)
+@test "a core dump shows the build ID of a repacked program and library" {
+  need gdb eu-unstrip
+  local linker file id
+  mkdir seen
+  for linker in bfd lld $(command -v mold >/dev/null && echo mold); do
+    link_with "$linker" library built.so first.o
+    link_with "$linker" fixed built second.o third.o -Wl,--no-as-needed,-rpath,. ./built.so
+    repack --in-place built built.so
+    gdb -q -nx -batch -ex 'catch syscall exit_group' -ex run -ex 'gcore core' ./built
+    mkdir "$linker"
+    mv built built.so "$linker" # so that only the dump can tell
+    eu-unstrip -n --core=core >modules
+    for file in built built.so; do
+      [[ $linker:$file != mold:built ]] || continue # elfutils cannot read the mixed notes that mold 1.10 gives it
+      id=$(readelf -n "$linker/$file" | sed -n 's/.*Build ID: //p')
+      grep " ${id:?}@" modules
+    done
+  done
 }
 
-@test "a file with no program header to spare is refused" {
-  c++ -shared -Wl,--build-id=none -o bare.so "${OBJECTS[@]}" host.o
-  readelf -lW bare.so | grep -q NOTE && skip "this linker always writes a note"
-  refuses 1 'link with -Wl,--build-id' bare.so
-  printf '.section .note.vital,"a",@note\n.balign 4\n.long 4, 0, 1\n.asciz "own"\n' | assemble note.o
-  link_with bfd library noted.so "${OBJECTS[@]}" note.o
-  refuses 1 'no program header can be spared' noted.so
+@test "files with no build ID, or with other notes, shrink and grow and keep every program header" {
+  need eu-elflint eu-strip patchelf dwz
+  printf '.section .note.vital,"a",@note\n.balign 4\n.long 4, 4, 1\n.asciz "own"\n.long 1\n' | assemble note.o
+  # With nothing exported, the hash table is smaller than a program header.
+  echo '{ local: *; };' >none.map
+  local linker kind flags file
+  while read -r linker kind flags; do
+    echo "$linker $kind $flags"
+    [[ $linker == lld ]] || command -v "ld.$linker" || continue
+    read -ra flags <<<"$flags"
+    file=program
+    [[ $kind != library ]] || file=library.so
+    link_without_id "$linker" "$kind" "built-$file" "${OBJECTS[@]}" "${flags[@]}"
+    link_without_id "$linker" "$kind" "packed-$file" "${KERNELS[@]/%/-packed.o}" "${flags[@]}"
+    [[ $(readelf -n "built-$file") != *'Build ID'* ]]
+    run -0 --separate-stderr repack -o "$file" "built-$file"
+    [[ -z $stderr ]]
+    (($(size "built-$file") - $(size "$file") >= 32768))
+    assert_host_kept "built-$file" "$file"
+    lint "built-$file" >before
+    lint "$file" >after
+    diff before after
+    assert_starts "$file" "${PACKED[@]}"
+    assert_survives_tools "$file" "${PACKED[@]}"
+    repack -o "$file" --compress off "packed-$file"
+    assert_host_kept "packed-$file" "$file"
+    assert_starts "$file" "${PLAIN[@]}"
+  done <<'END'
+bfd library
+bfd library note.o
+bfd library -Wl,--version-script=none.map
+bfd pie note.o
+bfd fixed
+gold library
+lld library
+lld fixed note.o
+mold library
+mold pie note.o
+END
+}
+
+@test "a note that code or its own contents tie to its address stays, and so do the freed bytes" {
+  local contents reference file=library.so
+  while IFS='|' read -r contents reference; do
+    echo "$contents $reference"
+    printf '%s\n' '.section .note.own,"a",@note; .balign 4; own: .long 4, 4, 1; .asciz "own"' "$contents" \
+      '.data; data: .long 0' "$reference" | assemble note.o
+    link_with bfd library "built-$file" note.o "${OBJECTS[@]}"
+    warns 'unused bytes stay in the file, for want of' -o "$file" "built-$file"
+    [[ $(address_of "$file" own) == "$(address_of "built-$file" own)" ]]
+    assert_host_kept "built-$file" "$file"
+    assert_starts "$file" "${PACKED[@]}"
+  done <<'END'
+.long data - .|
+.long 1|.text; lea own+16(%rip), %rax
+.long 1|.quad own
+.long 1|.globl own
+END
+  link_with bfd library packed.so note.o "${KERNELS[@]/%/-packed.o}"
+  refuses 1 'what follows the program headers cannot make room' --compress off packed.so
+}
+
+@test "a symbol follows the note that it marks" {
+  printf '.section .note.own,"a",@note; .balign 4; own: .long 4, 0, 1; .asciz "own"\n' | assemble note.o
+  link_with bfd library built.so note.o "${OBJECTS[@]}"
+  repack -o small.so built.so
+  [[ $(address_of small.so own) != "$(address_of built.so own)" ]]
+  sections small.so | grep "^.note.own $(address_of small.so own) "
 }
 
 @test "objects are repacked, also when ld -r has joined them, and every linker takes them" {
@@ -351,7 +476,9 @@ END
     assert_starts grown first.hipfb text.fatbin text.fatbin
   done
   link_with bfd library plain.so plain.o
-  warns 'for want of a spare program header' -o small.so plain.so
+  run -0 --separate-stderr repack -o small.so plain.so
+  [[ -z $stderr ]]
+  (($(readelf -lW small.so | grep -c ' LOAD ') >= $(readelf -lW plain.so | grep -c ' LOAD ') + 3))
   assert_starts small.so first.ccob packed.fatbin packed.fatbin
 }
 
@@ -393,7 +520,7 @@ END
 
 @test "random layouts load after every step of a random series" {
   # Payloads are noise and zeros, so that a section's new end falls anywhere in a page.
-  local round i step passed=0 sections=(.hip_fatbin .hip_fatbin .nv_fatbin) linkers=(bfd lld) kinds=(library relr pie fixed)
+  local round i step sections=(.hip_fatbin .hip_fatbin .nv_fatbin) linkers=(bfd lld) kinds=(library relr pie fixed)
   ! command -v mold >/dev/null || linkers+=(mold)
   RANDOM=${OFFCUT_TEST_SEED:-1}
   for ((round = 0; round < ${OFFCUT_TEST_ROUNDS:-6}; round++)); do
@@ -415,13 +542,11 @@ END
       ((step % 2)) || mode=fast
       echo "round $round: $linker $kind $mode"
       ((RANDOM % 3)) || strip "$file"
-      run --separate-stderr repack -o "$file" --compress $mode "$file"
-      [[ $status == 0 || $stderr != *'no program header can be spared'* ]] || break
-      ((status == 0))
+      cp "$file" earlier
+      repack -o "$file" --compress $mode "$file"
+      diff <(other_headers earlier) <(other_headers "$file")
       for ((i = 0; i < count; i++)); do wanted+=("$i.$mode"); done
       assert_starts "$file" "${wanted[@]}"
-      passed=$((passed + 1))
     done
   done
-  ((passed > 3 * round))
 }

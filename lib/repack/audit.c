@@ -4,7 +4,15 @@
 #include "repack/edit.h"
 #include "repack/references.h"
 
+#include <stdlib.h>
+
 enum { POINTER_SIZE = 8 };
+
+struct files {
+    const struct offcut_holder *before;
+    const struct offcut_elf *after;
+    size_t *numbers; /* each old section's index in the new file, or 0 if it was dropped */
+};
 
 static bool fail(const char *what, const char *name, struct offcut_error *err)
 {
@@ -81,71 +89,144 @@ static Elf64_Phdr loader_of(const struct offcut_elf *elf, const Elf64_Shdr *sect
     return found;
 }
 
-/* Copies into `old` the fields that were meant to change. */
-static void excuse(const struct offcut_holder *before, size_t section, struct offcut_span new, char *old)
+static bool is_movable(const struct offcut_holder *holder, size_t section)
 {
+    for (size_t i = 0; i < holder->movable.count; i++)
+        if (holder->movable.sections[i] == section)
+            return true;
+    return false;
+}
+
+/* The new address of the byte at `address`, which differs if a movable section holds it. */
+static uint64_t follow(const struct files *files, uint64_t address)
+{
+    for (size_t i = 0; i < files->before->movable.count; i++) {
+        size_t index = files->before->movable.sections[i];
+        const Elf64_Shdr *old = &files->before->elf.sections[index].header;
+        if (address - old->sh_addr < old->sh_size)
+            return files->after->sections[files->numbers[index]].header.sh_addr + (address - old->sh_addr);
+    }
+    return address;
+}
+
+/* Gives each entry of a dynamic section that leads to a movable section the value that it must have now. */
+static void follow_tags(const struct files *files, char *entries, size_t size)
+{
+    const struct offcut_holder *before = files->before;
+    for (char *at = entries; at + sizeof(Elf64_Dyn) <= entries + size; at += sizeof(Elf64_Dyn)) {
+        uint64_t tag = OFFCUT_ELF_LOAD(at, Elf64_Dyn, d_tag), value = OFFCUT_ELF_LOAD(at, Elf64_Dyn, d_un);
+        for (size_t i = 0; i < before->movable.count; i++) {
+            const Elf64_Shdr *old = &before->elf.sections[before->movable.sections[i]].header;
+            if (old->sh_addr == value && offcut_tag_leads_to(tag, old->sh_type))
+                OFFCUT_ELF_STORE(at, Elf64_Dyn, d_un, follow(files, value));
+        }
+    }
+}
+
+/* Sets in `old` the fields that were meant to change. */
+static void excuse(const struct files *files, size_t section, struct offcut_span new, char *old)
+{
+    const struct offcut_holder *before = files->before;
     for (size_t i = 0; i < before->link_count; i++)
         if (before->links[i].section == section)
             memcpy(old + before->links[i].at, new.data + before->links[i].at, POINTER_SIZE);
+    if (before->elf.sections[section].header.sh_type == SHT_DYNAMIC)
+        follow_tags(files, old, new.size);
     struct offcut_symbol_table table = offcut_symbol_table_of(&before->elf, section);
     for (size_t i = 0; i < table.count; i++) {
         Elf64_Sym symbol;
         size_t at = i * sizeof symbol + offsetof(Elf64_Sym, st_value);
-        if (offcut_symbol_site(before, &table, i, &symbol) < before->site_count)
+        size_t home = offcut_symbol_section(&table, i, &symbol);
+        if (offcut_holder_site_of(before, home) < before->site_count || is_movable(before, home))
             memcpy(old + at, new.data + at, sizeof symbol.st_value + sizeof symbol.st_size);
+        if (symbol.st_shndx < SHN_LORESERVE && home < before->elf.section_count)
+            OFFCUT_ELF_STORE(old + i * sizeof symbol, Elf64_Sym, st_shndx, files->numbers[home]);
     }
 }
 
-static bool check_contents(const struct offcut_holder *before, size_t section, struct offcut_span new,
+static bool check_contents(const struct files *files, size_t section, struct offcut_span new,
                            struct offcut_error *err)
 {
-    const struct offcut_section *was = &before->elf.sections[section];
-    if (offcut_span_equal(was->bytes, new))
+    const struct offcut_section *was = &files->before->elf.sections[section];
+    if (was->header.sh_type != SHT_DYNAMIC && offcut_span_equal(was->bytes, new))
         return true;
     struct offcut_buf old = { 0 };
     offcut_buf_add_span(&old, was->bytes);
     if (old.data && old.size == new.size)
-        excuse(before, section, new, old.data);
+        excuse(files, section, new, old.data);
     bool ok = offcut_buf_ok(&old, err) && (offcut_span_equal(offcut_buf_span(&old), new) ||
                                            fail("other bytes have changed in ", was->name, err));
     offcut_buf_free(&old);
     return ok;
 }
 
-static bool check_section(const struct offcut_holder *before, size_t index, const struct offcut_elf *after,
-                          const struct offcut_section *is, struct offcut_error *err)
+static bool is_in_first_page(const Elf64_Shdr *section)
 {
+    return section->sh_offset + section->sh_size <= OFFCUT_PAGE_SIZE;
+}
+
+static bool check_section(const struct files *files, size_t index, struct offcut_error *err)
+{
+    const struct offcut_holder *before = files->before;
     const struct offcut_section *was = &before->elf.sections[index];
+    const struct offcut_section *is = &files->after->sections[files->numbers[index]];
     const Elf64_Shdr *old = &was->header, *new = &is->header;
     bool is_site = offcut_holder_site_of(before, index) < before->site_count;
-    bool renumbered = before->elf.section_count != after->section_count &&
+    bool may_move = is_site || is_movable(before, index);
+    bool renumbered = before->elf.section_count != files->after->section_count &&
                       (old->sh_type == SHT_SYMTAB || old->sh_type == SHT_GROUP);
     if (strcmp(was->name, is->name) != 0 || old->sh_type != new->sh_type || old->sh_flags != new->sh_flags ||
-        (!is_site && (old->sh_addr != new->sh_addr || (!renumbered && old->sh_size != new->sh_size))))
+        (old->sh_link < before->elf.section_count && files->numbers[old->sh_link] != new->sh_link) ||
+        (!may_move && old->sh_addr != new->sh_addr) ||
+        (!is_site && !renumbered && old->sh_size != new->sh_size))
         return fail("the header has changed of ", was->name, err);
-    if (!is_site && !renumbered && !check_contents(before, index, is->bytes, err))
+    if (!is_site && !renumbered && !check_contents(files, index, is->bytes, err))
         return false;
-    Elf64_Phdr from = loader_of(&before->elf, old), to = loader_of(after, new);
+    Elf64_Phdr from = loader_of(&before->elf, old), to = loader_of(files->after, new);
     if (old->sh_flags & SHF_ALLOC && old->sh_size && from.p_type == PT_LOAD &&
         (to.p_type != PT_LOAD || (old->sh_addr == new->sh_addr &&from.p_flags != to.p_flags)))
         return fail("the loader would not map ", was->name, err);
+    if (may_move && old->sh_type == SHT_NOTE && is_in_first_page(old) && !is_in_first_page(new))
+        return fail("core dumps would not hold ", was->name, err);
     return true;
 }
 
-static bool check_sections(const struct offcut_holder *before, const struct offcut_elf *after,
-                           struct offcut_error *err)
+/* Whether a movable section has been found at this index of the new file. */
+static bool is_taken(const struct files *files, size_t number)
 {
-    size_t kept = 1, bundled = 0;
-    for (size_t i = 1; i < before->elf.section_count; i++) {
-        if (bundled < before->bundled_count && before->bundled_sections[bundled] == i &&
-            !before->bundled_choices[bundled++].keep)
-            continue;
-        if (kept == after->section_count)
+    for (size_t i = 0; i < files->before->movable.count; i++)
+        if (files->numbers[files->before->movable.sections[i]] == number)
+            return true;
+    return false;
+}
+
+/* The movable sections are found by their names. All others keep their order. */
+static bool pair_sections(const struct files *files, struct offcut_error *err)
+{
+    const struct offcut_holder *before = files->before;
+    size_t count = files->after->section_count, next = 1, paired = 1 + before->movable.count, bundled = 0;
+    for (size_t i = 0; i < before->movable.count; i++) {
+        size_t index = before->movable.sections[i], number = 1;
+        while (number < count && (is_taken(files, number) || files->after->sections[number].header.sh_name !=
+                                                                 before->elf.sections[index].header.sh_name))
+            number++;
+        if (number >= count)
             return fail("a section is missing", "", err);
-        if (!check_section(before, i, after, &after->sections[kept++], err))
-            return false;
+        files->numbers[index] = number;
     }
-    return kept == after->section_count || fail("there is a section too many", "", err);
+    for (size_t i = 1; i < before->elf.section_count; i++) {
+        if (is_movable(before, i) ||
+            (bundled < before->bundled_count && before->bundled_sections[bundled] == i &&
+             !before->bundled_choices[bundled++].keep))
+            continue;
+        while (is_taken(files, next))
+            next++;
+        if (next >= count)
+            return fail("a section is missing", "", err);
+        files->numbers[i] = next++;
+        paired++;
+    }
+    return paired == count || fail("there is a section too many", "", err);
 }
 
 static bool shares_page(const Elf64_Phdr *first, const Elf64_Phdr *second)
@@ -181,14 +262,22 @@ static uint64_t offset_of_address(const struct offcut_elf *elf, uint64_t address
     return UINT64_MAX;
 }
 
-static bool has_like(const struct offcut_elf *before, const Elf64_Phdr *old, const struct offcut_elf *after)
+/* Whether the new file has a program header that shows what the old one does. */
+static bool has_like(const struct files *files, Elf64_Phdr old)
 {
-    bool mapped = old->p_filesz && offset_of_address(before, old->p_vaddr) == old->p_offset;
+    const struct offcut_holder *before = files->before;
+    const struct offcut_elf *after = files->after;
+    bool mapped = old.p_filesz && offset_of_address(&before->elf, old.p_vaddr) == old.p_offset;
+    uint64_t shift = old.p_filesz ? follow(files, old.p_vaddr) - old.p_vaddr : 0;
+    old.p_vaddr += shift;
+    old.p_paddr += shift;
+    if (old.p_type == PT_PHDR && after->segment_count != before->elf.segment_count)
+        old.p_filesz = old.p_memsz = after->segment_count * sizeof old;
     for (size_t i = 0; i < after->segment_count; i++) {
         Elf64_Phdr new = offcut_elf_segment(after, i);
         bool agrees = !mapped || offset_of_address(after, new.p_vaddr) == new.p_offset;
-        new.p_offset = old->p_offset;
-        if (agrees && memcmp(&new, old, sizeof new) == 0)
+        new.p_offset = old.p_offset;
+        if (agrees && memcmp(&new, &old, sizeof new) == 0)
             return true;
     }
     return false;
@@ -206,31 +295,40 @@ static bool table_stays(const struct offcut_elf *before, const struct offcut_elf
     return offset == after->header.e_phoff;
 }
 
-static bool check_segments(const struct offcut_elf *before, const struct offcut_elf *after,
-                           struct offcut_error *err)
+static bool check_segments(const struct files *files, struct offcut_error *err)
 {
-    if (!table_stays(before, after) || before->segment_count != after->segment_count ||
-        before->header.e_entry != after->header.e_entry)
+    const struct offcut_elf *before = &files->before->elf, *after = files->after;
+    if (!table_stays(before, after) || before->header.e_entry != after->header.e_entry)
         return fail("the program headers have moved", "", err);
     if (!loads_are_apart(after))
         return fail("its segments share a page, or are not aligned", "", err);
     for (size_t i = 0; i < before->segment_count; i++) {
         Elf64_Phdr old = offcut_elf_segment(before, i);
-        bool may_go =
-            old.p_type == PT_LOAD || old.p_type == PT_NULL || old.p_type == PT_NOTE || old.p_type == PT_PHDR;
-        if (!may_go && !has_like(before, &old, after))
+        if (old.p_type != PT_LOAD && old.p_type != PT_NULL && !has_like(files, old))
             return fail("a program header has changed", "", err);
     }
     return true;
+}
+
+static bool check_host(const struct offcut_holder *before, const struct offcut_elf *after,
+                       struct offcut_error *err)
+{
+    struct files files = { before, after, calloc(before->elf.section_count, sizeof *files.numbers) };
+    if (!files.numbers)
+        return offcut_fail_memory(err);
+    bool ok = pair_sections(&files, err);
+    for (size_t i = 1; ok && i < before->elf.section_count; i++)
+        ok = !files.numbers[i] || check_section(&files, i, err);
+    ok = ok && check_segments(&files, err);
+    free(files.numbers);
+    return ok;
 }
 
 bool offcut_audit(const struct offcut_holder *before, struct offcut_holder *after, struct offcut_error *err)
 {
     if (before->is_host != after->is_host || before->site_count != after->site_count)
         return fail("its sections of device code have changed", "", err);
-    if (before->is_host &&
-        (!check_sections(before, &after->elf, err) || !check_segments(&before->elf, &after->elf, err) ||
-         !pair_by_wrappers(before, after, err)))
+    if (before->is_host && (!check_host(before, &after->elf, err) || !pair_by_wrappers(before, after, err)))
         return false;
     for (size_t i = 0; i < before->site_count; i++)
         if (!check_site(before, after, i, err))

@@ -1,18 +1,15 @@
 #include "repack/drop.h"
 
-#include <stdlib.h>
-
 enum { TYPE_CREL = 0x40000014, WORD = sizeof(Elf32_Word) };
 
 struct dropping {
     struct offcut_edit *edit;
     size_t count;
-    uint32_t *numbers; /* each section's new index */
 };
 
 static bool refuse(const char *why, struct offcut_error *err)
 {
-    return offcut_fail(err, OFFCUT_EUNSUPPORTED, "cannot remove sections: %s", why);
+    return offcut_fail(err, OFFCUT_EUNSUPPORTED, "cannot remove or reorder sections: %s", why);
 }
 
 static bool goes(const struct dropping *d, uint64_t section)
@@ -48,7 +45,7 @@ static bool renumber(const struct dropping *d, uint32_t *index, struct offcut_er
 {
     if (*index >= d->count || goes(d, *index))
         return refuse("another section refers to one of them, or to none that exists", err);
-    *index = d->numbers[*index];
+    *index = d->edit->sections[*index].number;
     return true;
 }
 
@@ -85,7 +82,7 @@ static bool renumber_symbols(const struct dropping *d, size_t table, struct offc
         if (symbol.st_shndx >= d->count)
             continue;
         if (!goes(d, symbol.st_shndx))
-            symbol.st_shndx = (Elf64_Section)d->numbers[symbol.st_shndx];
+            symbol.st_shndx = (Elf64_Section)d->edit->sections[symbol.st_shndx].number;
         else if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL)
             symbol = (Elf64_Sym){ .st_shndx = SHN_ABS };
         else
@@ -128,23 +125,42 @@ static bool renumber_section(const struct dropping *d, size_t index, struct offc
     return header->sh_type != SHT_GROUP || renumber_group(d, index, err);
 }
 
+/* patchelf takes the order of the headers for that of the file, and overwrites a section if it is not. The
+ * displaced sections are in the order of their addresses already. Returns the number of headers. */
+static uint32_t give_numbers(const struct dropping *d)
+{
+    struct offcut_edited_section *sections = d->edit->sections;
+    size_t last_loaded = 0, waiting = 0;
+    uint32_t next = 0;
+    for (size_t i = 0; i < d->count; i++)
+        last_loaded = sections[i].header.sh_flags & SHF_ALLOC ? i : last_loaded;
+    for (size_t i = 0; i <= d->count; i++) {
+        if (i < d->count && (goes(d, i) || sections[i].displaced))
+            continue;
+        uint64_t address = i > last_loaded         ? UINT64_MAX
+                           : sections[i].relocated ? 0
+                                                   : sections[i].header.sh_addr;
+        for (; waiting < i && (!sections[waiting].displaced || sections[waiting].header.sh_addr < address);
+             waiting++)
+            if (sections[waiting].displaced)
+                sections[waiting].number = next++;
+        if (i < d->count)
+            sections[i].number = next++;
+    }
+    return next;
+}
+
 bool offcut_drop_sections(struct offcut_edit *edit, struct offcut_error *err)
 {
-    struct dropping d = { edit, edit->elf->section_count, NULL };
+    struct dropping d = { edit, edit->elf->section_count };
     if (d.count >= SHN_LORESERVE || d.count != edit->header.e_shnum)
         return refuse("the file has more than 65279 sections", err);
-    d.numbers = calloc(d.count + 1, sizeof *d.numbers);
-    if (!d.numbers)
-        return offcut_fail_memory(err);
     mark_dependents(&d);
-    uint32_t kept = 0, names = edit->header.e_shstrndx;
-    for (size_t i = 0; i < d.count; i++)
-        d.numbers[i] = goes(&d, i) ? 0 : kept++;
+    uint32_t kept = give_numbers(&d), names = edit->header.e_shstrndx;
     bool ok = renumber(&d, &names, err);
     for (size_t i = 1; ok && i < d.count; i++)
         ok = goes(&d, i) || renumber_section(&d, i, err);
     edit->header.e_shnum = (Elf64_Half)kept;
     edit->header.e_shstrndx = (Elf64_Half)names;
-    free(d.numbers);
     return ok;
 }

@@ -45,15 +45,18 @@ Elf64_Phdr offcut_elf_segment(const struct offcut_elf *elf, size_t segment)
 bool offcut_edit_begin(const struct offcut_elf *elf, struct offcut_span file, struct offcut_edit *out,
                        struct offcut_error *err)
 {
-    *out = (struct offcut_edit){ .elf = elf, .file = file, .header = elf->header };
+    *out = (struct offcut_edit){
+        .elf = elf, .file = file, .header = elf->header, .segment_count = elf->segment_count
+    };
     if (elf->segment_count > MAX_SEGMENTS)
         return refuse("it has more than 256 program headers", err);
     out->sections = calloc(elf->section_count + 1, sizeof *out->sections);
-    out->segments = calloc(elf->segment_count + 1, sizeof *out->segments);
+    out->segments = calloc(elf->segment_count + OFFCUT_MAX_NEW_SEGMENTS, sizeof *out->segments);
     if (!out->sections || !out->segments)
         return offcut_fail_memory(err);
     for (size_t i = 0; i < elf->section_count; i++)
-        out->sections[i].header = elf->sections[i].header;
+        out->sections[i] =
+            (struct offcut_edited_section){ .header = elf->sections[i].header, .number = (uint32_t)i };
     for (size_t i = 0; i < elf->segment_count; i++) {
         const Elf64_Phdr segment = out->segments[i] = offcut_elf_segment(elf, i);
         if (segment.p_align > MAX_SEGMENT_ALIGNMENT || segment.p_align & (segment.p_align - 1))
@@ -87,8 +90,7 @@ static uint64_t segment_step(const struct offcut_edit *edit, const Elf64_Phdr *s
     return larger(segment->p_align, mapped ? OFFCUT_PAGE_SIZE : 1);
 }
 
-/* A section that needs more than a page has it from its segment. */
-static uint64_t section_step(const Elf64_Shdr *section)
+uint64_t offcut_section_step(const Elf64_Shdr *section)
 {
     uint64_t step = 1;
     while (step < section->sh_addralign && step < OFFCUT_PAGE_SIZE)
@@ -99,7 +101,7 @@ static uint64_t section_step(const Elf64_Shdr *section)
 uint64_t offcut_edit_step(const struct offcut_edit *edit, uint64_t offset)
 {
     uint64_t step = 1;
-    for (size_t i = 0; i < edit->elf->segment_count; i++) {
+    for (size_t i = 0; i < edit->segment_count; i++) {
         const Elf64_Phdr *segment = &edit->segments[i];
         if (segment->p_offset + segment->p_filesz > offset)
             step = larger(step, segment_step(edit, segment));
@@ -107,13 +109,18 @@ uint64_t offcut_edit_step(const struct offcut_edit *edit, uint64_t offset)
     return step;
 }
 
-static uint64_t end_of_loaded_bytes(const struct offcut_elf *elf)
+uint64_t offcut_edit_loaded_end(const struct offcut_edit *edit)
 {
-    uint64_t end = 0;
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        Elf64_Phdr segment = offcut_elf_segment(elf, i);
+    uint64_t end = edit->segment_count ? edit->header.e_phoff + edit->segment_count * sizeof(Elf64_Phdr) : 0;
+    for (size_t i = 0; i < edit->elf->segment_count; i++) {
+        Elf64_Phdr segment = offcut_elf_segment(edit->elf, i);
         if (segment.p_filesz)
             end = larger(end, segment.p_offset + segment.p_filesz);
+    }
+    for (size_t i = 1; i < edit->elf->section_count; i++) {
+        const struct offcut_edited_section *section = &edit->sections[i];
+        if (section->header.sh_flags & SHF_ALLOC && section->change == OFFCUT_CHANGE_PATCH)
+            end = larger(end, section->header.sh_offset + section->copy.size);
     }
     return end;
 }
@@ -139,19 +146,22 @@ static size_t list_extents(const struct offcut_edit *edit, struct extent *all)
     all[count++] = (struct extent){ elf->header.e_shoff, elf->section_count * sizeof(Elf64_Shdr),
                                     TABLE_ALIGNMENT, SECTION_TABLE, 0 };
     if (elf->segment_count)
-        all[count++] = (struct extent){ elf->header.e_phoff, elf->segment_count * sizeof(Elf64_Phdr),
+        all[count++] = (struct extent){ elf->header.e_phoff, edit->segment_count * sizeof(Elf64_Phdr),
                                         TABLE_ALIGNMENT, SEGMENT_TABLE, 0 };
-    for (size_t i = 0; i < elf->segment_count; i++) {
+    for (size_t i = 0; i < edit->segment_count; i++) {
         const Elf64_Phdr *segment = &edit->segments[i];
         all[count++] = segment->p_offset == OFFCUT_ADDED_SEGMENT
-                           ? (struct extent){ end_of_loaded_bytes(elf), 0, 1, ADDED_SEGMENT, i }
+                           ? (struct extent){ offcut_edit_loaded_end(edit), 0, 1, ADDED_SEGMENT, i }
                            : (struct extent){ segment->p_offset, 0, segment_step(edit, segment), SEGMENT, i };
     }
     for (size_t i = 1; i < elf->section_count; i++) {
-        const Elf64_Shdr *section = &elf->sections[i].header;
+        bool patched = edit->sections[i].change == OFFCUT_CHANGE_PATCH;
+        const Elf64_Shdr *section = patched ? &edit->sections[i].header : &elf->sections[i].header;
+        if (patched && edit->sections[i].relocated)
+            continue;
         bool dropped = edit->sections[i].change == OFFCUT_CHANGE_DROP;
         all[count++] = (struct extent){ section->sh_offset, elf->sections[i].bytes.size,
-                                        dropped ? 1 : section_step(section),
+                                        dropped ? 1 : offcut_section_step(section),
                                         section->sh_flags & SHF_ALLOC ? LOADED_SECTION : OTHER_SECTION, i };
     }
     qsort(all, count, sizeof *all, compare_extents);
@@ -162,6 +172,11 @@ static size_t list_extents(const struct offcut_edit *edit, struct extent *all)
 
 static void copy_until(struct writer *w, uint64_t end)
 {
+    uint64_t zeros_end = end < w->edit->cleared_end ? end : w->edit->cleared_end;
+    if (w->segment_table && w->copied < zeros_end) {
+        offcut_rope_pad(w->out, w->out->size + (zeros_end - w->copied));
+        w->copied = zeros_end;
+    }
     if (end <= w->copied)
         return;
     offcut_rope_add(w->out, (struct offcut_span){ w->edit->file.data + w->copied, end - w->copied });
@@ -281,7 +296,8 @@ static bool place_section(struct writer *w, const struct extent *extent, struct 
     return true;
 }
 
-/* The relocated sections lie in it in the order of their headers. */
+/* The relocated sections lie in it in the order of their headers. Its address says where in a page it starts.
+ */
 static bool place_added_segment(struct writer *w, const struct extent *extent, struct offcut_error *err)
 {
     if (extent->offset < w->copied)
@@ -289,12 +305,14 @@ static bool place_added_segment(struct writer *w, const struct extent *extent, s
     if (w->gap != CLOSING_UP && !reach(w, extent, err))
         return false;
     Elf64_Phdr *segment = &w->edit->segments[extent->index];
-    segment->p_offset = offcut_round_up(w->out->size, segment->p_align);
+    segment->p_offset = w->out->size + ((segment->p_vaddr - w->out->size) & (segment->p_align - 1));
     for (size_t i = 0; i < w->edit->elf->section_count; i++) {
         struct offcut_edited_section *section = &w->edit->sections[i];
         if (!section->relocated)
             continue;
         section->header.sh_offset = segment->p_offset + (section->header.sh_addr - segment->p_vaddr);
+        if (section->change == OFFCUT_CHANGE_PATCH)
+            offcut_rope_take(&section->contents, &section->copy);
         section->header.sh_size = section->contents.size;
         offcut_rope_pad(w->out, section->header.sh_offset);
         offcut_rope_join(w->out, &section->contents);
@@ -338,20 +356,21 @@ static void fill_tables(const struct writer *w)
     if (w->header)
         memcpy(w->header, &edit->header, sizeof edit->header);
     if (w->segment_table)
-        memcpy(w->segment_table, edit->segments, edit->elf->segment_count * sizeof(Elf64_Phdr));
-    for (size_t i = 0, kept = 0; w->section_table && i < edit->elf->section_count; i++)
+        memcpy(w->segment_table, edit->segments, edit->segment_count * sizeof(Elf64_Phdr));
+    for (size_t i = 0; w->section_table && i < edit->elf->section_count; i++)
         if (edit->sections[i].change != OFFCUT_CHANGE_DROP)
-            memcpy(w->section_table + kept++ * sizeof(Elf64_Shdr), &edit->sections[i].header,
-                   sizeof(Elf64_Shdr));
+            memcpy(w->section_table + edit->sections[i].number * sizeof(Elf64_Shdr),
+                   &edit->sections[i].header, sizeof(Elf64_Shdr));
 }
 
 bool offcut_edit_write(struct offcut_edit *edit, struct offcut_rope *out, struct offcut_error *err)
 {
-    struct extent *extents = calloc(edit->elf->section_count + edit->elf->segment_count + 3, sizeof *extents);
+    struct extent *extents = calloc(edit->elf->section_count + edit->segment_count + 3, sizeof *extents);
     if (!extents)
         return offcut_fail_memory(err);
     struct writer w = { .edit = edit, .out = out };
     size_t count = list_extents(edit, extents);
+    edit->header.e_phnum = (Elf64_Half)edit->segment_count;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = place(&w, &extents[i], err);

@@ -5,6 +5,7 @@
 
 #include "format/elf.h"
 #include "repack/container.h"
+#include "repack/movable.h"
 
 /* A file may unpack to this many times its size, on top of the limit for one container. */
 enum { OFFCUT_MAX_RATIO = 1024 };
@@ -59,6 +60,7 @@ struct offcut_holder {
     size_t site_count;
     struct offcut_link *links;
     size_t link_count, link_capacity;
+    struct offcut_movable movable; /* in a linked file */
     /* The sections of -fgpu-rdc, which together stand for one bundle. */
     size_t *bundled_sections;
     struct offcut_choice *bundled_choices;

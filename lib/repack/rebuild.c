@@ -168,7 +168,8 @@ static bool edit_host(struct offcut_holder *holder, struct offcut_edit *edit,
         if (!linked)
             section->change = OFFCUT_CHANGE_REPLACE;
     }
-    if ((linked && !offcut_segments_fit(edit, resizes, count, losses, err)) || !move_links(holder, edit, err))
+    if ((linked && !offcut_segments_fit(edit, resizes, count, &holder->movable, losses, err)) ||
+        !move_links(holder, edit, err))
         return false;
     for (size_t i = 1; i < holder->elf.section_count; i++)
         if (!move_symbols(holder, edit, i, err))
@@ -176,7 +177,10 @@ static bool edit_host(struct offcut_holder *holder, struct offcut_edit *edit,
     for (size_t i = 0; i < holder->bundled_count; i++)
         if (!holder->bundled_choices[i].keep)
             edit->sections[holder->bundled_sections[i]].change = OFFCUT_CHANGE_DROP;
-    return !drops_sections(holder) || offcut_drop_sections(edit, err);
+    bool renumbers = drops_sections(holder);
+    for (size_t i = 0; i < holder->movable.count; i++)
+        renumbers |= edit->sections[holder->movable.sections[i]].displaced;
+    return !renumbers || offcut_drop_sections(edit, err);
 }
 
 bool offcut_rebuild(struct offcut_holder *holder, struct offcut_rope *out, struct offcut_fit_losses *losses,

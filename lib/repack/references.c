@@ -68,14 +68,19 @@ struct offcut_symbol_table offcut_symbol_table_of(const struct offcut_elf *elf, 
     return table;
 }
 
-size_t offcut_symbol_site(const struct offcut_holder *holder, const struct offcut_symbol_table *table,
-                          size_t index, Elf64_Sym *out)
+size_t offcut_symbol_section(const struct offcut_symbol_table *table, size_t index, Elf64_Sym *out)
 {
     memcpy(out, table->symbols.data + index * sizeof *out, sizeof *out);
     size_t section = out->st_shndx < SHN_LORESERVE ? out->st_shndx : 0, wide = sizeof(Elf32_Word);
     if (out->st_shndx == SHN_XINDEX && index < table->wide_indexes.size / wide)
         section = offcut_load_le(table->wide_indexes.data + index * wide, wide);
-    return offcut_holder_site_of(holder, section);
+    return section;
+}
+
+size_t offcut_symbol_site(const struct offcut_holder *holder, const struct offcut_symbol_table *table,
+                          size_t index, Elf64_Sym *out)
+{
+    return offcut_holder_site_of(holder, offcut_symbol_section(table, index, out));
 }
 
 static bool is_wrapper_pointer(const struct search *s, struct field field)
@@ -131,6 +136,7 @@ static void note_end(const struct search *s, uint64_t address)
 
 static void hold_address(const struct search *s, uint64_t address, uint64_t reach)
 {
+    offcut_movable_pin(&s->holder->movable, s->elf, address, reach);
     uint64_t offset;
     size_t site = site_at(s, address, &offset);
     const struct offcut_slot *slot =
@@ -159,6 +165,7 @@ static bool note_pointer(const struct search *s, struct field field, uint64_t ad
 {
     struct offcut_link link = { .section = field.section, .at = field.at };
     link.site = site_at(s, address, &link.offset);
+    offcut_movable_pin(&s->holder->movable, s->elf, address, UINT64_MAX);
     if (!is_wrapper_pointer(s, field))
         note_end(s, address);
     if (link.site == s->holder->site_count)
@@ -419,6 +426,9 @@ static void search_symbols(const struct search *s, size_t section, const struct 
     for (size_t i = 1; i < table->count; i++) {
         Elf64_Sym symbol;
         size_t site = offcut_symbol_site(s->holder, table, i, &symbol);
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
+            ELF64_ST_TYPE(symbol.st_info) != STT_TLS && is_exported(s, section, &symbol))
+            offcut_movable_pin(&s->holder->movable, s->elf, symbol.st_value, UINT64_MAX);
         if (site == s->holder->site_count || ELF64_ST_TYPE(symbol.st_info) == STT_SECTION)
             continue;
         const struct offcut_site *run = &s->holder->sites[site];
@@ -515,6 +525,8 @@ static void search_data(const struct search *s, size_t index)
         uint64_t offset;
         if ((section->header.sh_addr + at) % POINTER_SIZE == 0 && !holds_wrappers)
             note_end(s, word);
+        if ((section->header.sh_addr + at) % POINTER_SIZE == 0)
+            offcut_movable_pin(&s->holder->movable, s->elf, word, 1);
         if (site_at(s, word, &offset) < s->holder->site_count &&
             !is_wrapper_pointer(s, (struct field){ index, at }))
             hold_address(s, word, (section->header.sh_addr + at) % POINTER_SIZE ? 1 : HEADER_REACH);
@@ -545,6 +557,7 @@ bool offcut_references_hold_others(struct offcut_holder *holder, struct offcut_e
     struct search s;
     if (!begin(holder, &s, err))
         return false;
+    holder->movable = offcut_movable_find(s.elf);
     for (size_t i = 0; i < s.table_count; i++)
         search_symbols(&s, s.tables[i].section, &s.tables[i].table);
     const uint64_t bases[BASE_COUNT] = { 0, address_of(s.elf, ".got"), address_of(s.elf, ".got.plt") };

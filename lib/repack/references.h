@@ -6,7 +6,7 @@
 
 /* Fills holder->links. Needs the sites, but not yet their slots. */
 bool offcut_references_find_wrappers(struct offcut_holder *holder, struct offcut_error *err);
-/* Holds each slot that anything but a wrapper refers to. */
+/* Holds each slot that anything but a wrapper refers to, and fills holder->movable. */
 bool offcut_references_hold_others(struct offcut_holder *holder, struct offcut_error *err);
 
 struct offcut_symbol_table {
@@ -16,7 +16,9 @@ struct offcut_symbol_table {
 
 /* Empty unless the section is a symbol table. */
 struct offcut_symbol_table offcut_symbol_table_of(const struct offcut_elf *elf, size_t section);
-/* Reads a symbol, and returns the index of the site that defines it, or holder->site_count. */
+/* Reads a symbol, and returns the index of the section that defines it, or 0. */
+size_t offcut_symbol_section(const struct offcut_symbol_table *table, size_t index, Elf64_Sym *out);
+/* The same for the site, or holder->site_count. */
 size_t offcut_symbol_site(const struct offcut_holder *holder, const struct offcut_symbol_table *table,
                           size_t index, Elf64_Sym *out);
 

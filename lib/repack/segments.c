@@ -1,29 +1,17 @@
 /* Device code lies in the middle of a segment, so the pages that it no longer needs can leave the file only
- * if the segment is split around them, with an unmapped gap in between. That takes one more program header.
- * The table cannot grow where it is, and strip, patchelf and old kernels break files in which it was moved,
- * so the entry is taken from one that no loader needs.
+ * if the segment is split around them, with an unmapped gap in between. That takes one more program header,
+ * for which header_table.c makes room.
  *
  * A section that grows takes back the gap, and the two segments become one again if it fills it. Only one
  * that is still too large moves, to a new segment above all others. */
 #include "repack/segments.h"
 
-enum { PADDING_IN_CODE = 0xcc, NOTE_HEADER_SIZE = 16, PROPERTY_SIZE = 16, ISA_BASELINE = 1 };
+#include "repack/header_table.h"
 
-#define ISA_NEEDED 0xc0008002
-#define FEATURES_USED 0xc0010001
-#define ISA_USED 0xc0010002
+enum { PADDING_IN_CODE = 0xcc };
 
-/* What it costs to give up a program header, in rising order. */
-enum cost { FREE, IDLE_PROPERTIES, UNUSED_NOTE, TABLE_ENTRY, BUILD_ID, NEEDED };
-
-static const struct {
-    const char *name;
-    enum cost cost;
-} known_notes[] = {
-    { ".note.gnu.property", IDLE_PROPERTIES }, /* if it asks nothing; glibc for x86 ignores PT_GNU_PROPERTY */
-    { ".note.ABI-tag", UNUSED_NOTE },          { ".note.gnu.gold-version", UNUSED_NOTE },
-    { ".note.gnu.build-id", BUILD_ID },        { ".note.package", BUILD_ID },
-};
+_Static_assert(OFFCUT_MAX_SITES + 1 < OFFCUT_MAX_NEW_SEGMENTS,
+               "a split for each section, and the added segment");
 
 /* A section in its segment. */
 struct place {
@@ -41,7 +29,7 @@ static bool refuse(const struct place *place, const char *why, struct offcut_err
 
 static bool has_segment(const struct offcut_edit *edit, uint32_t type)
 {
-    for (size_t i = 0; i < edit->elf->segment_count; i++)
+    for (size_t i = 0; i < edit->segment_count; i++)
         if (edit->segments[i].p_type == type)
             return true;
     return false;
@@ -50,42 +38,6 @@ static bool has_segment(const struct offcut_edit *edit, uint32_t type)
 static uint64_t larger(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
-}
-
-/* Whether a property note asks nothing of the loader: it turns no protection on, and any x86-64 will do. */
-static bool asks_nothing(struct offcut_span note)
-{
-    if (note.size < NOTE_HEADER_SIZE || offcut_load_le(note.data + 4, 4) != note.size - NOTE_HEADER_SIZE)
-        return false;
-    for (size_t at = NOTE_HEADER_SIZE; at < note.size; at += PROPERTY_SIZE) {
-        if (note.size - at < PROPERTY_SIZE || offcut_load_le(note.data + at + 4, 4) != 4)
-            return false;
-        uint64_t type = offcut_load_le(note.data + at, 4), value = offcut_load_le(note.data + at + 8, 4);
-        if (value && type != ISA_USED && type != FEATURES_USED &&
-            (type != ISA_NEEDED || value != ISA_BASELINE))
-            return false;
-    }
-    return true;
-}
-
-/* Run-time libraries find some notes through the program headers, so one of an unknown name is needed. */
-static enum cost cost_of_notes(const struct offcut_edit *edit, const Elf64_Phdr *segment)
-{
-    enum cost most = FREE;
-    for (size_t i = 1; i < edit->elf->section_count; i++) {
-        const struct offcut_section *section = &edit->elf->sections[i];
-        if (!offcut_ranges_overlap(segment->p_offset, segment->p_filesz, section->header.sh_offset,
-                                   section->bytes.size))
-            continue;
-        enum cost cost = NEEDED;
-        for (size_t k = 0; k < OFFCUT_COUNT(known_notes); k++)
-            if (strcmp(section->name, known_notes[k].name) == 0)
-                cost = known_notes[k].cost;
-        if (cost == IDLE_PROPERTIES && !asks_nothing(section->bytes))
-            cost = NEEDED;
-        most = cost > most ? cost : most;
-    }
-    return most == FREE && segment->p_filesz ? NEEDED : most;
 }
 
 /* As opposed to a program, for which the kernel reads the program headers. */
@@ -98,68 +50,27 @@ static bool is_library(const struct offcut_edit *edit)
     return edit->header.e_type == ET_DYN && needs_loader && !has_segment(edit, PT_INTERP);
 }
 
-static enum cost cost_of(const struct offcut_edit *edit, const Elf64_Phdr *segment)
-{
-    if (segment->p_type == PT_NULL)
-        return FREE;
-    if (segment->p_type == PT_NOTE)
-        return cost_of_notes(edit, segment);
-    /* Only a program needs PT_PHDR, and GNU ld gives libraries none. */
-    return segment->p_type == PT_PHDR && is_library(edit) ? TABLE_ENTRY : NEEDED;
-}
-
-/* Puts `load` after the last segment with a lower address. False if no entry can be spared. */
-static bool add_load(struct offcut_edit *edit, Elf64_Phdr load, struct offcut_fit_losses *losses)
+/* Puts `load` after the last segment with a lower address. The table has an unused entry. */
+static void add_load(struct offcut_edit *edit, Elf64_Phdr load)
 {
     Elf64_Phdr *segments = edit->segments;
-    size_t count = edit->elf->segment_count, spare = 0, at = 0;
-    enum cost least = NEEDED;
-    for (size_t i = 0; i < count; i++) {
-        enum cost cost = cost_of(edit, &segments[i]);
-        if (cost < least) {
-            least = cost;
-            spare = i;
-        }
-    }
-    if (least == NEEDED)
-        return false;
-    losses->build_id_header |= least == BUILD_ID;
+    size_t count = edit->segment_count, spare = 0, at = 0;
+    while (segments[spare].p_type != PT_NULL)
+        spare++;
     memmove(&segments[spare], &segments[spare + 1], (count - spare - 1) * sizeof load);
     for (size_t i = 0; i + 1 < count; i++)
         if (segments[i].p_type == PT_LOAD && segments[i].p_vaddr < load.p_vaddr)
             at = i + 1;
     memmove(&segments[at + 1], &segments[at], (count - at - 1) * sizeof load);
     segments[at] = load;
-    return true;
 }
 
-static bool is_shown_as_note(const struct offcut_edit *edit, const Elf64_Shdr *section)
-{
-    for (size_t i = 0; i < edit->elf->segment_count; i++)
-        if (edit->segments[i].p_type == PT_NOTE &&
-            section->sh_offset - edit->segments[i].p_offset < edit->segments[i].p_filesz)
-            return true;
-    return false;
-}
-
-/* The entry goes to the end of the table, and back to the first notes that have none. */
+/* The entry goes to the end of the table, unused. */
 static void remove_load(struct offcut_edit *edit, Elf64_Phdr *load)
 {
-    Elf64_Phdr *last = &edit->segments[edit->elf->segment_count - 1], notes = { .p_type = PT_NULL };
+    Elf64_Phdr *last = &edit->segments[edit->segment_count - 1];
     memmove(load, load + 1, (size_t)(last - load) * sizeof *load);
-    *last = notes;
-    for (size_t i = 1; i < edit->elf->section_count; i++) {
-        const Elf64_Shdr *note = &edit->elf->sections[i].header;
-        if (note->sh_type != SHT_NOTE || !(note->sh_flags & SHF_ALLOC) || is_shown_as_note(edit, note) ||
-            (note->sh_addralign != 4 && note->sh_addralign != 8))
-            continue;
-        if (notes.p_type == PT_NULL)
-            notes = (Elf64_Phdr){ PT_NOTE, PF_R, note->sh_offset,   note->sh_addr, note->sh_addr,
-                                  0,       0,    note->sh_addralign };
-        if (note->sh_offset == notes.p_offset + notes.p_filesz && note->sh_addralign == notes.p_align)
-            notes.p_memsz = notes.p_filesz += note->sh_size;
-    }
-    *last = notes;
+    *last = (Elf64_Phdr){ .p_type = PT_NULL };
 }
 
 static bool is_padding(struct offcut_span bytes)
@@ -173,7 +84,7 @@ static bool is_padding(struct offcut_span bytes)
 static bool find_load(struct offcut_edit *edit, struct place *place, struct offcut_error *err)
 {
     const Elf64_Shdr *header = &place->old->header;
-    for (size_t i = 0; i < edit->elf->segment_count; i++) {
+    for (size_t i = 0; i < edit->segment_count; i++) {
         Elf64_Phdr *segment = &edit->segments[i];
         uint64_t within = header->sh_addr - segment->p_vaddr;
         bool in_file =
@@ -220,7 +131,7 @@ static bool locate(struct offcut_edit *edit, size_t section, struct place *place
 
 static Elf64_Phdr *next_load(const struct offcut_edit *edit, Elf64_Phdr *load)
 {
-    while (++load < edit->segments + edit->elf->segment_count)
+    while (++load < edit->segments + edit->segment_count)
         if (load->p_type == PT_LOAD)
             return load;
     return NULL;
@@ -278,7 +189,7 @@ static uint64_t saving_of(const struct offcut_edit *edit, const struct place *pl
     return room - left;
 }
 
-static bool split(struct offcut_edit *edit, const struct place *place, struct offcut_fit_losses *losses)
+static void split(struct offcut_edit *edit, const struct place *place)
 {
     Elf64_Phdr whole = *place->load, tail = whole;
     uint64_t skipped = place->tail->sh_addr - whole.p_vaddr;
@@ -287,18 +198,15 @@ static bool split(struct offcut_edit *edit, const struct place *place, struct of
     tail.p_paddr += skipped;
     tail.p_memsz = tail.p_filesz -= skipped;
     end_at(place->load, place->end);
-    if (tail.p_filesz && !add_load(edit, tail, losses)) { /* It is empty if its one section moved away. */
-        *place->load = whole;
-        return false;
-    }
+    if (tail.p_filesz) /* It is empty if its one section moved away. */
+        add_load(edit, tail);
     place->new->change = OFFCUT_CHANGE_REPLACE;
-    return true;
 }
 
 static bool check_loads(const struct offcut_edit *edit, const struct place *first, struct offcut_error *err)
 {
     uint64_t end = 0;
-    for (size_t i = 0; i < edit->elf->segment_count; i++) {
+    for (size_t i = 0; i < edit->segment_count; i++) {
         const Elf64_Phdr *load = &edit->segments[i];
         if (load->p_type != PT_LOAD)
             continue;
@@ -310,32 +218,38 @@ static bool check_loads(const struct offcut_edit *edit, const struct place *firs
     return true;
 }
 
-/* Gives the relocated sections their addresses, above all others. */
-static bool add_segment(struct offcut_edit *edit, struct offcut_fit_losses *losses, struct offcut_error *err)
+static uint64_t end_of_addresses(const struct offcut_edit *edit)
 {
-    uint64_t start = 0;
-    for (size_t i = 0; i < edit->elf->segment_count; i++) {
-        Elf64_Phdr old = offcut_elf_segment(edit->elf, i), new = edit->segments[i];
-        start = larger(start, larger(old.p_type == PT_LOAD ? old.p_vaddr + old.p_memsz : 0,
-                                     new.p_type == PT_LOAD ? new.p_vaddr + new.p_memsz : 0));
+    uint64_t end = 0;
+    for (size_t i = 0; i < edit->segment_count; i++) {
+        Elf64_Phdr new = edit->segments[i];
+        Elf64_Phdr old = i < edit->elf->segment_count ? offcut_elf_segment(edit->elf, i) : new;
+        end = larger(end, larger(old.p_type == PT_LOAD ? old.p_vaddr + old.p_memsz : 0,
+                                 new.p_type == PT_LOAD ? new.p_vaddr + new.p_memsz : 0));
     }
-    uint64_t end = start = offcut_round_up(start, OFFCUT_PAGE_SIZE);
-    const char *name = NULL;
+    return end;
+}
+
+/* Gives the relocated sections their addresses, above all others. The segment starts as far into its page as
+ * the last one ends in the file, so that a small table needs no page of padding there. It leaves out one
+ * byte, since dwz takes an empty section at that offset for an overlap. */
+static void add_segment(struct offcut_edit *edit)
+{
+    uint64_t start = 0, end = offcut_round_up(end_of_addresses(edit), OFFCUT_PAGE_SIZE) +
+                              (offcut_edit_loaded_end(edit) + 1) % OFFCUT_PAGE_SIZE;
     for (size_t i = 1; i < edit->elf->section_count; i++) {
         struct offcut_edited_section *section = &edit->sections[i];
         if (!section->relocated)
             continue;
-        name = edit->elf->sections[i].name;
-        section->header.sh_addr = offcut_round_up(end, OFFCUT_PAGE_SIZE);
-        end = section->header.sh_addr + section->contents.size;
+        bool is_table = section->change == OFFCUT_CHANGE_PATCH;
+        section->header.sh_addr =
+            offcut_round_up(end, is_table ? offcut_section_step(&section->header) : OFFCUT_PAGE_SIZE);
+        start = start ? start : section->header.sh_addr;
+        end = section->header.sh_addr + (is_table ? section->header.sh_size : section->contents.size);
     }
-    Elf64_Phdr load = { PT_LOAD, PF_R,        OFFCUT_ADDED_SEGMENT, start,
-                        start,   end - start, end - start,          OFFCUT_PAGE_SIZE };
-    return !name || add_load(edit, load, losses) ||
-           offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                       "cannot resize %s: it outgrows its place, and no program header can be spared for "
-                       "another; link with -Wl,--build-id to get one",
-                       name);
+    if (start)
+        add_load(edit, (Elf64_Phdr){ PT_LOAD, PF_R, OFFCUT_ADDED_SEGMENT, start, start, end - start,
+                                     end - start, OFFCUT_PAGE_SIZE });
 }
 
 /* Decides for one section, by the old headers. Only splitting is left for later. */
@@ -364,7 +278,7 @@ static bool decide(struct offcut_edit *edit, const struct offcut_resize *resize,
 static Elf64_Phdr *load_of(const struct offcut_edit *edit, const struct place *place)
 {
     Elf64_Phdr *found = edit->segments;
-    for (size_t i = 0; i < edit->elf->segment_count; i++)
+    for (size_t i = 0; i < edit->segment_count; i++)
         if (edit->segments[i].p_type == PT_LOAD && edit->segments[i].p_vaddr <= place->old->header.sh_addr)
             found = &edit->segments[i];
     return found;
@@ -391,10 +305,34 @@ static void move_ends(struct offcut_edit *edit, const struct place *places, size
     }
 }
 
+/* Gets a program header for each saving, and one for the added segment if a section has `outgrown` its place.
+ * While the table has no room, it gives up the smallest saving. */
+static bool reserve_headers(struct offcut_edit *edit, const struct offcut_movable *movable, bool outgrown,
+                            uint64_t *savings, size_t count, struct offcut_fit_losses *losses)
+{
+    for (;;) {
+        struct offcut_table_request request = { outgrown, outgrown, outgrown ? edit->file.size : 0 };
+        uint64_t *least = NULL;
+        for (uint64_t *saving = savings; saving < savings + count; saving++) {
+            request.entries += *saving != 0;
+            request.worth += *saving;
+            least = *saving && (!least || *saving < *least) ? saving : least;
+        }
+        if (offcut_header_table_grow(edit, movable, request))
+            return true;
+        if (!least)
+            return false;
+        losses->unfreed += *least;
+        *least = 0;
+    }
+}
+
 bool offcut_segments_fit(struct offcut_edit *edit, const struct offcut_resize *resizes, size_t count,
-                         struct offcut_fit_losses *losses, struct offcut_error *err)
+                         const struct offcut_movable *movable, struct offcut_fit_losses *losses,
+                         struct offcut_error *err)
 {
     struct place places[OFFCUT_MAX_SITES] = { { .old = &edit->elf->sections[resizes->section] } };
+    const struct place *outgrown = NULL;
     uint64_t savings[OFFCUT_MAX_SITES];
     if (!check_loads(edit, places, err))
         return false;
@@ -402,27 +340,19 @@ bool offcut_segments_fit(struct offcut_edit *edit, const struct offcut_resize *r
         if (!decide(edit, &resizes[i], &places[i], err))
             return false;
         savings[i] = saving_of(edit, &places[i], losses);
+        outgrown = places[i].new->relocated ? &places[i] : outgrown;
     }
     move_ends(edit, places, count);
-    if (!add_segment(edit, losses, err))
-        return false;
-    /* Spare headers go to the largest savings first. */
-    for (size_t round = 0; round < count; round++) {
-        size_t best = 0;
-        for (size_t i = 1; i < count; i++)
-            best = savings[i] > savings[best] ? i : best;
-        if (!savings[best])
-            break;
-        places[best].load = load_of(edit, &places[best]);
-        if (!split(edit, &places[best], losses)) {
-            if (round == 0)
-                return refuse(&places[best],
-                              "no program header can be spared to take the freed pages out of the file; link "
-                              "with -Wl,--build-id to get one",
-                              err);
-            losses->unfreed += savings[best];
-        }
-        savings[best] = 0;
+    if (!reserve_headers(edit, movable, outgrown, savings, count, losses))
+        return refuse(
+            outgrown ? outgrown : places,
+            "it outgrows its place, and what follows the program headers cannot make room for another", err);
+    add_segment(edit);
+    for (size_t i = 0; i < count; i++) {
+        if (!savings[i] || !places[i].tail)
+            continue;
+        places[i].load = load_of(edit, &places[i]);
+        split(edit, &places[i]);
     }
-    return true;
+    return offcut_header_table_finish(edit, movable, err);
 }

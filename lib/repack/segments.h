@@ -3,6 +3,7 @@
 #define OFFCUT_REPACK_SEGMENTS_H
 
 #include "repack/edit.h"
+#include "repack/movable.h"
 
 enum { OFFCUT_MAX_SITES = 16 };
 
@@ -14,14 +15,16 @@ struct offcut_resize {
 /* What could not be had. */
 struct offcut_fit_losses {
     bool build_id_header;   /* the note is still there, but no program header shows it */
-    uint64_t unfreed;       /* bytes that stay in the file for want of a program header */
+    uint64_t unfreed;       /* bytes that stay in the file for want of room for a program header */
     uint64_t before_held;   /* and because a container behind them keeps its address */
     uint64_t for_alignment; /* and because segments are aligned to more than a page */
 };
 
-/* Edits the program headers, and sets each section's change. One that outgrows its place gets a new address;
- * no other section's address changes. Takes from 1 to OFFCUT_MAX_SITES sections. */
+/* Edits the program headers, and sets each section's change. One that outgrows its place gets a new address,
+ * and so may the movable ones; no other section's address changes. Takes from 1 to OFFCUT_MAX_SITES sections.
+ */
 bool offcut_segments_fit(struct offcut_edit *edit, const struct offcut_resize *resizes, size_t count,
-                         struct offcut_fit_losses *losses, struct offcut_error *err);
+                         const struct offcut_movable *movable, struct offcut_fit_losses *losses,
+                         struct offcut_error *err);
 
 #endif
