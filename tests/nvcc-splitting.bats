@@ -110,6 +110,79 @@ END
   assert_same_sass stock.out split.out
 }
 
+@test "a kernel that only writes or only reads a header's shared variable has the stock code" {
+  mkdir library
+  cat >library/state.h <<'END'
+__shared__ int plain[32];
+static __shared__ int second[32];
+__device__ inline int *local() { __shared__ int memory[32]; return memory; }
+template <class T> struct Pool { __device__ static T *get() { __shared__ T memory[32]; return memory; } };
+__device__ inline int *later();
+template <class T> __device__ void put(T value) { later()[threadIdx.x] = value; }
+__device__ inline int *later() { return second; }
+END
+  cat >k.cu <<'END'
+#include <state.h>
+__global__ void write_plain(int *p) { plain[threadIdx.x] = *p; }
+__global__ void read_plain(int *p) { *p = plain[*p]; }
+__global__ void write_local(int *p) { local()[threadIdx.x] = *p; }
+__global__ void use_local(int *p) { local()[threadIdx.x] = 1; __syncthreads(); *p = local()[*p]; }
+__global__ void write_member(int *p) { Pool<int>::get()[threadIdx.x] = *p; }
+__global__ void use_member(int *p) { Pool<int>::get()[threadIdx.x] = 1; __syncthreads(); *p = Pool<int>::get()[*p]; }
+__global__ void write_later(int *p) { put(*p); }
+__global__ void use_later(int *p) { second[threadIdx.x] = 1; __syncthreads(); *p = second[*p]; }
+__global__ void bystander(int *p) { *p = 1; }
+END
+  nvcc_both -cubin k.cu -arch=sm_80 -isystem library
+  assert_parts '.parts == 5'
+  assert_same_sass stock.out split.out
+  cat >k.cu <<'END'
+#include <state.h>
+struct Sink {};
+__device__ void operator<<(Sink, int value) { plain[threadIdx.x] = value; }
+__global__ void write_unseen(int *p) { Sink() << *p; }
+__global__ void read_plain(int *p) { *p = plain[*p]; }
+END
+  nvcc_both -cubin k.cu -arch=sm_80 -isystem library
+  assert_whole 'belong together'
+  cmp stock.out split.out
+}
+
+@test "friend injection leaves the unit whole, from a system header too; hidden friends do not" {
+  mkdir library
+  cat >library/loophole.h <<'END'
+template <int N> struct Key { friend __device__ auto stored(Key); };
+template <int N, class T> struct Store { friend __device__ auto stored(Key<N>) { return T(); } };
+template <int N, class = decltype(stored(Key<N>()))> __device__ constexpr bool is_stored(int) { return true; }
+template <int N> __device__ constexpr bool is_stored(long) { return false; }
+END
+  cat >k.cu <<'END'
+#include <loophole.h>
+__global__ void first(int *p) { *p = sizeof(Store<0, long>); }
+__global__ void second(int *p) { constexpr bool seen = is_stored<0>(0); *p = 777000 + seen; }
+END
+  nvcc_both -ptx k.cu -arch=sm_80 -isystem library -w
+  assert_whole 'order of instantiations'
+  grep -qw 777001 split.out
+  cmp stock.out split.out
+  cat >k.cu <<'END'
+#include <complex>
+#include <cuda/barrier>
+#include <cuda/std/tuple>
+#include <random>
+template <class T> struct Pair {
+    T a, b;
+    friend __device__ Pair operator+(Pair x, const Pair &y) { return { x.a + y.a, x.b + y.b }; }
+    friend __device__ void swap(Pair<T> &x, Pair<T> &y) { Pair z = x; x = y; y = z; }
+};
+__global__ void add(Pair<int> *p) { p[0] = p[1] + p[2]; }
+__global__ void exchange(Pair<float> *p) { swap(p[0], p[1]); }
+END
+  nvcc_both -cubin k.cu -arch=sm_80
+  assert_parts '.parts == 2'
+  assert_same_sass stock.out split.out
+}
+
 @test "nameless objects keep their identity, and nameless types their names" {
   cat >k.cu <<'END'
 struct four { int a[4]; };
@@ -124,6 +197,15 @@ END
   [[ $(grep -c '^.global.*__unnamed_[0-9]*\[' split.out) == 4 ]]
   [[ $(grep -A 30 'entry _Z8is_float' split.out | grep -om 1 '__unnamed_[0-9]*') == \
     "$(sed -n '/entry _Z3put/,/^}/p' split.out | grep -o '__unnamed_[0-9]*' | tail -n 1)" ]]
+  cat >k.cu <<'END'
+template <class T> __device__ const char *tag() { return __func__; }
+__global__ void put(const char **p) { *p = tag<int>(); }
+__global__ void is_float(const char **p, int *same) { *same = *p == tag<float>(); }
+__global__ void bystander(int *p) { *p = 1; }
+END
+  nvcc_both -ptx k.cu -arch=sm_80
+  assert_parts '.parts == 2'
+  [[ $(grep -c '^.global.*__unnamed_' stock.out) == 2 && $(grep -c '^.global.*__unnamed_' split.out) == 2 ]]
   cat >k.cu <<'END'
 template <class T> __device__ T per_type[4];
 template <int N, bool = N <= 1 << 4> __global__ void k(int *p) { struct { int v; } u; *p = per_type<decltype(u)>[*p].v++; }

@@ -3,6 +3,7 @@
  * nothing. Costs are scaled for the partitioner, so that its price of a process is that of the front end. */
 #include "split/cuda_graph.h"
 
+#include "split/cuda_friends.h"
 #include "split/partition.h"
 
 #include <stdlib.h>
@@ -44,21 +45,95 @@ static struct offcut_node *add_node(struct offcut_graph *graph, struct offcut_sp
     return &graph->nodes[graph->node_count++];
 }
 
-static bool add_entity(struct offcut_cuda_graph *self, uint32_t number, uint32_t namesake, uint32_t *seen)
+/* The libraries are full of words that mean something else further down. There a name means something of the
+ * libraries, and if that is declared later, a function that is called. */
+static bool add_mentions(struct offcut_cuda_graph *self, uint32_t number, const struct offcut_map *library,
+                         uint32_t *seen)
 {
-    const struct offcut_cuda_entity *entity = &self->source->entities[number];
-    struct offcut_node *node = add_node(&self->graph, entity->name);
-    node->cost = entity->is_kernel ? KINSHIP_COST : 0;
-    if (entity->binds)
-        offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
-    if (entity->is_library || !(entity->is_kernel || is_helper(entity)))
-        return true;
-    self->weights[number] = offcut_cuda_weigh(entity);
-    bool ok = add_edge(self, namesake, seen);
-    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(entity->text);
-    for (struct offcut_cuda_token token; ok && (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;)
-        if (token.kind == OFFCUT_CUDA_WORD)
-            ok = add_edge(self, offcut_map_get(&self->helpers, token.text), seen);
+    const struct offcut_cuda_entity *entities = self->source->entities;
+    bool ok = true, in_library = entities[number].is_library;
+    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(entities[number].text);
+    for (struct offcut_cuda_token token = offcut_cuda_next(&lexer), next; ok && token.kind != OFFCUT_CUDA_END;
+         token = next) {
+        next = offcut_cuda_next(&lexer);
+        uint32_t target = token.kind == OFFCUT_CUDA_WORD
+                              ? offcut_map_get(in_library ? library : &self->helpers, token.text)
+                              : OFFCUT_NONE;
+        if (target != OFFCUT_NONE && (!in_library || target <= number ||
+                                      (entities[target].is_function && offcut_cuda_is_sign(next, '('))))
+            ok = add_edge(self, target, seen);
+    }
+    return ok;
+}
+
+/* Puts the wanted helpers of the libraries, or those of the user, ahead of their namesakes. */
+static bool chain_namesakes(struct offcut_cuda_graph *self, const bool *wanted, struct offcut_map *library,
+                            uint32_t *namesakes)
+{
+    bool ok = true;
+    for (uint32_t i = (uint32_t)self->source->count; ok && i-- > 0;) {
+        const struct offcut_cuda_entity *entity = &self->source->entities[i];
+        if (!wanted[i] || !is_helper(entity) || entity->is_library != (library != NULL))
+            continue;
+        namesakes[i] = offcut_map_get(&self->helpers, entity->name);
+        ok = offcut_map_put(&self->helpers, entity->name, i) &&
+             (!library || offcut_map_put(library, entity->name, i));
+    }
+    return ok;
+}
+
+static uint32_t first_operator(const struct offcut_cuda_graph *self)
+{
+    return offcut_map_get(&self->helpers, offcut_span_of("operator"));
+}
+
+/* Makes a node for each entity, and edges among the `wanted` ones. */
+static bool connect(struct offcut_cuda_graph *self, const bool *wanted, bool kernels_use_operators)
+{
+    const struct offcut_cuda_entity *entities = self->source->entities;
+    size_t count = self->source->count;
+    uint32_t *namesakes = calloc(count + 1, sizeof *namesakes), *seen = calloc(count + 1, sizeof *seen);
+    struct offcut_map library = { 0 };
+    offcut_map_free(&self->helpers);
+    self->graph.node_count = self->graph.edge_count = 0;
+    bool ok = namesakes && seen && chain_namesakes(self, wanted, &library, namesakes) &&
+              chain_namesakes(self, wanted, NULL, namesakes);
+    for (uint32_t i = 0; ok && i < count; i++) {
+        struct offcut_node *node = add_node(&self->graph, entities[i].name);
+        node->cost = entities[i].is_kernel ? KINSHIP_COST : 0;
+        if (entities[i].binds)
+            offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
+        if (wanted[i])
+            ok = (!is_helper(&entities[i]) || add_edge(self, namesakes[i], seen)) &&
+                 add_mentions(self, i, &library, seen) &&
+                 (!entities[i].is_kernel || !kernels_use_operators ||
+                  add_edge(self, first_operator(self), seen));
+    }
+    offcut_map_free(&library);
+    free(namesakes);
+    free(seen);
+    return ok;
+}
+
+/* Connects the graph again. Of the libraries, only what leads to a shared variable stays. An operator is used
+ * without its name, so if one leads there, every kernel may. */
+static bool keep_ways_to_shared(struct offcut_cuda_graph *self, bool *wanted, struct offcut_error *err)
+{
+    const struct offcut_cuda_source *source = self->source;
+    struct offcut_graph reversed = { 0 };
+    struct offcut_search users = { 0 };
+    bool ok =
+        offcut_graph_reverse(&self->graph, &reversed, err) && offcut_search_open(&users, &reversed, err);
+    for (uint32_t i = 0; ok && i < source->count; i++)
+        if (source->entities[i].has_shared)
+            offcut_search_from(&users, i);
+    for (uint32_t i = 0; ok && i < source->count; i++)
+        wanted[i] &= !source->entities[i].is_library || offcut_search_has(&users, i);
+    ok =
+        ok && connect(self, wanted,
+                      first_operator(self) != OFFCUT_NONE && offcut_search_has(&users, first_operator(self)));
+    offcut_search_close(&users);
+    offcut_graph_free(&reversed);
     return ok;
 }
 
@@ -70,21 +145,22 @@ bool offcut_cuda_graph_open(const struct offcut_cuda_source *source, bool reloca
                                        .graph.nodes = calloc(count + 1, sizeof *out->graph.nodes),
                                        .weights = calloc(count + 1, sizeof *out->weights),
                                        .run_cost = offcut_cuda_front_end_cost(source) };
-    uint32_t *namesakes = calloc(count + 1, sizeof *namesakes), *seen = calloc(count + 1, sizeof *seen);
-    bool ok = out->graph.nodes && out->weights && namesakes && seen && count < OFFCUT_NONE;
-    for (size_t i = count; ok && i-- > 0;) {
+    bool *wanted = calloc(count + 1, sizeof *wanted), library_has_shared = false;
+    bool ok = out->graph.nodes && out->weights && wanted && count < OFFCUT_NONE;
+    for (size_t i = 0; i < count; i++)
+        library_has_shared |= source->entities[i].is_library && source->entities[i].has_shared;
+    for (size_t i = 0; ok && i < count; i++) {
         const struct offcut_cuda_entity *entity = &source->entities[i];
-        namesakes[i] = is_helper(entity) ? offcut_map_get(&out->helpers, entity->name) : OFFCUT_NONE;
-        ok = !is_helper(entity) || offcut_map_put(&out->helpers, entity->name, (uint32_t)i);
-    }
-    for (uint32_t i = 0; ok && i < count; i++) {
-        ok = add_entity(out, i, namesakes[i], seen);
-        if (relocatable && source->entities[i].is_exported)
+        wanted[i] = (entity->is_kernel || is_helper(entity)) && (!entity->is_library || library_has_shared);
+        if (wanted[i] && !entity->is_library)
+            out->weights[i] = offcut_cuda_weigh(entity);
+        if (relocatable && entity->is_exported && !entity->is_library)
             out->run_cost += offcut_cuda_cost(&out->weights[i], OFFCUT_CUDA_USUAL_TRIPS);
     }
-    free(namesakes);
-    free(seen);
-    return ok || offcut_fail_memory(err);
+    ok = ok && connect(out, wanted, false) &&
+         (!source->has_outer_shared || keep_ways_to_shared(out, wanted, err));
+    free(wanted);
+    return (ok || offcut_fail_memory(err)) && offcut_cuda_check_friends(source->text, err);
 }
 
 static uint64_t cost_from(const struct offcut_cuda_graph *self, struct offcut_search *search, uint32_t node,
@@ -95,9 +171,12 @@ static uint64_t cost_from(const struct offcut_cuda_graph *self, struct offcut_se
     offcut_search_from(search, node);
     for (uint32_t i = 0; i < search->count; i++) {
         uint32_t found = search->found[i];
-        if (found < self->source->count)
-            cost += self->source->entities[found].is_library ? LIBRARY_KERNEL_COST
-                                                             : offcut_cuda_cost(&self->weights[found], trips);
+        const struct offcut_cuda_entity *entity =
+            found < self->source->count ? &self->source->entities[found] : NULL;
+        if (entity && !entity->is_library)
+            cost += offcut_cuda_cost(&self->weights[found], trips);
+        else if (entity && entity->is_kernel)
+            cost += LIBRARY_KERNEL_COST;
     }
     return cost;
 }

@@ -16,7 +16,8 @@ struct offcut_cuda_graph {
     json_t *accounts;  /* after grouping; see bottleneck.h */
 };
 
-/* Borrows `source`. Close *out after a failure too. */
+/* Borrows `source`. Fails with OFFCUT_EUNSUPPORTED if one kernel's body can change the meaning of another's,
+ * by friend injection. Close *out after a failure too. */
 bool offcut_cuda_graph_open(const struct offcut_cuda_source *source, bool relocatable,
                             struct offcut_cuda_graph *out, struct offcut_error *err);
 /* Before any compile, from the kernels' uses in the source. On false, *why says why not. */

@@ -177,3 +177,13 @@ struct offcut_cuda_token offcut_cuda_next(struct offcut_cuda_lexer *lexer)
     }
     return take(lexer, OFFCUT_CUDA_END, lexer->end);
 }
+
+bool offcut_cuda_takes_arguments(struct offcut_cuda_token word)
+{
+    static const char *const words[] = { "__attribute__", "decltype", "alignas",  "__typeof__",
+                                         "noexcept",      "requires", "explicit", "__declspec" };
+    for (size_t i = 0; i < OFFCUT_COUNT(words); i++)
+        if (offcut_cuda_is_word(word, words[i]))
+            return true;
+    return false;
+}

@@ -42,6 +42,9 @@ struct offcut_cuda_lexer offcut_cuda_lexer_of(struct offcut_span text);
 /* OFFCUT_CUDA_END comes at the end of the text, and at an obstacle. */
 struct offcut_cuda_token offcut_cuda_next(struct offcut_cuda_lexer *lexer);
 
+/* Whether parentheses after this word in a declaration hold something other than parameters. */
+bool offcut_cuda_takes_arguments(struct offcut_cuda_token word);
+
 static inline bool offcut_cuda_is_sign(struct offcut_cuda_token token, char sign)
 {
     return token.kind == OFFCUT_CUDA_SIGN && token.text.size == 1 && token.text.data[0] == sign;

@@ -11,6 +11,7 @@ struct reader {
     struct offcut_cuda_source *source;
     const char *toolkit;
     bool has_device, has_shared, has_noinline; /* within the present entity */
+    unsigned one_sided; /* those of its shared variables that a kernel might only write or only read */
 };
 
 /* What stands before an entity's first brace or its semicolon. */
@@ -36,6 +37,16 @@ static bool at_attribute(const struct reader *self, const char *name)
     return at_word(self, name) && offcut_cuda_is_sign(self->previous, '(');
 }
 
+/* At the attribute. Each of CUB's collectives has storage for callers that bring none, and few do. Whoever
+ * uses it both writes and reads it, so the join sees which parts share it. */
+static bool declares_cub_storage(const struct reader *self)
+{
+    struct offcut_cuda_lexer ahead = self->lexer;
+    for (unsigned i = 0; i < 3; i++) /* two parentheses and the type */
+        (void)offcut_cuda_next(&ahead);
+    return offcut_cuda_is_word(offcut_cuda_next(&ahead), "private_storage");
+}
+
 static void advance(struct reader *self)
 {
     bool follows_extern = offcut_cuda_is_word(self->token, "extern");
@@ -51,6 +62,7 @@ static void advance(struct reader *self)
         self->lexer.at += strlen("((shared))");
     self->has_device |= at_attribute(self, "device");
     self->has_shared |= at_attribute(self, "shared");
+    self->one_sided += at_attribute(self, "shared") && !declares_cub_storage(self);
     self->has_noinline |= at_attribute(self, "noinline") || at_word(self, "__noinline__");
     if (self->token.text.data[0] == '_')
         self->source->needs_layout |= at_word(self, "__builtin_LINE") || at_word(self, "__builtin_COLUMN") ||
@@ -71,16 +83,6 @@ static bool skip_brackets(struct reader *self, char open, char close)
     return global;
 }
 
-static bool takes_arguments(struct offcut_cuda_token word)
-{
-    static const char *const words[] = { "__attribute__", "decltype", "alignas",  "__typeof__",
-                                         "noexcept",      "requires", "explicit", "__declspec" };
-    for (size_t i = 0; i < OFFCUT_COUNT(words); i++)
-        if (offcut_cuda_is_word(word, words[i]))
-            return true;
-    return false;
-}
-
 static void read_word(const struct reader *self, struct head *head, struct offcut_cuda_entity *entity)
 {
     head->requires += head->is_global && at_word(self, "requires");
@@ -91,7 +93,7 @@ static void read_word(const struct reader *self, struct head *head, struct offcu
     }
     if (head->angles)
         return;
-    if (!takes_arguments(self->token))
+    if (!offcut_cuda_takes_arguments(self->token))
         head->last_word = self->token.text;
     head->is_scope |= at_word(self, "namespace");
     head->is_extern |= at_word(self, "extern");
@@ -99,14 +101,14 @@ static void read_word(const struct reader *self, struct head *head, struct offcu
     head->is_constexpr |= at_word(self, "constexpr");
     head->is_type |= at_word(self, "struct") || at_word(self, "class") || at_word(self, "union");
     entity->is_instantiation |= offcut_cuda_is_word(self->previous, "template") && !head->is_extern;
-    if (!head->named && !takes_arguments(self->token) && !at_word(self, "final"))
+    if (!head->named && !offcut_cuda_takes_arguments(self->token) && !at_word(self, "final"))
         entity->name = self->token.text;
 }
 
 static void read_sign(struct reader *self, struct head *head, struct offcut_cuda_entity *entity)
 {
     if (at_sign(self, '(')) {
-        bool declares = !head->angles && !head->named && !takes_arguments(self->previous);
+        bool declares = !head->angles && !head->named && !offcut_cuda_takes_arguments(self->previous);
         head->is_function |= declares;
         head->named |= declares;
         head->is_global |= skip_brackets(self, '(', ')');
@@ -179,17 +181,22 @@ static bool add_entity(struct offcut_cuda_source *source, const struct offcut_cu
 static bool add_declarator(const struct reader *self, const struct head *head,
                            const struct offcut_cuda_entity *entity, struct offcut_error *err)
 {
-    if (!self->has_shared || head->is_function || head->angles || entity->is_library || !head->last_word.size)
+    if (!self->one_sided || head->is_function || head->angles || !head->last_word.size)
         return true;
-    return add_entity(
-        self->source,
-        &(struct offcut_cuda_entity){ .name = head->last_word, .text = head->last_word, .binds = true }, err);
+    return add_entity(self->source,
+                      &(struct offcut_cuda_entity){ .name = head->last_word,
+                                                    .text = head->last_word,
+                                                    .is_library = entity->is_library,
+                                                    .binds = true,
+                                                    .has_shared = true },
+                      err);
 }
 
 /* From the token before an entity to its last one. */
 static bool read_entity(struct reader *self, struct offcut_error *err)
 {
     self->has_device = self->has_shared = self->has_noinline = false;
+    self->one_sided = 0;
     advance(self);
     struct head head = { 0 };
     struct offcut_cuda_entity entity = { .text = self->token.text, .is_library = is_library(self) };
@@ -214,12 +221,17 @@ static bool read_entity(struct reader *self, struct offcut_error *err)
         }
     }
     entity.text = offcut_span_between(entity.text.data, self->lexer.at);
+    entity.is_function = head.is_function;
     entity.is_host_function =
         head.is_function && !self->has_device && !head.is_constexpr && !entity.is_kernel;
-    entity.binds = !head.is_global && (self->has_shared || (self->has_noinline && self->has_device));
+    entity.has_shared = !head.is_global && self->one_sided;
+    /* The join finds the parts that disagree about a library's function, which is rare. */
+    entity.binds = entity.is_library
+                       ? entity.has_shared
+                       : !head.is_global && (self->has_shared || (self->has_noinline && self->has_device));
     self->source->has_outer_shared |= self->has_shared && !entity.is_kernel;
     return add_declarator(self, &head, &entity, err) &&
-           (!entity.name.size || (entity.is_library && !entity.is_kernel) ||
+           (!entity.name.size || (entity.is_library && entity.is_host_function) ||
             add_entity(self->source, &entity, err));
 }
 

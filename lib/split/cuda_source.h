@@ -15,11 +15,13 @@ struct offcut_cuda_entity {
     struct offcut_span name, text;
     struct offcut_span parameters; /* of a template; empty for anything else */
     bool is_library;               /* from a system header or the toolkit */
-    bool is_host_function;         /* so no kernel reaches it */
-    bool is_instantiation;         /* an explicit one */
-    bool is_exported;              /* a device function that relocatable code keeps */
-    bool binds;                    /* its code or layout depends on which kernels use it */
-    bool is_kernel;                /* a definition; then the body lies between these two */
+    bool is_function;
+    bool is_host_function; /* so no kernel reaches it */
+    bool is_instantiation; /* an explicit one */
+    bool is_exported;      /* a device function that relocatable code keeps */
+    bool binds;            /* its code or layout depends on which kernels use it */
+    bool has_shared;       /* it declares static shared memory, and is no kernel */
+    bool is_kernel;        /* a definition; then the body lies between these two */
     struct offcut_cuda_position open, close;
 };
 

@@ -149,6 +149,13 @@ static bool spells_part_of(struct offcut_span initialiser, struct offcut_span ma
     return found && found > mangled.data && found[-1] == (char)('0' + count % 10);
 }
 
+/* True if the string has a parenthesis, as __PRETTY_FUNCTION__ does. A bare name may be that of several
+ * functions, each of which has its own copy. */
+static bool has_signature(struct offcut_span initialiser)
+{
+    return offcut_span_find(initialiser, ", 40,") != NULL;
+}
+
 /* cicc merges equal strings, but gives each instance of a kernel template its own __func__. `user` is the
  * first function that uses the literal, or NULL. */
 static uint32_t symbol_of_literal(struct matcher *self, const struct offcut_ptx_module *module,
@@ -172,7 +179,7 @@ static uint32_t symbol_of_literal(struct matcher *self, const struct offcut_ptx_
     record->is_object |= literal == OFFCUT_PTX_NVCC_UNNAMED && self->symbols->join->absent &&
                          !is_outline(self, module) &&
                          (record->twin_count || (user && user->kind == OFFCUT_PTX_VARIABLE) ||
-                          !offcut_span_find(item->head, ".align 1 .b8"));
+                          !offcut_span_find(item->head, ".align 1 .b8") || !has_signature(item->body));
     if (record->twin_count) {
         offcut_buf_printf(&self->text, " %u", record->twin_count);
         id = symbol_with_content(self);

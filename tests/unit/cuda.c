@@ -1,4 +1,5 @@
 /* The CUDA source index, the cost model and the texts of parts. */
+#include "split/cuda_friends.h"
 #include "split/cuda_graph.h"
 
 #include "samples.h"
@@ -70,6 +71,52 @@ static void refuses_what_is_uncertain(void **state)
         assert_int_equal(err.code, OFFCUT_EUNSUPPORTED);
         offcut_cuda_source_close(&source);
     }
+}
+
+#define SLOT "template <int N> struct Slot { friend constexpr int f(Slot); }; "
+
+static void tells_injected_friends_from_hidden_ones(void **state)
+{
+    (void)state;
+    static const char *const injected[] = {
+        SLOT "template <int N> struct Take { friend constexpr int f(Slot<N>) { return N; } };",
+        SLOT "template <int N> class __attribute__((packed)) Take final : B<N> { public: constexpr friend "
+             "int (f)(Slot<N>) noexcept { return N; } };",
+        SLOT
+        "template <int N, bool = N < 3> struct Out { struct In { friend decltype(auto) f(Slot<N>) {} }; };",
+        SLOT "template <int N> union Take { using tag = Slot<N>; template <class T = int> friend auto f(tag) "
+             "-> int {} };",
+        "template <int N, bool B> struct S { friend auto f(S<N, false>) {} }; namespace n { extern \"C++\" { "
+        "auto f(S<0, false>); } }",
+        "template <int N> struct S { friend auto f(S); friend auto f(S<N - 1>) {} };",
+        "template <int N> struct S { struct tag; friend auto f(typename S::tag) {} }; auto f(X);",
+        "constexpr int f(W<0> *); template <int N> struct W { friend constexpr int f(W *) { return 1; } };",
+        "constexpr int f(Box<W<0>>); template <int N> struct W { friend constexpr int f(Box<W>) { return 1; "
+        "} };",
+        "constexpr int f(int); template <class> struct W { friend constexpr int f(int) { return 1; } };",
+        "template <int N> struct K { friend auto operator *(K); }; template <int N> struct W { friend auto "
+        "operator*(K<N>) {} };",
+    };
+    static const char *const hidden[] = {
+        "template <class T> void swap(T &, T &); template <class T> struct S { friend void swap(S &, S &) {} "
+        "};",
+        "template <class T> bool operator<(S<T>, S<T>); template <class T> struct S { friend bool "
+        "operator<(const S<T> &, S<T>) {} };",
+        "void f(int); struct S { friend void f(long) {} };",
+        "struct A { void f(int); }; int x = f(1); template <class T> struct S { friend void f(Tag<T>) { "
+        "f(1); } };",
+        "O &operator<<(O &, A); template <class T> struct S { using self = S; friend O &operator<<(O &, "
+        "self) {} };",
+        "template <class T> struct S { friend void f(T); friend class B; void f(int) {} };",
+        "void f(); template <class T> struct A<T>::B : C { friend void f(int, const B &) {} };",
+    };
+    struct offcut_error err;
+    for (size_t i = 0; i < OFFCUT_COUNT(injected); i++)
+        if (offcut_cuda_check_friends(offcut_span_of(injected[i]), &err) || err.code != OFFCUT_EUNSUPPORTED)
+            fail_msg("accepted: %s", injected[i]);
+    for (size_t i = 0; i < OFFCUT_COUNT(hidden); i++)
+        if (!offcut_cuda_check_friends(offcut_span_of(hidden[i]), &err))
+            fail_msg("refused: %s", hidden[i]);
 }
 
 /* `kernels` follows as much padding as the toolkit's headers come to, times `headers`. */
@@ -168,6 +215,8 @@ static void any_text_is_read_or_refused(void **state)
                                           "\\",
                                           "9",
                                           "struct ",
+                                          "friend ",
+                                          "operator",
                                           "[" };
     uint64_t seed = 3;
     for (unsigned round = 0; round < 20000; round++) {
@@ -196,6 +245,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(locates_the_body_after),
         cmocka_unit_test(refuses_what_is_uncertain),
+        cmocka_unit_test(tells_injected_friends_from_hidden_ones),
         cmocka_unit_test(splits_only_where_the_back_end_dominates),
         cmocka_unit_test(a_part_survives_edits_to_other_kernels),
         cmocka_unit_test(any_text_is_read_or_refused),
