@@ -23,7 +23,7 @@ void offcut_memory_open(struct offcut_memory *self, uint64_t per_job)
     *self = (struct offcut_memory){ .per_job = per_job, .ledger_fd = -1 };
     if (per_job == OFFCUT_MEMORY_UNCHECKED)
         return;
-    offcut_headroom_open(&self->headroom, "");
+    offcut_memory_limits_open(&self->limits, "");
     self->ledger_fd = offcut_scratch_open_shared("memory");
 }
 
@@ -88,12 +88,12 @@ bool offcut_memory_suffices(const struct offcut_memory *self)
     if (self->per_job == OFFCUT_MEMORY_UNCHECKED)
         return true;
     uint64_t others = self->ledger_fd < 0 ? 0 : sum_of_locks(self->ledger_fd, 0, INT64_MAX);
-    return others + (self->published >> MIB_BITS) <= offcut_headroom_read(&self->headroom) >> MIB_BITS;
+    return others + (self->published >> MIB_BITS) <= offcut_memory_available(&self->limits) >> MIB_BITS;
 }
 
 void offcut_memory_close(struct offcut_memory *self)
 {
-    offcut_headroom_close(&self->headroom);
+    offcut_memory_limits_close(&self->limits);
     if (self->ledger_fd >= 0)
         close(self->ledger_fd);
     self->ledger_fd = -1;

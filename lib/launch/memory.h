@@ -4,7 +4,7 @@
 #ifndef OFFCUT_LAUNCH_MEMORY_H
 #define OFFCUT_LAUNCH_MEMORY_H
 
-#include "launch/headroom.h"
+#include "base/resources.h"
 
 #define OFFCUT_MEMORY_UNCHECKED UINT64_MAX
 
@@ -13,7 +13,7 @@ struct offcut_memory {
     struct offcut_memory_peak {
         uint64_t bytes, priority;
     } peaks[2]; /* of the parts, and of the jobs that rank above all parts */
-    struct offcut_headroom headroom;
+    struct offcut_memory_limits limits;
     int ledger_fd;
     uint64_t published;
 };

@@ -6,6 +6,7 @@
 #include "launch/tokens.h"
 
 #include "base/file.h"
+#include "base/resources.h"
 #include "base/scratch.h"
 
 #include <fcntl.h>
@@ -69,21 +70,6 @@ static bool open_slots(struct offcut_tokens *tokens)
     return tokens->fd >= 0;
 }
 
-/* A container may see every processor, yet be granted the time of a few. */
-static uint32_t processors_granted(uint32_t visible)
-{
-    struct offcut_buf text = { 0 };
-    struct offcut_error ignored;
-    char *end = NULL;
-    unsigned long quota = offcut_file_read("/sys/fs/cgroup/cpu.max", &text, &ignored)
-                              ? strtoul(offcut_buf_text(&text), &end, 10)
-                              : 0;
-    unsigned long period = quota ? strtoul(end, NULL, 10) : 0;
-    offcut_buf_free(&text);
-    return period && (quota + period - 1) / period < visible ? (uint32_t)((quota + period - 1) / period)
-                                                             : visible;
-}
-
 void offcut_tokens_open(struct offcut_tokens *tokens, uint32_t jobs)
 {
     *tokens = (struct offcut_tokens){ .source = OFFCUT_TOKENS_FIXED, .limit = jobs, .fd = -1 };
@@ -93,9 +79,7 @@ void offcut_tokens_open(struct offcut_tokens *tokens, uint32_t jobs)
         tokens->source = OFFCUT_TOKENS_JOBSERVER;
         return;
     }
-    if (sched_getaffinity(0, sizeof tokens->cpus, &tokens->cpus) != 0)
-        memset(&tokens->cpus, 0xff, sizeof tokens->cpus); /* The machine has more than the set can hold. */
-    tokens->limit = processors_granted((uint32_t)CPU_COUNT(&tokens->cpus));
+    tokens->limit = offcut_processors_available("", &tokens->cpus);
     if (open_slots(tokens))
         tokens->source = OFFCUT_TOKENS_SLOTS;
 }

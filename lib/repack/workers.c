@@ -1,9 +1,10 @@
 /* The heaviest tasks start first, so that none is left running alone at the end. A task waits while those
- * that run may need half of the machine's memory. */
+ * that run may need half of the memory that was available at the start. */
 #include "repack/workers.h"
 
+#include "base/resources.h"
+
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -74,12 +75,13 @@ static int heaviest_first(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static size_t core_count(void)
+static uint64_t memory_available(void)
 {
-    cpu_set_t cpus;
-    long count =
-        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (size_t)count : 1;
+    struct offcut_memory_limits limits;
+    offcut_memory_limits_open(&limits, "");
+    uint64_t bytes = offcut_memory_available(&limits);
+    offcut_memory_limits_close(&limits);
+    return bytes < UINT64_MAX ? bytes : (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
 }
 
 bool offcut_workers_run(struct offcut_task *tasks, size_t count, offcut_task_function *run,
@@ -90,7 +92,6 @@ bool offcut_workers_run(struct offcut_task *tasks, size_t count, offcut_task_fun
                          .finished = PTHREAD_COND_INITIALIZER,
                          .tasks = tasks,
                          .end = count,
-                         .memory_allowed = (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 * (uint64_t)getpagesize(),
                          .run = run,
                          .context = context,
                          .stage = stage,
@@ -98,6 +99,7 @@ bool offcut_workers_run(struct offcut_task *tasks, size_t count, offcut_task_fun
                          .err = err };
     if (!count)
         return true;
+    pool.memory_allowed = memory_available() / 2;
     for (size_t i = 0; i < count; i++) {
         tasks[i].order = i;
         pool.total += tasks[i].weight;
@@ -105,7 +107,8 @@ bool offcut_workers_run(struct offcut_task *tasks, size_t count, offcut_task_fun
     qsort(tasks, count, sizeof *tasks, heaviest_first);
     report(&pool);
     pthread_t threads[MAX_THREADS];
-    size_t wanted = options->jobs ? options->jobs : core_count(), started = 0;
+    cpu_set_t cpus;
+    size_t wanted = options->jobs ? options->jobs : offcut_processors_available("", &cpus), started = 0;
     /* This thread works too, so the job gets done even if no other can be started. */
     while (started + 1 < wanted && started + 1 < count && started < MAX_THREADS &&
            pthread_create(&threads[started], NULL, work, &pool) == 0)

@@ -1,4 +1,5 @@
-/* Runs one function over many tasks on all cores. The outcome does not depend on how many there are. */
+/* Runs one function over many tasks on all the cores that we may use. The outcome does not depend on how many
+ * there are. */
 #ifndef OFFCUT_REPACK_WORKERS_H
 #define OFFCUT_REPACK_WORKERS_H
 

@@ -1,4 +1,5 @@
-/* The memory that is left, read from made-up /proc and /sys folders, and what jobs are expected to need. */
+/* The memory and the processors that are left, read from made-up /proc and /sys folders, and what jobs are
+ * expected to need. */
 #include "launch/memory.h"
 
 #include "base/file.h"
@@ -20,31 +21,31 @@ static void put(const struct offcut_buf *root, const char *folder, const char *n
     offcut_buf_free(&path);
 }
 
-static uint64_t headroom_under(const struct offcut_buf *root)
+static uint64_t available_under(const struct offcut_buf *root)
 {
-    struct offcut_headroom headroom;
-    offcut_headroom_open(&headroom, root->data);
-    uint64_t bytes = offcut_headroom_read(&headroom);
-    offcut_headroom_close(&headroom);
+    struct offcut_memory_limits limits;
+    offcut_memory_limits_open(&limits, root->data);
+    uint64_t bytes = offcut_memory_available(&limits);
+    offcut_memory_limits_close(&limits);
     return bytes;
 }
 
 static void takes_the_tightest_group_of_version_2(void **state)
 {
     const struct offcut_buf *root = *state;
-    assert_int_equal(headroom_under(root), UINT64_MAX);
+    assert_int_equal(available_under(root), UINT64_MAX);
     put(root, "proc", "meminfo", "MemFree: 1 kB\nMemAvailable:      9 kB\n");
     put(root, "proc/self", "cgroup", "0::/a b/c\n");
     put(root, "sys/fs/cgroup/a b/c", "memory.max", "max\n");
-    assert_int_equal(headroom_under(root), 9 * 1024);
+    assert_int_equal(available_under(root), 9 * 1024);
     put(root, "sys/fs/cgroup/a b", "memory.max", "8000\n");
     put(root, "sys/fs/cgroup/a b", "memory.current", "7000\n");
     put(root, "sys/fs/cgroup/a b", "memory.stat", "file 900\ninactive_file 20\nactive_file 300\n");
-    assert_int_equal(headroom_under(root), 1320);
+    assert_int_equal(available_under(root), 1320);
     put(root, "sys/fs/cgroup/a b/c", "memory.high", "500\n");
-    assert_int_equal(headroom_under(root), 500);
+    assert_int_equal(available_under(root), 500);
     put(root, "sys/fs/cgroup/a b/c", "memory.current", "600\n");
-    assert_int_equal(headroom_under(root), 0);
+    assert_int_equal(available_under(root), 0);
 }
 
 static void finds_a_container_of_version_1(void **state)
@@ -52,11 +53,43 @@ static void finds_a_container_of_version_1(void **state)
     const struct offcut_buf *root = *state;
     put(root, "proc/self", "cgroup", "5:cpu:/x\n4:memory:/docker/unseen\n0::/\n");
     put(root, "sys/fs/cgroup/memory", "memory.limit_in_bytes", "9223372036854771712\n");
-    assert_int_equal(headroom_under(root), UINT64_MAX);
+    assert_int_equal(available_under(root), UINT64_MAX);
     put(root, "sys/fs/cgroup/memory", "memory.limit_in_bytes", "8000\n");
     put(root, "sys/fs/cgroup/memory", "memory.usage_in_bytes", "7000\n");
     put(root, "sys/fs/cgroup/memory", "memory.stat", "active_file 1\ntotal_active_file 50\n");
-    assert_int_equal(headroom_under(root), 1050);
+    assert_int_equal(available_under(root), 1050);
+}
+
+static void finds_a_group_below_a_container(void **state)
+{
+    const struct offcut_buf *root = *state;
+    put(root, "proc/self", "cgroup", "4:hugetlb,memory:/docker/unseen/job/step\n");
+    put(root, "sys/fs/cgroup/memory/job/step", "memory.limit_in_bytes", "9000\n");
+    put(root, "sys/fs/cgroup/memory/job", "memory.limit_in_bytes", "700\n");
+    assert_int_equal(available_under(root), 700);
+}
+
+static void obeys_a_quota_at_any_level(void **state)
+{
+    const struct offcut_buf *root = *state;
+    cpu_set_t cpus;
+    uint32_t all = offcut_processors_available(root->data, &cpus);
+    assert_int_equal(all, CPU_COUNT(&cpus));
+    put(root, "proc/self", "cgroup", "0::/a/b\n");
+    put(root, "sys/fs/cgroup/a/b", "cpu.max", "max 100000\n");
+    assert_int_equal(offcut_processors_available(root->data, &cpus), all);
+    put(root, "sys/fs/cgroup/a", "cpu.max", "100001 100000\n");
+    assert_int_equal(offcut_processors_available(root->data, &cpus), all < 2 ? all : 2);
+    put(root, "sys/fs/cgroup/a", "cpu.max", "20000 100000\n");
+    assert_int_equal(offcut_processors_available(root->data, &cpus), 1);
+
+    put(root, "proc/self", "cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/x/y\n0::/a/b\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/x/y", "cpu.cfs_quota_us", "-1\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/x/y", "cpu.cfs_period_us", "100000\n");
+    assert_int_equal(offcut_processors_available(root->data, &cpus), all);
+    put(root, "sys/fs/cgroup/cpu,cpuacct/x", "cpu.cfs_quota_us", "50000\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/x", "cpu.cfs_period_us", "50000\n");
+    assert_int_equal(offcut_processors_available(root->data, &cpus), 1);
 }
 
 static void expects_of_a_part_what_its_cost_suggests(void **state)
@@ -85,8 +118,8 @@ static void counts_what_other_launchers_expect(void **state)
 {
     const struct offcut_buf *root = *state;
     put(root, "proc", "meminfo", "MemAvailable: 1024000 kB\n");
-    struct offcut_memory ours = { .headroom.root = root->data, .ledger_fd = open_ledger(root) };
-    struct offcut_memory theirs = { .headroom.root = root->data, .ledger_fd = open_ledger(root) };
+    struct offcut_memory ours = { .limits.root = root->data, .ledger_fd = open_ledger(root) };
+    struct offcut_memory theirs = { .limits.root = root->data, .ledger_fd = open_ledger(root) };
     /* A third launcher, with a lower process ID and a later lock. */
     int third = open_ledger(root);
     offcut_memory_publish(&ours, 400 * MIB);
@@ -111,6 +144,9 @@ int main(void)
                                         sample_folder_remove),
         cmocka_unit_test_setup_teardown(finds_a_container_of_version_1, sample_folder_make,
                                         sample_folder_remove),
+        cmocka_unit_test_setup_teardown(finds_a_group_below_a_container, sample_folder_make,
+                                        sample_folder_remove),
+        cmocka_unit_test_setup_teardown(obeys_a_quota_at_any_level, sample_folder_make, sample_folder_remove),
         cmocka_unit_test(expects_of_a_part_what_its_cost_suggests),
         cmocka_unit_test_setup_teardown(counts_what_other_launchers_expect, sample_folder_make,
                                         sample_folder_remove),
