@@ -39,6 +39,8 @@ static void print_service(const char *title, const char *name, const char *state
     printf("%s: %s (%s)\n", title, name, state);
     if (text_at(finding, "problem"))
         printf("  %s\n", text_at(finding, "problem"));
+    if (text_at(finding, "note"))
+        printf("  %s\n", text_at(finding, "note"));
 }
 
 static const char *remote_state(const json_t *remote)

@@ -91,6 +91,37 @@ refused() {
   [[ ${lines[0]} == "offcut: warning: OFFCUT_JOSB is not a setting; the nearest is OFFCUT_JOBS" ]]
 }
 
+@test "a character that only looks like a space, a quote or a line end is named" {
+  local nbsp=$'\xc2\xa0' open=$'\xe2\x80\x9c' close=$'\xe2\x80\x9d' zero=$'\xe2\x80\x8b'
+  export OFFCUT_TRUSTED_PROJECTS=$top
+  refused $'# mine\rparts = 7\r' "the line has a carriage return (U+000D); *"
+  refused $'# mine\xe2\x80\xa8parts = 7' "the line has a line separator (U+2028); *"
+  refused "parts$nbsp= 7" "the line has a no-break space (U+00A0); *"
+  refused $'\xef\xbb\xbfparts = 7' "the line has a byte order mark (U+FEFF); *"
+  refused "parts = 7$zero" "parts has a zero-width space (U+200B); *"
+  refused "cache_dir =$nbsp/x" "cache_dir has a no-break space (U+00A0); *"
+  refused "cache_dir = /x$nbsp# mine" "cache_dir has a no-break space (U+00A0); *"
+  refused $'cache_dir = /x\xa0' "cache_dir has a no-break space (byte 0xA0); *"
+  refused "report = $open/a b$close" "report has a curly quote (U+201C); *"
+  refused "runner = srun$nbsp--quiet" "runner has a no-break space (U+00A0); *"
+  refused "remote_token = s3cret$zero" "remote_token has a zero-width space (U+200B); *"
+
+  : >"$project"
+  local setting
+  for setting in "OFFCUT_CACHE_DIR=/x$nbsp" "OFFCUT_JOBS=$nbsp" "OFFCUT_TRUSTED_PROJECTS=/a:$nbsp/b" \
+    "OFFCUT_CONFIG=off$nbsp" "${nbsp}OFFCUT_JOBS=2"; do
+    run -2 env "$setting" offcut true
+    [[ $output == *"${setting%=*} has a no-break space (U+00A0); "* ]]
+  done
+  OFFCUT_REPORT=$'report\r' run -2 offcut true
+  [[ $output == *"OFFCUT_REPORT has a carriage return"* ]]
+
+  # Within a name they are the user's own, as is a letter whose last byte is that of a no-break space.
+  local name=/John$'\xe2\x80\x99's${nbsp}files/voil$'\xc3\xa0'
+  echo "cache_dir = $name # $open$nbsp$close" >"$project"
+  assert_setting cache_dir "$name project"
+}
+
 @test "a file that is absent but named, too large, a pipe or not text is refused" {
   OFFCUT_CONFIG=absent run -2 offcut true
   [[ $output == *"/absent: cannot read"* ]]

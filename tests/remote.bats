@@ -253,6 +253,63 @@ nvcc_by_full_path() {
   assert_split '.parts_compiled == 1 and .remote_writes == 0 and .remote_problem == "write: HTTP status 403"'
 }
 
+@test "a server that answers 403 for a missing entry is written to, and gives hits" {
+  start_unruly
+  export OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/s3
+  CC+=(--cuda-device-only)
+  build
+  assert_split '.remote_misses == 4 and .remote_writes == 4 and .remote_problem == null'
+  forget
+  build
+  assert_split '.remote_hits == 4 and .parts_compiled == 0'
+  OFFCUT_REMOTE_READ_ONLY=1 doctor_says '.reachable and .problem == null and (.note | test("403"))'
+  doctor_says '.reachable and .writable and .problem == null and .note == null'
+  OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/403 doctor_says '(.writable | not) and (.problem | test("403"))'
+}
+
+# The hosts here are never contacted: --show-config only reads the settings.
+@test "a secret is refused for plain HTTP, unless the host is this machine or is allowed by name" {
+  local host
+  for host in cache.invalid 127.0.0.1.invalid localhost.invalid:80 127.0.0.1@cache.invalid '[::2]' /cache.invalid \
+    'cache.invalid\@127.0.0.1' a@127.0.0.1:1@cache.invalid 192.0.2.1; do
+    OFFCUT_REMOTE_CACHE=HTTP://$host/x OFFCUT_REMOTE_TOKEN=$TOKEN run -2 offcut --show-config
+    [[ $output == *"in the clear"*OFFCUT_REMOTE_INSECURE_HOSTS && $output != *$TOKEN* ]]
+  done
+  for host in localhost 127.0.0.1:1 me:pw@127.9.9.9 '[::1]:1'; do
+    OFFCUT_REMOTE_CACHE=http://$host/x OFFCUT_REMOTE_TOKEN=$TOKEN run -0 offcut --show-config
+  done
+  OFFCUT_REMOTE_CACHE=http://cache.invalid/a@b run -0 offcut --show-config
+  OFFCUT_REMOTE_CACHE=https://me:$TOKEN@cache.invalid run -0 offcut --show-config
+
+  export OFFCUT_REMOTE_CACHE=http://me:$TOKEN@cache.invalid:8080
+  run -2 offcut touch ran
+  [[ $output == *"password"*"add cache.invalid to"* && $output != *$TOKEN* && ! -e ran ]]
+  OFFCUT_REMOTE_INSECURE_HOSTS='invalid,1,cache.invalid.x' run -2 offcut --show-config
+  OFFCUT_REMOTE_INSECURE_HOSTS='other, Cache.Invalid' run -0 offcut --show-config
+  echo 'remote_insecure_hosts = cache.invalid' >.offcut.conf
+  OFFCUT_CONFIG='' XDG_CONFIG_HOME=$PWD OFFCUT_SYSTEM_CONFIG=/dev/null run -2 offcut --show-config
+}
+
+@test "a secret for this machine goes past any proxy, and a password to no child" {
+  start_unruly
+  local proxy=$PORT
+  unset PORT no_proxy NO_PROXY
+  start_nginx
+  make_it_small
+  export http_proxy=http://127.0.0.1:$proxy
+  OFFCUT_REMOTE_TOKEN=$TOKEN build
+  assert_split '.remote_writes == 1'
+  forget
+  printf '#!/bin/sh\nenv >>"%s/seen"\nexec "%s" "$@"\n' "$PWD" "${CC[0]}" >job
+  wrap_jobs "$PWD/job"
+  export OFFCUT_REMOTE_CACHE=http://me:$TOKEN@127.0.0.1:$PORT
+  build
+  assert_split '.remote_misses == 1 and .remote_problem == null'
+  grep -q ^PATH= seen
+  offcut env >>seen
+  run ! grep -e "$TOKEN" -e 'GET http' seen servers.log
+}
+
 @test "libcurl is loaded only for a transfer" {
   start_nginx
   make_it_small

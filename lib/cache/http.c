@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { CONNECTIONS = 16, POLL_MS = 1000, STATUS_NOT_FOUND = 404 };
+enum { CONNECTIONS = 16, POLL_MS = 1000, STATUS_FORBIDDEN = 403, STATUS_NOT_FOUND = 404 };
 
 // clang-format off
 #define FUNCTIONS(X)                                                                            \
@@ -37,6 +37,7 @@ struct offcut_http {
     struct curl_slist *headers;
     struct slot slots[CONNECTIONS];
     size_t busy, moved;
+    bool avoids_proxy;
 };
 
 /* The library is never unloaded: its TLS back end leaves handlers to run at exit. */
@@ -65,11 +66,13 @@ static bool add_header(struct offcut_http *http, const char *start, const char *
     return longer != NULL;
 }
 
-bool offcut_http_open(const char *token, struct offcut_http **out, struct offcut_error *err)
+bool offcut_http_open(const char *token, bool avoids_proxy, struct offcut_http **out,
+                      struct offcut_error *err)
 {
     struct offcut_http *http = calloc(1, sizeof *http);
     if (!http)
         return offcut_fail_memory(err);
+    http->avoids_proxy = avoids_proxy;
     /* An empty Expect saves each large upload a round trip. */
     if (load(http, err) && (((http->multi = http->multi_init()) && add_header(http, "Expect:", "") &&
                              add_header(http, "Content-Type: ", "application/octet-stream") &&
@@ -142,7 +145,7 @@ static bool configure(struct slot *slot)
     return SET(URL, transfer->address.data) && SET(HTTPHEADER, http->headers) && SET(NOSIGNAL, 1L) &&
            SET(USERAGENT, "offcut/" OFFCUT_VERSION) && SET(WRITEFUNCTION, receive) && SET(WRITEDATA, slot) &&
            SET(XFERINFOFUNCTION, note_progress) && SET(XFERINFODATA, slot) && SET(NOPROGRESS, 0L) &&
-           SET(OPENSOCKETFUNCTION, open_socket) &&
+           SET(OPENSOCKETFUNCTION, open_socket) && (!http->avoids_proxy || SET(PROXY, "")) &&
            (!authorities || !*authorities || SET(CAINFO, authorities)) &&
            (!transfer->is_put || (SET(CUSTOMREQUEST, "PUT") && SET(POSTFIELDS, transfer->body.data) &&
                                   SET(POSTFIELDSIZE, (long)transfer->body.size)));
@@ -186,6 +189,8 @@ static struct offcut_transfer *conclude(struct slot *slot, CURLcode result)
         transfer->end = OFFCUT_TRANSFER_DONE;
     else if (status == STATUS_NOT_FOUND && !transfer->is_put)
         transfer->end = OFFCUT_TRANSFER_ABSENT;
+    else if (status == STATUS_FORBIDDEN && !transfer->is_put)
+        transfer->end = OFFCUT_TRANSFER_FORBIDDEN;
     else
         (void)snprintf(problem, sizeof transfer->problem, "HTTP status %ld", status);
     release(slot);
@@ -223,9 +228,10 @@ void offcut_http_close(struct offcut_http *http)
 
 #else
 
-bool offcut_http_open(const char *token, struct offcut_http **out, struct offcut_error *err)
+bool offcut_http_open(const char *token, bool avoids_proxy, struct offcut_http **out,
+                      struct offcut_error *err)
 {
-    (void)token, (void)out;
+    (void)token, (void)avoids_proxy, (void)out;
     return offcut_fail(err, OFFCUT_EUNSUPPORTED, "this Offcut was built without libcurl");
 }
 

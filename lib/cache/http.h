@@ -8,7 +8,13 @@
 
 enum { OFFCUT_TRANSFER_MOST_BYTES = 64 << 20 };
 
-enum offcut_transfer_end { OFFCUT_TRANSFER_FAILED, OFFCUT_TRANSFER_ABSENT, OFFCUT_TRANSFER_DONE };
+enum offcut_transfer_end {
+    OFFCUT_TRANSFER_FAILED,
+    OFFCUT_TRANSFER_ABSENT,
+    OFFCUT_TRANSFER_FORBIDDEN, /* of a GET; S3 says so for an absent key, to a client that may not list them
+                                */
+    OFFCUT_TRANSFER_DONE,
+};
 
 struct offcut_transfer {
     struct offcut_buf address;
@@ -20,8 +26,9 @@ struct offcut_transfer {
 
 struct offcut_http;
 
-/* `token` may be NULL. */
-bool offcut_http_open(const char *token, struct offcut_http **out, struct offcut_error *err);
+/* `token` may be NULL. With `avoids_proxy`, the environment's proxy is not used. */
+bool offcut_http_open(const char *token, bool avoids_proxy, struct offcut_http **out,
+                      struct offcut_error *err);
 bool offcut_http_has_room(const struct offcut_http *http);
 /* Needs room. Borrows the transfer until offcut_http_advance() returns it, or until the close. */
 bool offcut_http_start(struct offcut_http *http, struct offcut_transfer *transfer);

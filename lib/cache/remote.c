@@ -14,6 +14,7 @@
 #include "cache/entry.h"
 #include "cache/http.h"
 #include "cache/outage.h"
+#include "cache/url.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +58,7 @@ struct queue {
 struct offcut_remote {
     struct offcut_buf base, token, outage;
     enum offcut_remote_layout layout;
-    bool is_http, read_only;
+    bool is_http, read_only, avoids_proxy;
     double timeout;
     int wake_fd;
 
@@ -147,6 +148,7 @@ struct offcut_remote *offcut_remote_open(const struct offcut_remote_options *opt
     self->layout = options->layout;
     self->is_http = is_http(base.data);
     self->read_only = options->read_only;
+    self->avoids_proxy = offcut_url_exposure(options) == OFFCUT_EXPOSURE_LOOPBACK;
     self->patience = self->timeout = (options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS) / 1e3;
     self->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     pthread_mutex_init(&self->lock, NULL);
@@ -267,7 +269,8 @@ static void *serve_http(void *owner)
     struct offcut_remote *self = owner;
     struct offcut_http *http = NULL;
     struct offcut_error err;
-    bool opened = offcut_http_open(self->token.size ? self->token.data : NULL, &http, &err);
+    bool opened =
+        offcut_http_open(self->token.size ? self->token.data : NULL, self->avoids_proxy, &http, &err);
     pthread_mutex_lock(&self->lock);
     self->probe_sent = offcut_now();
     if (!opened)
@@ -435,7 +438,8 @@ bool offcut_remote_collect(struct offcut_remote *self, struct offcut_remote_requ
 
     pthread_mutex_lock(&self->lock);
     self->summary.hits += hit;
-    self->summary.misses += end == OFFCUT_TRANSFER_ABSENT;
+    self->summary.misses += end == OFFCUT_TRANSFER_ABSENT || end == OFFCUT_TRANSFER_FORBIDDEN;
+    self->summary.forbidden += end == OFFCUT_TRANSFER_FORBIDDEN;
     self->summary.failures += end == OFFCUT_TRANSFER_FAILED;
     if (hit) {
         credit(self, CREDIT_PER_HIT);

@@ -11,8 +11,9 @@
 enum offcut_remote_layout { OFFCUT_LAYOUT_SUBDIRS, OFFCUT_LAYOUT_FLAT, OFFCUT_LAYOUT_BAZEL };
 
 struct offcut_remote_options {
-    const char *location; /* an http, https or file URL, or an absolute path */
-    const char *token;    /* may be NULL */
+    const char *location;       /* an http, https or file URL, or an absolute path */
+    const char *token;          /* may be NULL */
+    const char *insecure_hosts; /* those that may get a secret over plain HTTP, with commas; may be NULL */
     enum offcut_remote_layout layout;
     bool read_only;
     uint32_t timeout_ms; /* 0 for the default */
@@ -20,9 +21,10 @@ struct offcut_remote_options {
 
 struct offcut_remote_summary {
     unsigned hits, misses, writes;
-    unsigned damaged;  /* entries that were refused */
-    unsigned failures; /* look-ups and writes that failed, or that were left out after a failure */
-    char problem[160]; /* the first; empty if there was none */
+    unsigned forbidden; /* of the misses: those that a server answered with status 403 */
+    unsigned damaged;   /* entries that were refused */
+    unsigned failures;  /* look-ups and writes that failed, or that were left out after a failure */
+    char problem[160];  /* the first; empty if there was none */
 };
 
 struct offcut_remote;
@@ -34,7 +36,8 @@ bool offcut_remote_is_token(const char *text);
 /* The path within a location; NULL if it names a server. */
 const char *offcut_remote_folder(const char *location);
 
-/* Copies the options. `local_dir`, which may be NULL, is for outage.h. NULL for want of resources. */
+/* Copies the options, whose secret must not be exposed to the network (url.h). `local_dir`, which may be
+ * NULL, is for outage.h. NULL for want of resources. */
 struct offcut_remote *offcut_remote_open(const struct offcut_remote_options *options, const char *local_dir);
 /* Starts a look-up, which lasts until it is collected, or until the close. May return NULL. */
 struct offcut_remote_request *offcut_remote_ask(struct offcut_remote *remote,

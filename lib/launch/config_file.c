@@ -1,6 +1,7 @@
 #include "launch/config_file.h"
 
 #include "base/file.h"
+#include "launch/lookalikes.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -43,6 +44,28 @@ bool offcut_config_is_word(const char *value, const char *word)
 {
     struct offcut_span text = offcut_config_trim(offcut_span_of(value));
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+bool offcut_config_check_variables(struct offcut_error *err)
+{
+    for (char **entry = environ; *entry; entry++) {
+        struct offcut_span name = { *entry, strcspn(*entry, "=") };
+        const char *found = offcut_span_find(name, "OFFCUT_") ? offcut_lookalike_in(name) : NULL;
+        if (found)
+            return offcut_fail(err, OFFCUT_EUSAGE,
+                               "the name of the variable %.*s has %s; " OFFCUT_LOOKALIKE_ADVICE,
+                               (int)name.size, name.data, found);
+    }
+    static const char *const files[] = { "OFFCUT_CONFIG", "OFFCUT_SYSTEM_CONFIG" };
+    for (size_t i = 0; i < OFFCUT_COUNT(files); i++) {
+        const char *path = offcut_config_variable(files[i]);
+        const char *found = path && !offcut_config_is_word(path, "off")
+                                ? offcut_lookalike_around_words(offcut_span_of(path))
+                                : NULL;
+        if (found)
+            return offcut_fail(err, OFFCUT_EUSAGE, "%s has %s; " OFFCUT_LOOKALIKE_ADVICE, files[i], found);
+    }
+    return true;
 }
 
 static void name_file(const char *path, struct offcut_config_file *out)
@@ -160,11 +183,19 @@ bool offcut_config_next(const struct offcut_config_file *file, struct offcut_spa
     line->key.size = 0;
     for (struct offcut_span text; offcut_span_line(rest, &text);) {
         text = offcut_config_trim(line->number++ ? text : offcut_span_skip_bom(text));
+        const char *found = offcut_lookalike_line_end(text);
+        if (found)
+            return offcut_fail(err, OFFCUT_EUSAGE,
+                               "%s:%u: the line has %s; save the file with LF or CRLF line ends",
+                               file->path.data, line->number, found);
         if (!text.size || *text.data == '#')
             continue;
         const char *equals = memchr(text.data, '=', text.size);
         if (equals)
             line->key = offcut_config_trim(offcut_span_between(text.data, equals));
+        if ((found = offcut_lookalike_in(equals ? line->key : text)))
+            return offcut_fail(err, OFFCUT_EUSAGE, "%s:%u: the line has %s; " OFFCUT_LOOKALIKE_ADVICE,
+                               file->path.data, line->number, found);
         /* The line is not quoted, since it may hold a secret. */
         if (!equals || !is_key(line->key))
             return offcut_fail(err, OFFCUT_EUSAGE, "%s:%u: expected KEY = VALUE, or a comment after #",

@@ -32,6 +32,9 @@ struct offcut_span offcut_config_trim(struct offcut_span text);
 /* Ignores letter case, and white space around `value`. */
 bool offcut_config_is_word(const char *value, const char *word);
 
+/* Fails if a character of lookalikes.h spoils the name of one of our variables, or the path of a file. */
+bool offcut_config_check_variables(struct offcut_error *err);
+
 /* Finds the system's, the user's or the project's file, and appends its contents to *text. A file that is
  * absent is no failure. The caller frees out->path. */
 bool offcut_config_load(enum offcut_origin origin, struct offcut_config_file *out, struct offcut_buf *text,

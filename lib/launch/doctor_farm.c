@@ -59,11 +59,15 @@ json_t *offcut_doctor_remote(const struct offcut_settings *settings)
         reachable = false;
         problem = problem ? problem : "the folder does not exist";
     } else if (written && !seen.hits && !problem) {
-        problem = "an entry that was written is not found again";
+        problem = seen.forbidden ? "an entry that was written cannot be read: HTTP status 403"
+                                 : "an entry that was written is not found again";
     }
-    return json_pack("{s:o, s:b, s:b, s:b, s:o}", "location", shown_value(settings, "remote_cache"),
+    return json_pack("{s:o, s:b, s:b, s:b, s:o, s:s?}", "location", shown_value(settings, "remote_cache"),
                      "read_only", options->read_only, "reachable", reachable, "writable",
-                     written && seen.hits, "problem", offcut_json_text(problem));
+                     written && seen.hits, "problem", offcut_json_text(problem), "note",
+                     seen.forbidden && !written
+                         ? "the look-up got HTTP status 403: a missing entry on S3, or else no access"
+                         : NULL);
 }
 
 uint32_t offcut_doctor_runner_timeout(const struct offcut_settings *settings)

@@ -6,8 +6,8 @@
 #include "base/json.h"
 #include "launch/settings.h"
 
-/* "location", "read_only", "reachable", "writable" and "problem". Unless the cache is read-only, this writes
- * one small entry, always the same, and reads it back. */
+/* "location", "read_only", "reachable", "writable", "problem" and "note". Unless the cache is read-only, this
+ * writes one small entry, always the same, and reads it back. */
 json_t *offcut_doctor_remote(const struct offcut_settings *settings);
 
 /* "prefix", "answers", "problem", and the "signal" that cut the trial short, if one did. */

@@ -17,7 +17,7 @@ enum { MOST_ANCESTORS = 64 };
 /* The program's own file tells, for its name may be a compiler's: ccache is often started through a link. */
 static const char *cache_run_by(long pid)
 {
-    static const char *const caches[] = { "ccache", "sccache" };
+    static const char *const caches[] = { "ccache", "sccache", "buildcache" };
     char link[64], program[PATH_MAX];
     (void)snprintf(link, sizeof link, "/proc/%ld/exe", pid);
     ssize_t size = readlink(link, program, sizeof program - 1);

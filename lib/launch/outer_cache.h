@@ -1,6 +1,6 @@
-/* A compiler cache, ccache or sccache, that has started Offcut. It keeps the output and the messages under a
- * key that covers the command line, but none of Offcut's settings and nothing that Offcut learns of the
- * machine. So there the output must depend on the command line alone. */
+/* A compiler cache, such as ccache or sccache, that has started Offcut. It keeps the output and the messages
+ * under a key that covers the command line, but none of Offcut's settings and nothing that Offcut learns of
+ * the machine. So there the output must depend on the command line alone. */
 #ifndef OFFCUT_LAUNCH_OUTER_CACHE_H
 #define OFFCUT_LAUNCH_OUTER_CACHE_H
 

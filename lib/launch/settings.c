@@ -9,6 +9,8 @@
 
 #include "base/args.h"
 #include "base/nearest.h"
+#include "cache/url.h"
+#include "launch/lookalikes.h"
 #include "launch/memory.h"
 #include "split/split.h"
 
@@ -173,6 +175,8 @@ static const struct row rows[] = {
     { "remote_layout", &a_layout, FIELD(remote.layout), "LAYOUT", "subdirs",
       .help = "how it names entries, or flat or bazel" },
     { "remote_token", &a_token, FIELD(remote.token), "TEXT", NULL, "its bearer token", .flags = SECRET },
+    { "remote_insecure_hosts", &a_text, FIELD(remote.insecure_hosts), "HOSTS",
+      .help = "those that may get it over plain http" },
     { "remote_read_only", &a_switch, FIELD(remote.read_only), "1", "off", .help = "never write to it" },
     { "remote_timeout", &a_count, FIELD(remote.timeout_ms), "MS", "auto",
       "how long it may stall a command; auto is 1000", .most = MAX_TIMEOUT },
@@ -271,6 +275,17 @@ static bool check(const struct row *row, struct offcut_setting_value *value, con
     return false;
 }
 
+/* The value is not quoted, for it may be a secret, and would look right anyway. */
+static bool check_characters(const struct row *row, struct offcut_span text, const char *name,
+                             struct offcut_error *err)
+{
+    bool has_paths =
+        row->kind == &a_path || row->kind == &a_text ||
+        (row->kind == &a_location && (offcut_span_starts(text, "/") || offcut_span_starts(text, "file:")));
+    const char *found = has_paths ? offcut_lookalike_around_words(text) : offcut_lookalike_in(text);
+    return !found || offcut_fail(err, OFFCUT_EUSAGE, "%s has %s; " OFFCUT_LOOKALIKE_ADVICE, name, found);
+}
+
 /* Empties the row's value, for a new text. */
 static struct offcut_setting_value *replace(struct offcut_settings *settings, const struct row *row,
                                             enum offcut_origin origin, unsigned line)
@@ -318,7 +333,7 @@ static bool take_line(struct offcut_settings *settings, enum offcut_origin origi
         offcut_config_add_path(file, line->value, &value->text);
     else
         offcut_buf_add_span(&value->text, line->value);
-    return check(row, value, name, err);
+    return check_characters(row, line->value, name, err) && check(row, value, name, err);
 }
 
 static bool take_file(struct offcut_settings *settings, enum offcut_origin origin, struct offcut_error *err)
@@ -343,7 +358,7 @@ static bool take_variable(struct offcut_settings *settings, const struct row *ro
     struct offcut_setting_value *value = replace(settings, row, OFFCUT_FROM_ENVIRONMENT, 0);
     struct offcut_span span = offcut_span_of(text);
     offcut_buf_add_span(&value->text, row->kind == &a_path ? span : offcut_config_trim(span));
-    return check(row, value, name, err);
+    return check_characters(row, offcut_buf_span(&value->text), name, err) && check(row, value, name, err);
 }
 
 static void preset_cache_dir(struct offcut_buf *dir)
@@ -366,16 +381,31 @@ static bool settle(struct offcut_settings *settings, const struct row *row, stru
            (!value->text.size || row->kind->parse(value->text.data, row, settings));
 }
 
+static bool check_exposure(const struct offcut_settings *settings, struct offcut_error *err)
+{
+    if (!settings->cache_on || offcut_url_exposure(&settings->remote) != OFFCUT_EXPOSURE_NETWORK)
+        return true;
+    struct offcut_span host = offcut_url_host(settings->remote.location);
+    if (!host.size)
+        host = offcut_span_of("its host");
+    return offcut_fail(
+        err, OFFCUT_EUSAGE,
+        "%s would cross the network in the clear, since OFFCUT_REMOTE_CACHE starts with http://; "
+        "use https://, or add %.*s to OFFCUT_REMOTE_INSECURE_HOSTS",
+        settings->remote.token ? "OFFCUT_REMOTE_TOKEN" : "the URL's user and password", (int)host.size,
+        host.data);
+}
+
 bool offcut_settings_read(struct offcut_settings *out, struct offcut_error *err)
 {
     *out = (struct offcut_settings){ .values = calloc(OFFCUT_COUNT(rows), sizeof *out->values) };
     if (!out->values)
         return offcut_fail_memory(err);
-    bool ok = take_file(out, OFFCUT_FROM_SYSTEM, err) && take_file(out, OFFCUT_FROM_USER, err) &&
-              take_file(out, OFFCUT_FROM_PROJECT, err);
+    bool ok = offcut_config_check_variables(err) && take_file(out, OFFCUT_FROM_SYSTEM, err) &&
+              take_file(out, OFFCUT_FROM_USER, err) && take_file(out, OFFCUT_FROM_PROJECT, err);
     for (size_t i = 0; ok && i < OFFCUT_COUNT(rows); i++)
         ok = take_variable(out, &rows[i], err) && settle(out, &rows[i], err);
-    return ok && offcut_strv_ok(&out->warnings, err);
+    return ok && check_exposure(out, err) && offcut_strv_ok(&out->warnings, err);
 }
 
 void offcut_settings_free(struct offcut_settings *settings)
