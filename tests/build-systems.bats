@@ -30,6 +30,16 @@ setup() {
   make -q check all
   run -1 make -q -W factor.h saxpy.o
   run -1 make -q -W factor.h scale.hipfb
+
+  # A pass does not stand for other flags, or for another reference.
+  run -0 make check HIP_ARCHS=gfx90a:xnack-
+  [[ $output != *offcut-check* ]]
+  run -2 make check HIP_ARCHS=gfx906
+  [[ $output == *missing-architecture* && ! -e saxpy.checked ]]
+  cp saxpy reference
+  make saxpy.checked OFFCUT_CHECK_FLAGS=--against=reference
+  cp scale.hipfb reference
+  run -2 make saxpy.checked OFFCUT_CHECK_FLAGS=--against=reference
 }
 
 @test "offcut.mk builds CUDA, for architectures in CMake's spelling" {

@@ -54,8 +54,22 @@ offcut_share = $(if $(findstring n,$(offcut_modes))$(findstring q,$(offcut_modes
 %.fatbin: %.cu
 	$(offcut_share)$(OFFCUT_NVCC) $(CPPFLAGS) $(NVCCFLAGS) -MMD -MP -MF $@.d -fatbin -o $@ $<
 
-%.checked: %
-	$(OFFCUT_CHECK) $(OFFCUT_CHECK_FLAGS) $<
-	@touch $@
+# A pass holds only for the flags that it was given and the files that they name, so the stamp records those.
+# Under -q, which runs nothing, the times alone decide.
+offcut_quote = '$(subst ','\'',$1)'
+offcut_check_files = $(wildcard $(subst ", ,$(subst ', ,$(subst =, ,$(subst @, ,$(OFFCUT_CHECK_FLAGS))))))
+offcut_check_inputs = $(strip $(OFFCUT_CHECK_FLAGS) $(foreach file,$(offcut_check_files),\
+  $(shell find -L $(call offcut_quote,$(abspath $(file))) -type f -exec cksum {} + | sort | cksum)))
+offcut_differs = $(subst x$1,,x$2)$(subst x$2,,x$1)
+offcut_must_check = $(filter-out offcut-always,$?)$(call offcut_differs,$(offcut_check_inputs),$(shell cat $@ 2>&1))
+define offcut_check_recipe
+@rm -f $@
+$(OFFCUT_CHECK) $(OFFCUT_CHECK_FLAGS) $<
+@printf '%s\n' $(call offcut_quote,$(offcut_check_inputs)) >$@
+endef
+
+.PHONY: offcut-always
+%.checked: % $(if $(findstring q,$(offcut_modes)),,offcut-always)
+	$(if $(offcut_must_check),$(offcut_check_recipe))
 
 endif
