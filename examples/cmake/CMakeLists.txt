@@ -16,7 +16,7 @@ else()
   enable_language(HIP)
 endif()
 
-# An ordinary HIP program. One line makes its build parallel, cached per kernel and compressed.
+# An ordinary HIP program. One line makes its build parallel and cached per kernel, and compresses where that is safe.
 add_executable(saxpy saxpy.hip)
 offcut_enable(saxpy)
 

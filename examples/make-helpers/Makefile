@@ -7,7 +7,7 @@ HIPCC = hipcc
 HIPFLAGS = -O3
 # Write features with dashes, as in gfx90a-xnack-: make cannot have a colon in a file name.
 ARCHS = gfx90a gfx1030
-# ROCm 6.2 and later also read fast and max.
+# ROCm 6.2 and later also read fast and max, unless `offcut --doctor` warns of their comgr.
 COMPRESS = off
 # These kernels are so small that they would share one part. Leave this empty for real code.
 SPLITFLAGS = -n 3

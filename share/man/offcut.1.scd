@@ -65,7 +65,9 @@ An empty variable counts as unset. Settings can also be kept in files; see *offc
 	Its limit, in bytes or with K, M, G or T. The default is 5G.
 
 *OFFCUT_COMPRESS*=_MODE_
-	*off*, *fast*, *max*, a zstd level, or the default, *auto*: *fast* if the toolchain's runtime reads it.
+	*off*, *fast*, *max*, a zstd level, or the default, *auto*: *fast* if the toolchain's runtime is shown to
+	read it correctly. Behind ccache or sccache, this variable, *OFFCUT_MIN_ROCM* and *OFFCUT_PARTS* are ignored, and the
+	compiler's own flags decide.
 
 *OFFCUT_MIN_ROCM*=_X.Y_
 	The oldest runtime that *auto* must serve.
@@ -90,6 +92,9 @@ An empty variable counts as unset. Settings can also be kept in files; see *offc
 
 *OFFCUT_REMOTE_TOKEN*=_TEXT_
 	Its bearer token.
+
+*OFFCUT_REMOTE_INSECURE_HOSTS*=_HOSTS_
+	Hosts that may get a token or a password over plain HTTP, with commas between them. Without it, only this machine may.
 
 *OFFCUT_REMOTE_READ_ONLY*=*1*
 	Never write to it.

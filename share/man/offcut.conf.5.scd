@@ -27,6 +27,8 @@ With *OFFCUT_CONFIG=off* no file is read.
 A line is _key_ = _value_. A comment starts with a # at the start of a line or after a space.
 An empty value restores the default. A path may start with ~/, and a relative one starts at the file's folder.
 An unknown key or a wrong value is an error, which names the file, the line and the nearest valid word.
+So is a no-break space, a zero-width character or a curly quote around a key or a value, or a line that ends in a lone
+carriage return; the error names the character.
 
 ```
 cache_dir = /scratch/offcut
