@@ -74,9 +74,22 @@ assert_fatbin() {
   return 1
 }
 
+# Whether the toolchain's comgr, with one cache, gives two compressed bundles their own contents.
+comgr_is_sound() {
+  local folder name id=hipv4-amdgcn-amd-amdhsa--gfx90a
+  folder=$(mktemp -d -p "$BATS_TEST_TMPDIR")
+  for name in first other; do
+    echo "$name" >"$folder/$name"
+    offcut-bundle -type=o -compress -targets="$id" -input="$folder/$name" -output="$folder/bundle" >&2 &&
+      AMD_COMGR_CACHE_DIR=$folder/cache "$BUILD/tools/comgr-oracle" unbundle "$folder/bundle" "$id" "$folder/found" ||
+      exit
+  done
+  cmp -s "$folder/other" "$folder/found"
+}
+
 # What assert_bundle finds if compression is left to auto.
 automatic() {
-  if (($(hip_release) >= 602)); then echo zstd; else echo plain; fi
+  if (($(hip_release) >= 602)) && comgr_is_sound; then echo zstd; else echo plain; fi
 }
 
 assert_same_code() {
