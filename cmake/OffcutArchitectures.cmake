@@ -1,10 +1,21 @@
 # Architecture names. The rules are those of lib/target/arch.c; they are needed here before anything is built.
 include_guard(GLOBAL)
 
+# Sets `out` to the rows of the table of GPUs that match `pattern`. The table is installed beside this file.
+function(_offcut_gpu_rows pattern out)
+  set(table "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gpus.in")
+  if(NOT EXISTS "${table}")
+    set(table "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../lib/target/gpus.in")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+  file(STRINGS "${table}" rows REGEX "${pattern}")
+  set(${out} "${rows}" PARENT_SCOPE)
+endfunction()
+
 # Sets `out` to the target ID as clang spells it: gfx90a:sramecc+:xnack- for GFX90A-xnack--sramecc+.
 function(_offcut_normalize_architecture caller name out)
   string(TOLOWER "${name}" lower)
-  set(processor "gfx[0-9]+(-[0-9]+)?-generic|gfx[0-9][0-9a-f][0-9a-f]+")
+  set(processor "gfx[0-9]+(-[0-9]+)?-generic|gfx[0-9][0-9a-f][0-9a-f]+(-strict)?")
   if(NOT lower MATCHES "^(${processor})(([-:](sramecc|xnack)[-+])*)$" OR lower MATCHES "xnack.*xnack|sramecc.*sramecc")
     message(FATAL_ERROR
       "${caller}: '${name}' is not an AMD architecture such as gfx90a, gfx90a:xnack- or gfx11-generic")
@@ -41,11 +52,7 @@ endfunction()
 
 # Sets `out` to the processors that a generic target covers; empty for any other name.
 function(_offcut_covered_processors generic out)
-  set(covers_gfx9-generic gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c)
-  set(covers_gfx9-4-generic gfx942 gfx950)
-  set(covers_gfx10-1-generic gfx1010 gfx1011 gfx1012 gfx1013)
-  set(covers_gfx10-3-generic gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036)
-  set(covers_gfx11-generic gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153)
-  set(covers_gfx12-generic gfx1200 gfx1201)
-  set(${out} "${covers_${generic}}" PARENT_SCOPE)
+  _offcut_gpu_rows("^AMD_GPU.*, \"${generic}\"," rows)
+  list(TRANSFORM rows REPLACE "^AMD_GPU.\"([^\"]+)\".*$" "\\1")
+  set(${out} "${rows}" PARENT_SCOPE)
 endfunction()

@@ -62,6 +62,14 @@ function(_offcut_cuda_lookup_rows architectures file_count out)
   set(${out} "${rows}" PARENT_SCOPE)
 endfunction()
 
+# Sets `out` to the rows that give the family of each NVIDIA GPU.
+function(_offcut_cuda_family_rows out)
+  _offcut_gpu_rows("^NVIDIA_GPU" rows)
+  list(TRANSFORM rows REPLACE "^NVIDIA_GPU.([0-9]+, [0-9]+).*$" "    { \\1 },\n")
+  string(JOIN "" rows ${rows})
+  set(${out} "${rows}" PARENT_SCOPE)
+endfunction()
+
 function(_offcut_add_embedding caller language name files architectures folder per_config)
   if(CMAKE_C_COMPILER_LOADED)
     set(extension c)
@@ -87,6 +95,7 @@ function(_offcut_add_embedding caller language name files architectures folder p
   list(LENGTH files count)
   if(language STREQUAL "CUDA")
     _offcut_cuda_lookup_rows("${architectures}" ${count} rows)
+    _offcut_cuda_family_rows(families)
     set(loader cuModuleLoadData)
     set(device_name_text [[the device's compute capability, such as "sm_90" for 9.0]])
   else()

@@ -106,3 +106,26 @@ offcut_add_check(shared ARCHITECTURES)|ARCHITECTURES needs a value
 offcut_add_check(shared NAME a POST_BUILD)|NAME is for a test
 END
 }
+
+@test "the modules know the tools' GPUs, installed and in the source tree" {
+  local modules
+  cat >gpus.cmake <<'END'
+include("${modules}/OffcutArchitectures.cmake")
+foreach(generic IN ITEMS gfx11-generic gfx11-7-generic gfx12-5-generic gfx13-generic gfx1100)
+  _offcut_covered_processors(${generic} covered)
+  message("${covered}")
+endforeach()
+_offcut_parse_architectures(test "GFX1250-strict-sramecc+ gfx1250" names)
+message("${names}")
+END
+  for modules in "$ROOT/cmake" "$(dirname "$(find "$PREFIX" -name OffcutConfig.cmake)")"; do
+    diff - <(cmake "-Dmodules=$modules" -P gpus.cmake 2>&1) <<'END'
+gfx1100;gfx1101;gfx1102;gfx1103;gfx1150;gfx1151;gfx1152;gfx1153;gfx1154
+gfx1170;gfx1171;gfx1172
+gfx1250;gfx1251
+gfx1310
+
+gfx1250-strict:sramecc+;gfx1250
+END
+  done
+}

@@ -124,7 +124,7 @@ END
   project C <<'END'
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Werror)
 offcut_add_fatbin(my-kernels SOURCES k.cu PER_ARCHITECTURE EMBED
-  ARCHITECTURES sm_80 86 90a-real 100f 100a-real COMPILE_DEFINITIONS "TEXT=\"a, b\"" "PAIR=(1,2)"
+  ARCHITECTURES sm_80 86 sm_87 90a-real 100f 100a-real COMPILE_DEFINITIONS "TEXT=\"a, b\"" "PAIR=(1,2)"
   INCLUDE_DIRECTORIES "a, b" COMPILE_OPTIONS -w)
 add_executable(find find.c)
 target_link_libraries(find PRIVATE my-kernels)
@@ -133,13 +133,28 @@ END
   build
   assert_fatbin "my build/my-kernels-100f.fatbin" compute_100f=1:zstd sm_100f=1:zstd
   local pair device
-  for pair in 80:sm_80 86:86 89:86 90:sm_90a 100:sm_100a 103:100f 110:86 121:86; do
+  for pair in 80:sm_80 86:86 87:sm_87 88:86 89:86 90:sm_90a 100:sm_100a 103:100f 107:100f 110:86 121:86; do
     assert_finds "sm_${pair%:*}" "my-kernels-${pair#*:}.fatbin"
   done
   for device in sm_75 sm_ sm_90x 90 gfx90a sm_4294967386 ""; do
     assert_finds_nothing "$device"
   done
   assert_finds_nothing
+}
+
+@test "the look-up gives a Tegra no desktop GPU's cubin" {
+  kernel one >"my src/k.cu"
+  finder >"my src/find.c"
+  project C <<'END'
+offcut_add_fatbin(my-kernels SOURCES k.cu EMBED ARCHITECTURES sm_80)
+add_executable(find find.c)
+target_link_libraries(find PRIVATE my-kernels)
+END
+  configure
+  build
+  assert_finds sm_89 my-kernels.fatbin
+  assert_finds_nothing sm_87
+  assert_finds_nothing sm_88
 }
 
 @test "NVIDIA architectures are understood in every spelling" {

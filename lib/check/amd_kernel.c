@@ -138,7 +138,8 @@ static bool check_limits(const struct exam *exam)
                             "this GPU has no waves of %" PRIu32 " threads", wave_size);
         return false;
     }
-    (void)within(exam, OFFCUT_KEY_LDS, limits->lds);
+    bool has_both = limits->joins_lds && exam->values[OFFCUT_KEY_WGP_MODE] != 0;
+    (void)within(exam, OFFCUT_KEY_LDS, limits->lds * (has_both ? 2 : 1));
     (void)within(exam, OFFCUT_KEY_SCRATCH, offcut_amd_most_scratch(limits, wave_size));
     return within(exam, OFFCUT_KEY_VGPRS, limits->most_vgprs) &&
            within(exam, OFFCUT_KEY_AGPRS, MOST_OF_A_KIND) && within(exam, OFFCUT_KEY_SGPRS, OFFCUT_MAX_SGPRS);

@@ -68,11 +68,25 @@ static bool keep_newest(struct offcut_choice *choices, size_t count, enum offcut
     return newest != 0;
 }
 
+/* A Tegra with no cubin of its own may yet load the nearest of its major version. */
+static void keep_disputed(struct offcut_choice *choices, size_t count, unsigned device)
+{
+    struct offcut_choice *nearest = NULL;
+    for (struct offcut_choice *choice = choices; choice < choices + count; choice++)
+        if (choice->form == OFFCUT_FORM_CODE && offcut_nvarch_is_disputed(&choice->target.nvidia, device) &&
+            (!nearest || choice->target.nvidia.number > nearest->target.nvidia.number))
+            nearest = choice;
+    if (nearest)
+        nearest->keep = true;
+}
+
 static bool select_for_device(struct offcut_choice *choices, size_t count, const struct offcut_target *wanted,
                               unsigned variants)
 {
     bool found =
         wanted->nvidia.real && keep_newest(choices, count, OFFCUT_FORM_CODE, wanted, false, variants);
+    if (!found && wanted->nvidia.real)
+        keep_disputed(choices, count, wanted->nvidia.number);
     if (!found || wanted->nvidia.ptx)
         found |= keep_newest(choices, count, OFFCUT_FORM_CODE, wanted, true, variants);
     return found;

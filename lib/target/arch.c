@@ -14,61 +14,8 @@ static const struct processor {
     unsigned features;   /* those that a target ID may name */
     const char *generic; /* the generic target that covers it */
 } processors[] = {
-    { "gfx600", 0x20, 0, NULL },
-    { "gfx601", 0x21, 0, NULL },
-    { "gfx602", 0x3a, 0, NULL },
-    { "gfx700", 0x22, 0, NULL },
-    { "gfx701", 0x23, 0, NULL },
-    { "gfx702", 0x24, 0, NULL },
-    { "gfx703", 0x25, 0, NULL },
-    { "gfx704", 0x26, 0, NULL },
-    { "gfx705", 0x3b, 0, NULL },
-    { "gfx801", 0x28, XNACK, NULL },
-    { "gfx802", 0x29, 0, NULL },
-    { "gfx803", 0x2a, 0, NULL },
-    { "gfx805", 0x3c, 0, NULL },
-    { "gfx810", 0x2b, XNACK, NULL },
-    { "gfx900", 0x2c, XNACK, "gfx9-generic" },
-    { "gfx902", 0x2d, XNACK, "gfx9-generic" },
-    { "gfx904", 0x2e, XNACK, "gfx9-generic" },
-    { "gfx906", 0x2f, XNACK | SRAMECC, "gfx9-generic" },
-    { "gfx908", 0x30, XNACK | SRAMECC, NULL },
-    { "gfx909", 0x31, XNACK, "gfx9-generic" },
-    { "gfx90a", 0x3f, XNACK | SRAMECC, NULL },
-    { "gfx90c", 0x32, XNACK, "gfx9-generic" },
-    { "gfx940", 0x40, XNACK | SRAMECC, NULL },
-    { "gfx941", 0x4b, XNACK | SRAMECC, NULL },
-    { "gfx942", 0x4c, XNACK | SRAMECC, "gfx9-4-generic" },
-    { "gfx950", 0x4f, XNACK | SRAMECC, "gfx9-4-generic" },
-    { "gfx1010", 0x33, XNACK, "gfx10-1-generic" },
-    { "gfx1011", 0x34, XNACK, "gfx10-1-generic" },
-    { "gfx1012", 0x35, XNACK, "gfx10-1-generic" },
-    { "gfx1013", 0x42, XNACK, "gfx10-1-generic" },
-    { "gfx1030", 0x36, 0, "gfx10-3-generic" },
-    { "gfx1031", 0x37, 0, "gfx10-3-generic" },
-    { "gfx1032", 0x38, 0, "gfx10-3-generic" },
-    { "gfx1033", 0x39, 0, "gfx10-3-generic" },
-    { "gfx1034", 0x3e, 0, "gfx10-3-generic" },
-    { "gfx1035", 0x3d, 0, "gfx10-3-generic" },
-    { "gfx1036", 0x45, 0, "gfx10-3-generic" },
-    { "gfx1100", 0x41, 0, "gfx11-generic" },
-    { "gfx1101", 0x46, 0, "gfx11-generic" },
-    { "gfx1102", 0x47, 0, "gfx11-generic" },
-    { "gfx1103", 0x44, 0, "gfx11-generic" },
-    { "gfx1150", 0x43, 0, "gfx11-generic" },
-    { "gfx1151", 0x4a, 0, "gfx11-generic" },
-    { "gfx1152", 0x55, 0, "gfx11-generic" },
-    { "gfx1153", 0x58, 0, "gfx11-generic" },
-    { "gfx1200", 0x48, 0, "gfx12-generic" },
-    { "gfx1201", 0x4e, 0, "gfx12-generic" },
-    { "gfx1250", 0x49, XNACK | SRAMECC, NULL },
-    { "gfx1251", 0x5a, XNACK | SRAMECC, NULL },
-    { "gfx9-generic", 0x51, XNACK, NULL },
-    { "gfx9-4-generic", 0x5f, XNACK | SRAMECC, NULL },
-    { "gfx10-1-generic", 0x52, XNACK, NULL },
-    { "gfx10-3-generic", 0x53, 0, NULL },
-    { "gfx11-generic", 0x54, 0, NULL },
-    { "gfx12-generic", 0x59, 0, NULL },
+#define AMD_GPU(name, code, features, generic, limits) { name, code, features, generic },
+#include "target/gpus.in"
 };
 
 static const struct processor *find_processor(const char *name)
@@ -79,7 +26,7 @@ static const struct processor *find_processor(const char *name)
     return NULL;
 }
 
-/* The length of the "gfx90a" or "gfx10-3-generic" that text starts with, or 0. */
+/* The length of the "gfx90a", "gfx1250-strict" or "gfx10-3-generic" that text starts with, or 0. */
 static size_t processor_length(const char *text)
 {
     if (!offcut_starts(text, "gfx") || !isdigit((unsigned char)text[3]))
@@ -88,7 +35,8 @@ static size_t processor_length(const char *text)
     if (text[family - 1] == '-' && offcut_starts(text + family, "generic"))
         return family + strlen("generic");
     size_t digits = strspn(text + 3, "0123456789abcdef");
-    return digits >= 3 ? 3 + digits : 0;
+    size_t suffix = offcut_starts(text + 3 + digits, "-strict") ? strlen("-strict") : 0;
+    return digits >= 3 ? 3 + digits + suffix : 0;
 }
 
 /* Takes ":NAME+" or "-NAME-" off the front of *text, unless the feature is already set. */
@@ -194,11 +142,6 @@ bool offcut_arch_can_coexist(const struct offcut_arch *a, const struct offcut_ar
         return true;
     bool name_the_same = !a->sramecc == !b->sramecc && !a->xnack == !b->xnack;
     return name_the_same && (a->sramecc != b->sramecc || a->xnack != b->xnack);
-}
-
-bool offcut_arch_is_known(const struct offcut_arch *arch)
-{
-    return find_processor(arch->processor) != NULL;
 }
 
 static size_t add_settings(struct offcut_arch device, unsigned features, struct offcut_arch *out,

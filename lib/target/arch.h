@@ -35,9 +35,6 @@ bool offcut_arch_runs_on(const struct offcut_arch *code, const struct offcut_arc
  * Runtimes have no best-match rule, so any other pair leaves the choice of code to chance. */
 bool offcut_arch_can_coexist(const struct offcut_arch *a, const struct offcut_arch *b);
 
-/* Whether this release has the processor in its table. */
-bool offcut_arch_is_known(const struct offcut_arch *arch);
-
 enum { OFFCUT_MAX_DEVICES = 32 };
 /* Every device that a name may mean: a generic target's processors, each with the features that the name
  * leaves open set both ways. Those of one processor are adjacent. Returns how many there are. */

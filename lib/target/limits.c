@@ -3,38 +3,34 @@
 enum { KIB = 1024, SIMDS = 4, BARRIERS = 16 };
 enum { WARP = 32, NV_REGISTERS = 65536, NV_REGISTER_GRANULE = 8, NV_RESERVED = 1024 };
 
-/* The first row whose prefix fits. A generic target has the least of its processors. */
+/* clang-format off */
+static const struct offcut_amd_limits
+    gfx6        = { 6,  false, 256,  4,  4,  10, 256,  32 * KIB,  false },
+    gfx7        = { 7,  false, 256,  4,  4,  10, 256,  64 * KIB,  false },
+    gfx8        = { 8,  false, 256,  4,  4,  10, 256,  64 * KIB,  false },
+    gfx9        = { 9,  false, 256,  4,  4,  10, 256,  64 * KIB,  false },
+    gfx90a      = { 9,  true,  512,  8,  8,  8,  512,  64 * KIB,  false },
+    gfx950      = { 9,  true,  512,  8,  8,  8,  512,  160 * KIB, false },
+    gfx101      = { 10, false, 1024, 8,  8,  20, 256,  64 * KIB,  false },
+    gfx103      = { 10, false, 1024, 16, 8,  16, 256,  64 * KIB,  false },
+    gfx11       = { 11, false, 1024, 16, 8,  16, 256,  64 * KIB,  false },
+    gfx11_large = { 11, false, 1536, 24, 8,  16, 256,  64 * KIB,  false },
+    gfx12       = { 12, false, 1536, 24, 8,  16, 256,  64 * KIB,  false },
+    gfx125      = { 12, false, 1024, 16, 16, 16, 1024, 320 * KIB, false },
+    gfx13       = { 13, false, 1024, 16, 8,  16, 256,  96 * KIB,  true };
+/* clang-format on */
+
 static const struct {
-    const char *prefix;
-    struct offcut_amd_limits limits;
+    const char *name;
+    const struct offcut_amd_limits *limits;
 } processors[] = {
-    { "gfx6", { 6, false, 256, 4, 4, 10, 256, 32 * KIB } },
-    { "gfx7", { 7, false, 256, 4, 4, 10, 256, 64 * KIB } },
-    { "gfx8", { 8, false, 256, 4, 4, 10, 256, 64 * KIB } },
-    { "gfx90a", { 9, true, 512, 8, 8, 8, 512, 64 * KIB } },
-    { "gfx94", { 9, true, 512, 8, 8, 8, 512, 64 * KIB } },
-    { "gfx9-4-", { 9, true, 512, 8, 8, 8, 512, 64 * KIB } },
-    { "gfx950", { 9, true, 512, 8, 8, 8, 512, 160 * KIB } },
-    { "gfx9", { 9, false, 256, 4, 4, 10, 256, 64 * KIB } },
-    { "gfx101", { 10, false, 1024, 8, 8, 20, 256, 64 * KIB } },
-    { "gfx10-1-", { 10, false, 1024, 8, 8, 20, 256, 64 * KIB } },
-    { "gfx10", { 10, false, 1024, 16, 8, 16, 256, 64 * KIB } },
-    { "gfx1100", { 11, false, 1536, 24, 8, 16, 256, 64 * KIB } },
-    { "gfx1101", { 11, false, 1536, 24, 8, 16, 256, 64 * KIB } },
-    { "gfx1151", { 11, false, 1536, 24, 8, 16, 256, 64 * KIB } },
-    { "gfx11", { 11, false, 1024, 16, 8, 16, 256, 64 * KIB } },
-    { "gfx120", { 12, false, 1536, 24, 8, 16, 256, 64 * KIB } },
-    { "gfx12-", { 12, false, 1536, 24, 8, 16, 256, 64 * KIB } },
-    { "gfx125", { 12, false, 1024, 16, 16, 16, 1024, 320 * KIB } },
+#define AMD_GPU(name, code, features, generic, limits) { name, &(limits) },
+#include "target/gpus.in"
 };
 
 static const struct offcut_nv_limits capabilities[] = {
-    { 50, 64, 32, 64 },   { 52, 64, 32, 96 },   { 53, 64, 32, 64 },   { 60, 64, 32, 64 },
-    { 61, 64, 32, 96 },   { 62, 64, 32, 64 },   { 70, 64, 32, 96 },   { 72, 64, 32, 96 },
-    { 75, 32, 16, 64 },   { 80, 64, 32, 164 },  { 86, 48, 16, 100 },  { 87, 48, 16, 164 },
-    { 88, 48, 16, 100 },  { 89, 48, 24, 100 },  { 90, 64, 32, 228 },  { 100, 64, 32, 228 },
-    { 101, 48, 24, 228 }, { 103, 64, 32, 228 }, { 110, 48, 24, 228 }, { 120, 48, 24, 100 },
-    { 121, 48, 24, 100 },
+#define NVIDIA_GPU(number, family, warps, blocks, shared_kib) { number, warps, blocks, shared_kib },
+#include "target/gpus.in"
 };
 
 static uint32_t least(uint64_t a, uint32_t b)
@@ -49,9 +45,9 @@ static uint64_t units(uint64_t amount, uint32_t unit)
 
 const struct offcut_amd_limits *offcut_amd_limits(const struct offcut_arch *arch)
 {
-    for (size_t i = 0; offcut_arch_is_known(arch) && i < OFFCUT_COUNT(processors); i++)
-        if (offcut_starts(arch->processor, processors[i].prefix))
-            return &processors[i].limits;
+    for (size_t i = 0; i < OFFCUT_COUNT(processors); i++)
+        if (strcmp(arch->processor, processors[i].name) == 0)
+            return processors[i].limits;
     return NULL;
 }
 

@@ -12,7 +12,8 @@ struct offcut_amd_limits {
     /* For the processor's usual wave size: 64 up to generation 9, then 32. */
     unsigned vgprs_per_simd, granule, encoding_granule;
     unsigned most_waves, most_vgprs;
-    uint32_t lds; /* for one workgroup */
+    uint32_t lds;   /* of one compute unit */
+    bool joins_lds; /* in workgroup processor mode, one workgroup may take that of both compute units */
 };
 
 /* NULL for a processor that is newer than this release. */

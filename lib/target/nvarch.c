@@ -80,10 +80,24 @@ struct offcut_arch_name offcut_nvarch_name(const struct offcut_nvarch *arch)
     return name;
 }
 
-/* A family is a major version, but for 10.1, which CUDA 13 renamed to 11.0. */
-static unsigned family_of(unsigned number)
+static unsigned family_of(unsigned capability)
 {
-    return number == 101 ? 11 : number / 10;
+    static const struct {
+        unsigned number, family;
+    } gpus[] = {
+#define NVIDIA_GPU(number, family, warps, blocks, shared_kib) { number, family },
+#include "target/gpus.in"
+    };
+    for (size_t i = 0; i < OFFCUT_COUNT(gpus); i++)
+        if (gpus[i].number == capability)
+            return gpus[i].family;
+    return capability / 10 * 10;
+}
+
+bool offcut_nvarch_is_disputed(const struct offcut_nvarch *code, unsigned device)
+{
+    bool is_tegra = family_of(device) % 10 != 0;
+    return is_tegra && code->real && code->number < device && family_of(code->number) == device / 10 * 10;
 }
 
 enum offcut_support offcut_nvarch_runs_on(const struct offcut_nvarch *code, unsigned device)

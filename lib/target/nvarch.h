@@ -28,5 +28,8 @@ const char *offcut_nvarch_suffix(const struct offcut_nvarch *arch);
 
 /* The best way in which `code` runs on a device whose compute capability has that number. */
 enum offcut_support offcut_nvarch_runs_on(const struct offcut_nvarch *code, unsigned device);
+/* Whether `code` is a cubin for an earlier desktop GPU of a Tegra device's major version. nvlink refuses such
+ * a pair, and reports on the driver disagree, so the cubin is neither counted on nor thrown away. */
+bool offcut_nvarch_is_disputed(const struct offcut_nvarch *code, unsigned device);
 
 #endif
