@@ -2,36 +2,50 @@
 #include "check/budget.h"
 
 #include "check/names.h"
+#include "check/patterns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { FORMS = 5 };
 
-/* Lines are chained by their pattern, and all those with a wildcard in one chain. */
+/* What the lines with one pattern say about one target: for each figure, the last line that limits it. */
+struct rulings {
+    const char *target;
+    uint32_t next; /* for the same pattern and another target */
+    uint32_t lines[OFFCUT_FIGURE_COUNT];
+};
+
+/* A kernel costs one search of the patterns, and one step for each that matches, however many lines it has.
+ */
 struct index {
     const struct offcut_budget *budget;
-    struct offcut_map exact;
-    uint32_t wildcards, *earlier;
+    struct offcut_patterns patterns;
+    struct chain {
+        uint32_t last_line, rulings;
+    } * chains;        /* by pattern */
+    uint32_t *earlier; /* by line: the one before it with the same pattern */
     bool *is_used;
+    struct rulings *rulings;
+    size_t rulings_count, rulings_capacity;
+    bool failed;
 };
 
 static bool make_index(struct index *index)
 {
     const struct offcut_budget *budget = index->budget;
-    index->wildcards = OFFCUT_NONE;
+    index->chains = calloc(budget->count + 1, sizeof *index->chains);
     index->earlier = calloc(budget->count + 1, sizeof *index->earlier);
     index->is_used = calloc(budget->count + 1, sizeof *index->is_used);
-    if (!index->earlier || !index->is_used)
+    if (!index->chains || !index->earlier || !index->is_used)
         return false;
     for (uint32_t i = 0; i < budget->count; i++) {
-        struct offcut_span pattern = offcut_span_of(budget->lines[i].pattern);
-        bool is_wild = offcut_budget_has_wildcard(pattern.data);
-        index->earlier[i] = is_wild ? index->wildcards : offcut_map_get(&index->exact, pattern);
-        if (is_wild)
-            index->wildcards = i;
-        else if (!offcut_map_put(&index->exact, pattern, i))
+        uint32_t known = index->patterns.count,
+                 number = offcut_patterns_add(&index->patterns, budget->lines[i].pattern);
+        if (number == OFFCUT_NONE)
             return false;
+        index->earlier[i] = number < known ? index->chains[number].last_line : OFFCUT_NONE;
+        index->chains[number] = (struct chain){ i, OFFCUT_NONE };
     }
     return true;
 }
@@ -45,7 +59,7 @@ static bool names_target(struct offcut_span name, const struct offcut_image *ima
     struct offcut_error ignored;
     const struct offcut_target *code = &image->target;
     memcpy(pattern, name.data, name.size < sizeof pattern ? name.size : sizeof pattern - 1);
-    if (offcut_budget_has_wildcard(pattern))
+    if (strpbrk(pattern, "*?"))
         return offcut_name_matches(pattern,
                                    offcut_span_of(image->has_target ? offcut_target_name(code).text : ""));
     if (!image->has_target || !offcut_target_parse(name, &named, &ignored) || named.vendor != code->vendor)
@@ -66,34 +80,70 @@ static bool is_for(const struct offcut_budget_line *line, const struct offcut_im
     return false;
 }
 
-/* `rulings` has, for each figure, the last line so far that limits it. */
-static void consider(struct index *index, uint32_t at, const struct offcut_image *image, uint32_t rulings[])
+/* For one kernel. */
+struct search {
+    struct index *index;
+    const struct offcut_image *image;
+    const char *target; /* equal names are the same pointer */
+    uint32_t *lines;    /* as in rulings, over all patterns so far */
+};
+
+static void clear(uint32_t lines[])
 {
-    const struct offcut_budget_line *line = &index->budget->lines[at];
-    if (!is_for(line, image))
-        return;
-    index->is_used[at] = true;
     for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
-        if (line->limits[f] != OFFCUT_NONE && (rulings[f] == OFFCUT_NONE || rulings[f] < at))
-            rulings[f] = at;
+        lines[f] = OFFCUT_NONE;
 }
 
-static void find_rulings(struct index *index, const struct offcut_span forms[FORMS],
-                         const struct offcut_image *image, uint32_t rulings[])
+/* Works them out on first use. NULL when memory runs out. */
+static const struct rulings *rulings_of(const struct search *search, struct chain *chain)
 {
-    for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
-        rulings[f] = OFFCUT_NONE;
-    for (size_t i = 0; i < FORMS; i++)
-        for (uint32_t at = offcut_map_get(&index->exact, forms[i]); at != OFFCUT_NONE;
-             at = index->earlier[at])
-            consider(index, at, image, rulings);
-    for (uint32_t at = index->wildcards; at != OFFCUT_NONE; at = index->earlier[at]) {
-        size_t i = 0;
-        while (i < FORMS && !offcut_name_matches(index->budget->lines[at].pattern, forms[i]))
-            i++;
-        if (i < FORMS)
-            consider(index, at, image, rulings);
+    struct index *index = search->index;
+    for (uint32_t at = chain->rulings; at != OFFCUT_NONE; at = index->rulings[at].next)
+        if (index->rulings[at].target == search->target)
+            return &index->rulings[at];
+    struct rulings *all =
+        offcut_grow(index->rulings, &index->rulings_capacity, index->rulings_count + 1, sizeof *all);
+    if (!all)
+        return NULL;
+    index->rulings = all;
+    struct rulings *rulings = &all[index->rulings_count];
+    *rulings = (struct rulings){ .target = search->target, .next = chain->rulings };
+    chain->rulings = (uint32_t)index->rulings_count++;
+    clear(rulings->lines);
+    for (uint32_t at = chain->last_line; at != OFFCUT_NONE; at = index->earlier[at]) {
+        const struct offcut_budget_line *line = &index->budget->lines[at];
+        if (!is_for(line, search->image))
+            continue;
+        index->is_used[at] = true;
+        for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
+            if (line->limits[f] != OFFCUT_NONE && rulings->lines[f] == OFFCUT_NONE)
+                rulings->lines[f] = at;
     }
+    return rulings;
+}
+
+static void consider(void *context, uint32_t pattern)
+{
+    const struct search *search = context;
+    const struct rulings *rulings = rulings_of(search, &search->index->chains[pattern]);
+    search->index->failed |= !rulings;
+    for (size_t f = 0; rulings && f < OFFCUT_FIGURE_COUNT; f++)
+        if (search->lines[f] == OFFCUT_NONE ||
+            (rulings->lines[f] != OFFCUT_NONE && search->lines[f] < rulings->lines[f]))
+            search->lines[f] = rulings->lines[f];
+}
+
+static void find_rulings(struct index *index, struct offcut_check *check,
+                         const struct offcut_span forms[FORMS], const struct offcut_image *image,
+                         uint32_t rulings[])
+{
+    const char *target =
+        offcut_check_keep_text(check, image->has_target ? offcut_target_name(&image->target).text : NULL);
+    struct search search = { index, image, target, rulings };
+    clear(rulings);
+    for (size_t i = 0; i < FORMS; i++)
+        if (i == 0 || !offcut_span_equal(forms[i], forms[i - 1]))
+            offcut_patterns_match(&index->patterns, forms[i], consider, &search);
 }
 
 /* AMD's compilers state a size for such a stack too, which a budget may hold them to once it allows the
@@ -185,7 +235,7 @@ void offcut_budget_apply(const struct offcut_budget *budget, struct offcut_check
         const struct offcut_span forms[FORMS] = { offcut_span_of(name), offcut_buf_span(&stable),
                                                   offcut_span_of(readable), offcut_name_short(readable),
                                                   offcut_name_template(offcut_name_short(readable)) };
-        find_rulings(&index, forms, &check->images[kernel->image], rulings);
+        find_rulings(&index, check, forms, &check->images[kernel->image], rulings);
         if (check->images[kernel->image].role == OFFCUT_ROLE_LINK_INPUT) /* Its linked copy counts. */
             continue;
         enum offcut_figure unknown = judge(budget, check, kernel, rulings);
@@ -199,9 +249,11 @@ void offcut_budget_apply(const struct offcut_budget *budget, struct offcut_check
         if (!index.is_used[i])
             offcut_check_report(check, OFFCUT_RULE_UNUSED_BUDGET, offcut_check_spot(check, budget->path),
                                 "line %zu, for %.400s", budget->lines[i].number, budget->lines[i].pattern);
-    (void)offcut_check_has(check, ok && !stable.failed);
+    (void)offcut_check_has(check, ok && !stable.failed && !index.failed);
     offcut_buf_free(&stable);
-    offcut_map_free(&index.exact);
+    offcut_patterns_free(&index.patterns);
+    free(index.chains);
+    free(index.rulings);
     free(index.earlier);
     free(index.is_used);
 }

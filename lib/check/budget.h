@@ -28,7 +28,6 @@ struct offcut_budget {
 bool offcut_budget_parse(const char *path, struct offcut_span text, struct offcut_budget *out,
                          struct offcut_error *err);
 void offcut_budget_free(struct offcut_budget *budget);
-bool offcut_budget_has_wildcard(const char *pattern);
 
 /* Both want check->readable to be set. */
 void offcut_budget_apply(const struct offcut_budget *budget, struct offcut_check *check);

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* Each line with a wildcard is tried on every kernel; the others are looked up. */
-enum { MAX_SIZE = 256 << 20, MAX_WILDCARD_LINES = 4096, MAX_QUOTED = 100 };
+enum { MAX_SIZE = 256 << 20, MAX_QUOTED = 100 };
 
 struct reader {
     struct offcut_budget *budget;
@@ -49,11 +48,6 @@ static const char *keep_word(struct reader *in)
     return offcut_buf_ok(&in->word, in->err) && offcut_strv_ok(texts, in->err)
                ? texts->items[texts->count - 1]
                : NULL;
-}
-
-bool offcut_budget_has_wildcard(const char *pattern)
-{
-    return strpbrk(pattern, "*?") != NULL;
 }
 
 /* A space may follow a comma. */
@@ -151,7 +145,7 @@ static bool read_limit(struct reader *in, struct offcut_budget_line *line)
     return true;
 }
 
-static bool read_line(struct reader *in, size_t number, size_t *wildcard_lines)
+static bool read_line(struct reader *in, size_t number)
 {
     struct offcut_budget *budget = in->budget;
     struct offcut_budget_line line = { .number = number };
@@ -170,9 +164,6 @@ static bool read_line(struct reader *in, size_t number, size_t *wildcard_lines)
     while (skip(in, true))
         if (!read_limit(in, &line))
             return false;
-    if (offcut_budget_has_wildcard(line.pattern) && ++*wildcard_lines > MAX_WILDCARD_LINES)
-        return offcut_fail(in->err, OFFCUT_EFORMAT, "at most %d lines may have a pattern with * or ?",
-                           MAX_WILDCARD_LINES);
     struct offcut_budget_line *lines =
         offcut_grow(budget->lines, &budget->capacity, budget->count + 1, sizeof *lines);
     if (!lines)
@@ -205,10 +196,10 @@ bool offcut_budget_parse(const char *path, struct offcut_span text, struct offcu
         return offcut_fail(err, OFFCUT_EFORMAT, "%s: a budget may have at most %d MiB", path, MAX_SIZE >> 20);
     struct offcut_error cause;
     struct reader in = { .budget = out, .err = &cause };
-    size_t number = 0, wildcard_lines = 0;
+    size_t number = 0;
     bool ok = true;
     for (text = offcut_span_skip_bom(text); ok && take_line(&text, &in);)
-        ok = read_line(&in, ++number, &wildcard_lines);
+        ok = read_line(&in, ++number);
     offcut_buf_free(&in.word);
     return ok || offcut_fail(err, cause.code, "%s:%zu: %s", path, number, cause.text);
 }
