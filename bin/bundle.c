@@ -4,6 +4,7 @@
 #include "format/listing.h"
 
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -61,6 +62,22 @@ int bundle_report(const char *path, const struct offcut_inventory *inventory)
         offcut_buf_free(&text);
     }
     return status;
+}
+
+bool bundle_distrusts(const struct offcut_comgr *comgr)
+{
+    return comgr->verdict == OFFCUT_COMGR_FAULTY || comgr->verdict == OFFCUT_COMGR_UNPROVEN;
+}
+
+void bundle_warn_of_comgr(const char *path, const struct offcut_comgr *comgr, bool is_compressed)
+{
+    if (!is_compressed)
+        (void)fprintf(stderr, BUNDLE_TOOL ": warning: %s: its AMD code is not compressed, because %s\n", path,
+                      comgr->text);
+    else if (comgr->verdict == OFFCUT_COMGR_FAULTY)
+        (void)fprintf(stderr,
+                      BUNDLE_TOOL ": warning: %s: its AMD code is compressed, but %s; use --compress off\n",
+                      path, comgr->text);
 }
 
 static bool is_same_file(const char *a, const char *b)

@@ -5,6 +5,7 @@
 #include "cli.h"
 
 #include "base/file.h"
+#include "format/comgr_probe.h"
 #include "format/fatbin.h"
 #include "format/inventory.h"
 #include "format/nvfatbin.h"
@@ -39,6 +40,13 @@ bool bundle_codec_parse(const char *name, const enum offcut_nvcodec **out, struc
 int bundle_error(const struct offcut_error *err);
 /* Prints the error of each container that has one, and returns the status. */
 int bundle_report(const char *path, const struct offcut_inventory *inventory);
+
+/* Whether a bundle is to stay plain unless the user names a mode. With no comgr at all it is for another
+ * machine, of which nothing is known. */
+bool bundle_distrusts(const struct offcut_comgr *comgr);
+/* Says why the file's bundles are plain, or that they are at risk if they are compressed and comgr is faulty.
+ */
+void bundle_warn_of_comgr(const char *path, const struct offcut_comgr *comgr, bool is_compressed);
 
 struct bundle_inputs {
     struct offcut_view *views;

@@ -13,7 +13,22 @@ struct request {
     struct offcut_bundle_layout layout;
     const enum offcut_nvcodec *codec; /* NULL for auto */
     uint64_t version, max_size;       /* the first is 0 unless given */
+    bool names_mode;
 };
+
+static bool make_bundle(const struct request *request, const struct bundle_inputs *inputs,
+                        struct offcut_buf *out, struct offcut_error *err)
+{
+    struct offcut_bundle_layout layout = request->layout;
+    bool was_wanted = layout.how.mode != OFFCUT_COMPRESS_OFF;
+    const struct offcut_comgr comgr = was_wanted ? offcut_comgr_probe(NULL) : (struct offcut_comgr){ 0 };
+    if (!request->names_mode && bundle_distrusts(&comgr))
+        layout.how.mode = OFFCUT_COMPRESS_OFF;
+    bool ok = offcut_fatbin_create(inputs->items, inputs->count, &layout, request->max_size, out, err);
+    if (ok && was_wanted)
+        bundle_warn_of_comgr(request->output, &comgr, layout.how.mode != OFFCUT_COMPRESS_OFF);
+    return ok;
+}
 
 static bool make(const struct request *request, const struct bundle_inputs *inputs, struct offcut_buf *out,
                  struct offcut_error *err)
@@ -28,7 +43,7 @@ static bool make(const struct request *request, const struct bundle_inputs *inpu
     if (request->codec && *request->codec == OFFCUT_NVCODEC_LZ4)
         return offcut_fail(err, OFFCUT_EUSAGE,
                            "--codec lz4 is for cubins and PTX; HIP runtimes do not read it");
-    return offcut_fatbin_create(inputs->items, inputs->count, &request->layout, request->max_size, out, err);
+    return make_bundle(request, inputs, out, err);
 }
 
 static bool has_targets_flag(int argc, char **argv)
@@ -58,6 +73,7 @@ int bundle_create(int argc, char **argv)
         if (option == 'o') {
             request.output = optarg;
         } else if (option == OPTION_COMPRESS) {
+            request.names_mode = true;
             if (!offcut_compression_parse(optarg, &request.layout.how, &err))
                 return cli_bad_call(BUNDLE_TOOL, "%s", err.text);
         } else if (option == OPTION_CODEC) {

@@ -13,7 +13,8 @@ enum { OPTION_ARCH = BUNDLE_OWN_OPTIONS, OPTION_HOST, OPTION_ALL_SECTIONS };
 static void warn_of_omissions(const char *path, const struct offcut_inventory *inventory)
 {
     for (size_t i = 0; i < inventory->omission_count; i++) {
-        if (inventory->omissions[i].reason == OFFCUT_OMITTED_NO_WRAPPER) /* Those were written. */
+        /* The first kind was written, and the second is an error. */
+        if (offcut_omission_was_read(&inventory->omissions[i]) || inventory->kind == OFFCUT_FILE_PACKED)
             continue;
         struct offcut_buf text = { 0 };
         offcut_listing_omission(&inventory->omissions[i], &text);

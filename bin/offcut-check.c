@@ -9,6 +9,7 @@
 #include "check/examine.h"
 #include "check/options.h"
 #include "check/render.h"
+#include "format/packed.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ enum {
     OPTION_SHARED = OPTION_OUTPUT + OUTPUT_COUNT, /* any of check/options.h */
     OPTION_AGAINST,
     OPTION_BUDGET,
+    OPTION_EXCLUDE,
     OPTION_JSON,
     OPTION_RESOURCES,
     OPTION_ALL,
@@ -63,6 +65,7 @@ static int help(void)
         "  --write-budget FILE  record today's figures as a budget\n"
         "  --against REFERENCE  compare kernels with those of another file or folder\n"
         "  --together           the files make one whole, so only one of them needs device code\n"
+        "  --exclude TEXT       in a folder, pass over paths that contain TEXT\n"
         "  --ignore IDS         leave these findings out\n"
         "  --fail-on IDS        make these findings errors; 'warning' stands for all warnings\n"
         "  --list-checks        show all IDs\n"
@@ -99,6 +102,10 @@ static bool read_value(int option, const char *name, struct call *call, struct o
         options->fingerprints = true;
         offcut_strv_add(&call->references, optarg);
         return offcut_strv_ok(&call->references, err);
+    case OPTION_EXCLUDE:
+        offcut_strv_add(&options->excluded, optarg);
+        return *optarg ? offcut_strv_ok(&options->excluded, err)
+                       : offcut_fail(err, OFFCUT_EUSAGE, "--exclude needs a text");
     case OPTION_BUDGET:
         if (call->budget)
             return offcut_fail(err, OFFCUT_EUSAGE, "--budget is given twice");
@@ -122,6 +129,7 @@ static bool read_options(int argc, char **argv, struct call *call, int *status)
         { "write-budget", required_argument, NULL, OPTION_OUTPUT + OUTPUT_BUDGET },
         { "sarif", required_argument, NULL, OPTION_OUTPUT + OUTPUT_SARIF },
         { "html", required_argument, NULL, OPTION_OUTPUT + OUTPUT_HTML },
+        { "exclude", required_argument, NULL, OPTION_EXCLUDE },
         { "ignore", required_argument, NULL, OPTION_SHARED },
         { "fail-on", required_argument, NULL, OPTION_SHARED },
         { "max-size", required_argument, NULL, OPTION_SHARED },
@@ -170,8 +178,9 @@ static bool holds_code(const char *path)
 {
     struct offcut_view view = { 0 };
     struct offcut_error ignored;
-    bool holds = offcut_file_is_regular(path) && offcut_view_open(path, &view, &ignored) &&
-                 offcut_inventory_kind(view.bytes) != OFFCUT_FILE_UNKNOWN;
+    bool holds =
+        offcut_file_is_regular(path) && offcut_view_open(path, &view, &ignored) &&
+        (offcut_inventory_kind(view.bytes) != OFFCUT_FILE_UNKNOWN || offcut_packed_format(view.bytes, NULL));
     offcut_view_close(&view);
     return holds;
 }
@@ -198,7 +207,9 @@ static bool read_budget(const char *path, struct offcut_budget *out, struct offc
 
 static void compare(struct offcut_check *check, const struct offcut_strv *paths)
 {
-    const struct offcut_check_options options = { .limit = check->options->limit, .fingerprints = true };
+    const struct offcut_check_options options = { .limit = check->options->limit,
+                                                  .fingerprints = true,
+                                                  .excluded = check->options->excluded };
     struct offcut_check reference = { .options = &options };
     for (size_t i = 0; i < paths->count; i++)
         offcut_examine_path(&reference, paths->items[i]);
@@ -277,7 +288,8 @@ static int check_files(const struct call *call, const struct offcut_budget *budg
 
 static int run(int argc, char **argv)
 {
-    struct call call = { .options.limit = OFFCUT_DEFAULT_MAX_SIZE, .style.colour = wants_colour() };
+    struct call call = { .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .probe_comgr = offcut_comgr_probe },
+                         .style.colour = wants_colour() };
     struct offcut_budget budget = { 0 };
     struct offcut_error err;
     int status;
@@ -291,6 +303,7 @@ static int run(int argc, char **argv)
     }
     offcut_budget_free(&budget);
     offcut_targets_free(&call.options.gpus);
+    offcut_strv_free(&call.options.excluded);
     offcut_strv_free(&call.references);
     return status;
 }

@@ -2,10 +2,11 @@
 #include "bundle.h"
 
 #include "base/args.h"
+#include "check/needs.h"
+#include "format/comgr_probe.h"
 #include "format/listing.h"
 #include "repack/repack.h"
 #include "repack/tree.h"
-#include "repack/warn.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -36,6 +37,7 @@ struct request {
     struct offcut_targets targets;
     struct offcut_strv excluded;
     const char *output;
+    struct offcut_comgr comgr;
     bool per_arch, in_place;
 };
 
@@ -51,7 +53,8 @@ static int help(void)
                 "  --in-place         rewrite each file that has device code; keep hard links\n"
                 "  --exclude TEXT     with --in-place: pass over paths that contain TEXT\n"
                 "  --compress MODE    off, fast, max, or a zstd level from 1 to 22. Default: as it is,\n"
-                "                     or fast if nothing else is asked for\n"
+                "                     or fast if nothing else is asked for (off for AMD code, where this\n"
+                "                     machine's comgr mixes up compressed bundles)\n"
                 "  --codec NAME       for NVIDIA code: lz4, zstd (needs the driver of CUDA 12.4), or\n"
                 "                     auto (default): zstd for code from CUDA 13 or later\n"
                 "  --arch LIST        keep only the code that these architectures run\n"
@@ -174,8 +177,11 @@ static int parse(int argc, char **argv, struct request *request)
     options->strip_debug |= options->debug_dir != NULL;
     options->targets = request->targets.items;
     options->target_count = request->targets.count;
-    if (!options->target_count && !options->strip_debug && !request->per_arch)
+    request->comgr = offcut_comgr_probe(NULL);
+    if (!options->compression && !options->target_count && !options->strip_debug && !request->per_arch) {
         options->compression = &request->compression;
+        options->plain_bundles = bundle_distrusts(&request->comgr);
+    }
     const char *jobs = getenv("OFFCUT_JOBS");
     return options->jobs || !jobs || !*jobs ? GO_ON : set_jobs("OFFCUT_JOBS", jobs, request);
 }
@@ -189,7 +195,47 @@ static void print_problem(const char *kind, const char *path, const char *text)
     offcut_buf_free(&shown);
 }
 
-static void report(const struct offcut_product *product)
+static void add_need(enum offcut_vendor vendor, struct offcut_need need, struct offcut_buf *out)
+{
+    if (need.version)
+        offcut_buf_printf(out, "%s%s, for %s", offcut_need_name(vendor, need.version).text,
+                          offcut_need_is_lower_bound(vendor, need.version) ? "" : " or later", need.cause);
+    else
+        offcut_buf_add_text(out, vendor == OFFCUT_VENDOR_AMD ? "no newer ROCm than its code objects do"
+                                                             : "no newer NVIDIA driver than its code does");
+}
+
+/* The checker is asked, so that the two tools cannot disagree. */
+static void report_needs(const struct offcut_product *product, const struct request *request)
+{
+    const char *path = offcut_buf_text(&product->path);
+    unsigned traits = product->result.traits;
+    struct offcut_target own = product->target;
+    struct offcut_targets gpus = request->per_arch ? (struct offcut_targets){ &own, 1, 1 } : request->targets;
+    struct offcut_need needs[2];
+    struct offcut_error err;
+    if (!offcut_needs_of_file(path, gpus, request->options.limit, needs, &err)) {
+        offcut_error_set(&err, err.code, "which runtime it needs is unknown: %s", err.text);
+        print_problem("warning", path, err.text);
+        return;
+    }
+    struct offcut_buf text = { 0 };
+    if (traits & OFFCUT_HAS_CCOB_V1) {
+        offcut_buf_add_text(&text, "--compress, since no ROCm loads a compressed bundle of version 1");
+    } else if (traits & OFFCUT_HAS_AMD || needs[OFFCUT_VENDOR_AMD].version) {
+        add_need(OFFCUT_VENDOR_AMD, needs[OFFCUT_VENDOR_AMD], &text);
+        offcut_buf_add_text(&text, traits & OFFCUT_HAS_CCOB ? ", and a writable temporary folder" : "");
+    }
+    if (traits & OFFCUT_HAS_NVIDIA || needs[OFFCUT_VENDOR_NVIDIA].version) {
+        offcut_buf_add_text(&text, text.size ? "; " : "");
+        add_need(OFFCUT_VENDOR_NVIDIA, needs[OFFCUT_VENDOR_NVIDIA], &text);
+    }
+    if (text.size)
+        printf("%s: needs %s\n", path, text.data);
+    offcut_buf_free(&text);
+}
+
+static void report(const struct offcut_product *product, const struct request *request)
 {
     const struct offcut_repack_result *result = &product->result;
     const char *path = offcut_buf_text(&product->path);
@@ -202,11 +248,10 @@ static void report(const struct offcut_product *product)
     printf("%s: %" PRIu64 " bytes, from %" PRIu64 "; rewrote %zu of %zu container%s\n", path,
            result->size_after, result->size_before, result->changed, result->containers,
            result->containers == 1 ? "" : "s");
-    struct offcut_buf needs = { 0 };
-    offcut_describe_needs(result->traits, &needs);
-    if (needs.size)
-        printf("%s: needs %s\n", path, needs.data);
-    offcut_buf_free(&needs);
+    if (result->traits &
+        (request->options.plain_bundles ? OFFCUT_HAS_PLAIN_BUNDLE | OFFCUT_HAS_CCOB : OFFCUT_HAS_CCOB))
+        bundle_warn_of_comgr(path, &request->comgr, result->traits & OFFCUT_HAS_CCOB);
+    report_needs(product, request);
 }
 
 static int fail(const struct offcut_error *err)
@@ -232,7 +277,7 @@ static int run(const char *input, const char *output, const struct request *requ
     if (bar_shown)
         (void)fputs("\r\033[K", stderr);
     for (size_t i = 0; ok && i < products.count; i++)
-        report(&products.items[i]);
+        report(&products.items[i], request);
     offcut_products_free(&products);
     return ok ? CLI_OK : fail(&err);
 }
@@ -246,6 +291,8 @@ static int run_in_place(char *const paths[], const struct request *request)
     for (; ok && *paths; paths++)
         ok = offcut_tree_add(&tree, *paths, &request->excluded, request->options.limit, &err);
     int worst = ok ? CLI_OK : fail(&err);
+    for (size_t i = 0; ok && i < tree.warnings.count; i++)
+        print_problem("warning", "", tree.warnings.items[i]);
     for (size_t i = 0; ok && i < tree.count; i++) {
         const char *path = tree.files[i].names.items[0];
         int status = run(path, path, request);

@@ -5,6 +5,7 @@ load common
 load format
 load bundle
 load check
+load comgr
 
 setup() {
   check_setup
@@ -203,6 +204,7 @@ assert_edited() {
   done
   bundle_as b $id-unknown-gfx90a=good
   assert_check 1 bundle-id b
+  use_comgr sound
   ccob 2 zstd b >compressed
   assert_clean compressed
   bundle_as b $id--gfx90a=good $id--gfx90a:xnack+=on
@@ -217,6 +219,7 @@ assert_edited() {
 
 @test "bundles that the runtime misreads" {
   amd_setup
+  use_comgr sound
   offcut-bundle create --compress off -o plain good
   for version in 2 3; do
     ccob $version zlib plain >b

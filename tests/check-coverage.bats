@@ -104,6 +104,93 @@ bundle_for() {
   [[ $output == *"'80a'"* ]]
 }
 
+@test "a cubin serves the GPUs for which nvlink takes it, so a Tegra's serves only its own" {
+  need_nvcc12
+  local code gpu compiler served=0
+  ptx_of sm_50 8.0 >k.ptx
+  for code in 50 52 53 60 61 62 70 72 75 80 86 87 88 89; do
+    compiler=$( ((code < 75)) && echo "$NVCC" || echo nvcc)
+    "$compiler" -w -cubin -rdc=true -arch=sm_$code k.ptx -o $code.cubin
+  done
+  for code in 80 86 87 88 89; do
+    for gpu in 80 86 87 88 89; do
+      if "$(cuda_bin)/nvlink" -arch=sm_$gpu $code.cubin -o linked 2>/dev/null; then
+        assert_clean --arch sm_$gpu $code.cubin
+        served=$((served + 1))
+      else
+        assert_check 1 missing-architecture --arch sm_$gpu $code.cubin
+      fi
+    done
+  done
+  ((served == 8))
+  assert_clean --arch sm_52 50.cubin
+  assert_clean --arch sm_61 60.cubin
+  assert_clean --arch sm_75 70.cubin
+  for code in 52:53 61:62 70:72 72:75; do
+    assert_check 1 missing-architecture --arch "sm_${code#*:}" "${code%:*}.cubin"
+  done
+}
+
+@test "repack and extract give no desktop GPU a Tegra's cubin, and leave a Tegra both the cubin and the PTX" {
+  need nvcc
+  local target kept
+  for target in sm_80 sm_86 sm_87; do
+    cubin_of $target $target
+  done
+  offcut-bundle create -o all sm_80 sm_86 sm_87 sm_80.ptx
+  offcut-bundle create -o desktop sm_80 sm_86 sm_80.ptx
+  for kept in all:89:sm_86 all:87:sm_87 all:88:sm_86,compute_80 desktop:87:sm_86,compute_80; do
+    offcut-bundle repack -o out --arch "sm_$(cut -d : -f 2 <<<"$kept")" "${kept%%:*}"
+    assert_listing out "[.containers[].entries[].target] | join(\",\") == \"${kept##*:}\""
+  done
+  assert_check 0 needs-jit --arch sm_87 desktop
+  offcut-bundle create -o bare sm_80
+  run -1 offcut-bundle repack -o out --arch sm_87 bare
+  [[ $output == *"no code for sm_87"* ]]
+  [[ $(offcut-bundle extract -o code --arch sm_89 all | xargs) == "code/all.sm_80.cubin code/all.sm_86.cubin" ]]
+  [[ $(offcut-bundle extract -o code --arch sm_87 all) == code/all.sm_87.cubin ]]
+}
+
+@test "the newest GPUs are known by their codes, and generic targets cover them" {
+  find_compilers
+  need_llvm 22
+  local base name code generic version
+  code_object gfx1150 gfx1150
+  code_object gfx1250 gfx1250
+  # No installed compiler has these targets, so the code of a relative gets their flags, and loses its name.
+  while read -r base name code generic; do
+    version=$([[ $name != *generic ]] || echo 'put(51, 1, 1);')
+    plant "$base" "$name.co" "put(48, 1, $code); $version replace(b'--$base', b'--${base/gfx/xxx}')"
+    assert_listing "$name.co" ".containers[0].entries[0].target == \"$name\""
+    offcut-bundle create --compress off -o "$name" "$name.co"
+    assert_clean --arch "$name${generic:+,$generic}" "$name"
+    assert_result '.kernels | length == 2 and all(.occupancy > 0)'
+  done <<'END'
+gfx1150 gfx1154 0x57
+gfx1150 gfx1170 0x5d
+gfx1150 gfx1171 0x5e
+gfx1150 gfx1172 0x5c
+gfx1150 gfx1310 0x50
+gfx1250 gfx1250-strict 0xeb
+gfx1150 gfx11-generic 0x54 gfx1154
+gfx1150 gfx11-7-generic 0x62 gfx1170,gfx1171,gfx1172
+gfx1250 gfx12-5-generic 0x5b gfx1250,gfx1251
+gfx1150 gfx13-generic 0x63 gfx1310
+END
+  assert_check 1 missing-architecture --arch gfx1170 gfx11-generic
+  assert_check 1 missing-architecture --arch gfx1250 gfx1250-strict
+  assert_check 1 missing-architecture --arch gfx1250-strict gfx1250
+}
+
+@test "sm_107 is known, and is of the family of sm_100" {
+  need nvcc
+  cubin_of sm_100f family
+  cubin_of sm_100 cubin
+  plant cubin rubin 'put(49, 1, 107)'
+  assert_clean --arch sm_107 family rubin
+  assert_result '[.kernels[].occupancy] == [64, 32]'
+}
+
 @test "a program from nvcc passes, though its link adds an empty module for another architecture" {
   need nvcc
   echo '__global__ void k() {} int main() { k<<<1, 1>>>(); }' >k.cu
@@ -242,6 +329,87 @@ END
   run -2 offcut-check --min-driver 12.99 lz4
 }
 
+@test "each PTX version needs its own driver, and one beyond the table never passes" {
+  local version older enough
+  while read -r version older enough; do
+    ptx_of sm_75 "$version" >k.ptx
+    assert_check 1 runtime-too-old --min-driver "$older" k.ptx
+    assert_clean --min-driver "$enough" k.ptx
+  done <<'END'
+6.5 418 440
+9.1 580 590
+9.2 590 13.2
+9.3 595 610
+9.4 13.3 615
+END
+  for version in 9.9 10.0; do
+    ptx_of sm_75 $version >k.ptx
+    assert_check 1 runtime-too-old --min-driver 615 k.ptx
+    assert_check 1 not-examined --min-driver 616 k.ptx
+    assert_check 1 not-examined --min-driver 999 k.ptx
+    assert_result '.files[0].min_driver.lower_bound'
+  done
+}
+
+@test "so does a cubin from a later toolkit, and PTX for a GPU that no cubin serves" {
+  need nvcc
+  cubin_of sm_90 cubin
+  plant cubin later 'put(get(header(".note.nv.cuinfo") + 24, 8) + 28, 2, 140)'
+  assert_check 1 not-examined --min-driver 999 later
+  for target in sm_75 sm_90; do
+    ptx_of $target 9.2 >k.ptx
+    offcut-bundle create -o $target cubin k.ptx
+  done
+  assert_clean --min-driver 590 sm_90
+  assert_check 1 runtime-too-old --min-driver 590 sm_75
+}
+
+@test "SPIR-V in a compressed bundle needs ROCm 7" {
+  find_compilers
+  code_object gfx90a code
+  printf '\3\2\43\7....' >module
+  bundle_as plain hipv4-amdgcn-amd-amdhsa--gfx90a=code hip-spirv64-amd-amdhsa--amdgcnspirv=module
+  ccob 2 zstd plain >compressed
+  local options=(--ignore "not-examined,needs-jit" --min-rocm)
+  assert_clean "${options[@]}" 6.4 plain
+  assert_check 1 runtime-too-old "${options[@]}" 6.4 compressed
+  assert_check 1 runtime-too-old "${options[@]}" 6.4 --arch gfx1100 compressed
+  assert_clean "${options[@]}" 6.4 --arch gfx90a compressed
+  assert_clean "${options[@]}" 7.0 compressed
+  run -0 offcut-bundle repack -o out plain
+  [[ $output == *"needs ROCm 7.0 or later, for SPIR-V in a compressed bundle"* ]]
+}
+
+@test "repack names the runtime that the check does" {
+  find_compilers
+  need nvcc
+  bundle_for amd gfx90a
+  cubin_of sm_80 cubin
+  { ptx_of sm_80 7.8 && seq -f '.global .u32 g%g;' 100; } >old.ptx
+  ptx_of sm_80 9.3 >new.ptx
+  ptx_of sm_80 11.0 >later.ptx
+  for name in old new later; do
+    offcut-bundle create --compress off -o $name $name.ptx
+  done
+  offcut-bundle create -o both cubin new.ptx
+  local file needs option gpus
+  while IFS='|' read -r file needs option gpus; do
+    run -0 offcut-bundle repack -o out "$option" ${gpus:+"$gpus"} "$file"
+    [[ $output == *"out: needs $needs"* ]]
+    run -0 offcut-check ${gpus:+"$gpus"} out
+    [[ $output == *"; needs $needs"* ]]
+  done <<'END'
+amd|ROCm|--compress=off
+cubin|driver 580|--compress=fast
+old|driver 520|--codec=lz4
+old|driver 550|--codec=zstd
+new|driver 610|--codec=zstd
+later|a driver newer than 615|--compress=off
+both|driver 580|--compress=fast
+both|driver 610|--compress=fast|--arch=sm_87
+END
+}
+
 @test "PTX needs a new driver only where it is what runs" {
   need_nvcc12
   ptx_of sm_80 8.4 >k.ptx
@@ -275,6 +443,22 @@ END
   assert_check 2 unreadable "my tree"
   assert_check 0 no-device-code empty
   assert_check 1 missing-architecture --arch gfx90a empty
+}
+
+@test "links lead out of a folder, but not above it, nor out of a staged tree" {
+  mkdir -p tree/lib outside/folder "tree$PWD/outside"
+  for file in tree/lib/own "tree$PWD/outside/staged" outside/{staged,absolute,folder/relative} beside; do
+    ptx_of sm_80 >"$file"
+  done
+  ln -s "$PWD/outside/absolute" "$PWD/outside/staged" ../../outside/folder tree/lib
+  ln -s . tree/again
+  ln -s .. tree/up
+  ln -s / tree/root
+  assert_clean tree
+  assert_result "[.files[].path[5:]] | sort ==
+    ([\"lib/own\", \"lib/absolute\", \"lib/folder/relative\", \"${PWD:1}/outside/staged\"] | sort)"
+  printf 'MZ.nv_fatb' >tree/kernels.dll
+  assert_check 1 not-examined tree
 }
 
 @test "bitcode is not examined, but its targets count" {

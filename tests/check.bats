@@ -82,9 +82,37 @@ END
   run -2 offcut-check --budget absent k.ptx
   echo '* k registers<=1' >sound
   assert_check 1 not-examined --budget sound k.ptx
-  seq -f '* k%g* shared<=0' 5000 >long
-  run -2 offcut-check --budget long k.ptx
-  [[ $output == *"long:4097: at most 4096"* ]]
+}
+
+@test "among many wildcards, the last line that matches counts, as the shell matches them" {
+  need nvcc
+  local names=() patterns=() name i at expected
+  RANDOM=12
+  word() { # LENGTH LETTERS
+    for ((WORD_AT = 0; WORD_AT < $1; WORD_AT++)); do WORD+=${2:RANDOM % ${#2}:1}; done
+  }
+  for ((i = 0; i < 40; i++)); do WORD=k && word $((1 + RANDOM % 7)) ab && names+=("$WORD"); done
+  mapfile -t names < <(printf '%s\n' "${names[@]}" | sort -u)
+  for ((i = 0; i < 60; i++)); do WORD= && word 1 'k*?' && word $((3 + RANDOM % 4)) 'aaabbb*?' && patterns+=("$WORD"); done
+  { ptx_of sm_80 | head -n 3 && printf '.visible .entry %s() { ret; }\n' "${names[@]}"; } >k.ptx
+  nvcc -cubin -arch=sm_80 k.ptx
+  {
+    printf 'sm_80 %s code_size<=0\n' "${patterns[@]}"
+    printf 'sm_90 %s code_size<=0\n' "${patterns[@]}"
+    seq -f '* *k%g?* code_size<=0' 20000
+  } >budget
+  for name in "${names[@]}"; do
+    at=
+    for i in "${!patterns[@]}"; do
+      # shellcheck disable=SC2053  # a pattern
+      [[ $name != ${patterns[i]} ]] || at=$((i + 1))
+    done
+    [[ -z $at ]] || expected+="$name $at"$'\n'
+  done
+  (($(cut -d ' ' -f 2 <<<"$expected" | sort -u | wc -l) > 5))
+  assert_check 1 over-budget --ignore unused-budget --budget budget k.cubin
+  diff <(printf %s "$expected") \
+    <(jq -r '.findings[] | "\(.symbol) \(.message | capture("budget:(?<n>[0-9]+)").n)"' result.json | sort)
 }
 
 @test "a written budget passes today's build, and fails a worse one" {
@@ -316,7 +344,7 @@ END
   # shellcheck disable=SC2016  # Markdown
   sed -nE 's/^\| `([a-z-]+)` \| (error|warning|note) \|.*/\1 \2/p' "$ROOT/share/doc/check.md" | diff - listed
   while read -r id _; do
-    grep -qw -- "$id" "$ROOT"/tests/check*.bats || { echo "no test has $id" && false; }
+    grep -qw -- "$id" "$ROOT"/tests/{check,verify}*.bats || { echo "no test has $id" && false; }
   done <listed
 }
 

@@ -94,9 +94,9 @@ setup() {
 
 @test "it says which runtime the result needs" {
   run -0 repack -o out first.hipfb
-  [[ $output == *'needs ROCm 6.2 or later'* ]]
+  [[ $output == *'needs ROCm 6.'[23]' or later'*'a writable temporary folder' ]]
   run -0 repack -o out --compress off first.ccob
-  [[ $output == *'needs no newer ROCm'* ]]
+  [[ $output == *'needs ROCm '*', for code object v'* ]]
   bundle_of generic gfx90a gfx11-generic
   run -0 repack -o out generic
   [[ $output == *'needs ROCm 7.0 or later'* ]]
@@ -235,8 +235,13 @@ END
 }
 
 @test "a container that stays counts for the runtime that the result needs" {
-  { wrapped one first.hipfb && wrapped two second.ccob && echo '.data; .quad two'; } | assemble some.o
-  repack -o out.o --compress off some.o | grep -q 'ROCm 6.2'
+  bundle_of generic gfx11-generic
+  repack -o generic.ccob --compress fast generic
+  { wrapped one first.hipfb && wrapped two generic.ccob && echo '.data; .quad two'; } | assemble some.o
+  repack -o out.o --compress off some.o | grep -q 'ROCm 7.0'
+  { wrapped one first.hipfb && unwrapped two generic.ccob; } | assemble some.o
+  cc -shared some.o -o some.so
+  repack -o out.so --compress off some.so | grep -q 'ROCm 7.0'
 }
 
 @test "--per-arch does not write over its input" {
@@ -385,7 +390,7 @@ END
 
   for codec in lz4 zstd; do
     run -0 repack -o packed.so --compress fast --codec "$codec" --arch sm_90 k.so
-    [[ $codec == lz4 && $output == *'no newer NVIDIA driver'* || $codec == zstd && $output == *'CUDA 12.4'* ]]
+    [[ $output == *"needs driver $(offcut-check --json packed.so | jq -r '.files[0].min_driver.version') or later"* ]]
     sass packed.so | cmp - wanted
   done
   repack -o plain.so --compress off k.so

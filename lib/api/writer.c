@@ -9,6 +9,7 @@
 
 struct offcut_api_writer {
     struct offcut_bundle_layout layout;
+    bool names_mode;
     uint64_t limit;
     struct offcut_buf *copies; /* each holds a name, a NUL, and the input */
     size_t count, capacity;
@@ -17,8 +18,10 @@ struct offcut_api_writer {
 static bool take_option(void *context, const char *name, const char *value, struct offcut_error *err)
 {
     struct offcut_api_writer *writer = context;
-    return strcmp(name, "compress") == 0 ? offcut_compression_parse(value, &writer->layout.how, err)
-                                         : offcut_max_size_parse(value, &writer->limit, err);
+    if (strcmp(name, "compress") != 0)
+        return offcut_max_size_parse(value, &writer->limit, err);
+    writer->names_mode = true;
+    return offcut_compression_parse(value, &writer->layout.how, err);
 }
 
 offcut_status_t offcut_writer_new(const char *const *options, offcut_writer_t **out, char **message)
@@ -89,9 +92,13 @@ static bool make(const struct offcut_api_writer *writer, struct offcut_buf *out,
         inputs[i].name = name;
         inputs[i].bytes = offcut_span_between(name + strlen(name) + 1, name + writer->copies[i].size);
     }
+    /* Some builds of comgr mix up compressed bundles, and finding out takes a child process. */
+    struct offcut_bundle_layout layout = writer->layout;
+    if (!writer->names_mode)
+        layout.how.mode = OFFCUT_COMPRESS_OFF;
     bool ok = offcut_nvcreate_takes(inputs->bytes)
                   ? offcut_nvcreate(inputs, writer->count, writer->layout.how, NULL, writer->limit, out, err)
-                  : offcut_fatbin_create(inputs, writer->count, &writer->layout, writer->limit, out, err);
+                  : offcut_fatbin_create(inputs, writer->count, &layout, writer->limit, out, err);
     free(inputs);
     return ok;
 }

@@ -11,6 +11,7 @@
 
 #include "check/figures.h"
 #include "check/rules.h"
+#include "format/comgr_probe.h"
 #include "format/inventory.h"
 #include "target/target.h"
 
@@ -29,7 +30,8 @@ struct offcut_need {
     const char *cause;
 };
 
-enum { OFFCUT_MAX_CAUSES = 5 };
+enum { OFFCUT_MAX_CAUSES = 6 };
+enum { OFFCUT_MAX_IMAGES = 1024 }; /* of one container */
 
 struct offcut_image {
     struct offcut_spot spot;
@@ -41,6 +43,7 @@ struct offcut_image {
     bool has_target;
     bool examined;                                      /* so that its kernels are known */
     bool is_idle;                                       /* it has neither kernels nor variables */
+    bool is_partial;                                    /* as in its container */
     bool is_chosen;                                     /* for a GPU that was asked about */
     struct offcut_need need, causes[OFFCUT_MAX_CAUSES]; /* the greatest, and all */
     unsigned cause_count;
@@ -77,6 +80,11 @@ struct offcut_check_options {
     unsigned oldest[2]; /* the ROCm release and the driver to be served, by vendor; 0 if not stated */
     uint64_t limit;     /* as for an inventory */
     bool fingerprints;
+    bool trusts_hashes; /* as for an inventory */
+    /* offcut_comgr_probe(), if the caller may start a process and wants this machine's comgr tried; else
+     * NULL. */
+    struct offcut_comgr (*probe_comgr)(const struct offcut_strv *toolchain);
+    struct offcut_strv excluded; /* in a folder, paths that contain one of these are passed over */
     enum offcut_treatment treatments[OFFCUT_RULE_COUNT];
 };
 
@@ -98,6 +106,7 @@ struct offcut_check {
     size_t tally[OFFCUT_RULE_COUNT]; /* ignored findings are counted here, and not kept */
     struct offcut_comparison comparison;
 
+    const char *comgr_fault; /* empty if there is none; NULL until comgr is tried */
     struct offcut_set texts, names, groups;
     const char *const *readable; /* for each of `names`; the caller may set it once they are complete */
     bool failed;

@@ -5,10 +5,8 @@
  * anew, for which each must have a cubin or PTX. Otherwise they are not loaded. */
 #include "check/coverage.h"
 
-#include "check/code.h"
-#include "check/groups.h"
+#include "check/needs.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* What the inputs of one file's device links can do for one GPU. */
@@ -19,7 +17,7 @@ struct relink {
 
 static enum offcut_support support_of(const struct offcut_image *image, const struct offcut_target *device)
 {
-    if (image->kind == OFFCUT_ENTRY_LTO_IR && image->role == OFFCUT_ROLE_LINK_INPUT)
+    if (image->is_partial || (image->kind == OFFCUT_ENTRY_LTO_IR && image->role == OFFCUT_ROLE_LINK_INPUT))
         return OFFCUT_RUNS_NOT;
     if (image->kind == OFFCUT_ENTRY_SPIRV)
         return device->vendor == OFFCUT_VENDOR_AMD ? OFFCUT_RUNS_AFTER_JIT : OFFCUT_RUNS_NOT;
@@ -97,6 +95,8 @@ static void report_missing(struct offcut_check *check, struct offcut_group group
     const struct offcut_image *fullest = group.images[0];
     for (size_t i = 0; i < group.count; i++) {
         add_word(&has, group.images[i]->spot.target ? group.images[i]->spot.target : "SPIR-V");
+        if (group.images[i]->is_partial)
+            offcut_buf_add_text(&has, " (from only some of the objects that were joined)");
         fullest = group.images[i]->kernel_count > fullest->kernel_count ? group.images[i] : fullest;
     }
     if (obstacle)
@@ -165,56 +165,6 @@ static bool is_repeat(const struct offcut_targets *gpus, size_t index)
     return false;
 }
 
-static bool is_compiled_late(const struct offcut_image *image)
-{
-    return image->kind == OFFCUT_ENTRY_SPIRV || image->kind == OFFCUT_ENTRY_PTX ||
-           image->kind == OFFCUT_ENTRY_LTO_IR;
-}
-
-struct offcut_arch_name offcut_need_name(enum offcut_vendor vendor, unsigned version)
-{
-    struct offcut_arch_name name;
-    if (vendor == OFFCUT_VENDOR_AMD)
-        (void)snprintf(name.text, sizeof name.text, "ROCm %u.%u", version / 100, version % 100);
-    else
-        (void)snprintf(name.text, sizeof name.text, "driver %u", version);
-    return name;
-}
-
-/* What counts is the code for the GPUs asked about; failing that, all machine code; failing that, the rest.
- */
-static void check_needs(struct offcut_check *check, struct offcut_group group)
-{
-    enum offcut_vendor vendor = group.images[0]->target.vendor;
-    bool has_chosen = false, has_machine_code = false;
-    for (size_t i = 0; i < group.count; i++) {
-        has_chosen |= group.images[i]->is_chosen;
-        has_machine_code |= !is_compiled_late(group.images[i]);
-    }
-    if (!has_chosen && group.images[0]->role == OFFCUT_ROLE_LINK_INPUT)
-        return;
-    const struct offcut_image *neediest = NULL;
-    for (size_t i = 0; i < group.count; i++) {
-        const struct offcut_image *image = group.images[i];
-        if (has_chosen ? !image->is_chosen : has_machine_code && is_compiled_late(image))
-            continue;
-        offcut_need_raise(&check->files[image->file].needs[vendor], image->need.version, image->need.cause);
-        neediest = !neediest || image->need.version > neediest->need.version ? image : neediest;
-    }
-    unsigned oldest = check->options->oldest[vendor];
-    if (!oldest || !neediest || neediest->need.version <= oldest)
-        return;
-    /* Each cause is named, so that mending one does not just bring up the next. */
-    struct offcut_buf causes = { 0 };
-    for (size_t i = 0; i < neediest->cause_count; i++)
-        if (neediest->causes[i].version > oldest)
-            offcut_buf_printf(&causes, "%s%s needs %s", causes.size ? "; " : "", neediest->causes[i].cause,
-                              offcut_need_name(vendor, neediest->causes[i].version).text);
-    offcut_check_report(check, OFFCUT_RULE_RUNTIME_TOO_OLD, neediest->spot, "%s cannot load it: %s",
-                        offcut_need_name(vendor, oldest).text, offcut_buf_text(&causes));
-    offcut_buf_free(&causes);
-}
-
 /* `table` has a row for each file, with an item for each GPU of the options. */
 static struct relink *relinks_of(const struct offcut_check *check, struct offcut_group group, void *table)
 {
@@ -246,7 +196,7 @@ static void cover(struct offcut_check *check, struct offcut_group group, void *t
     for (size_t i = 0; i < gpus->count; i++)
         if ((gpus->items[i].vendor == vendor || !has_own) && !is_repeat(gpus, i))
             serve(check, group, &gpus->items[i], &relinks_of(check, group, table)[i]);
-    check_needs(check, group);
+    offcut_needs_check(check, group);
 }
 
 static void cover_input(struct offcut_check *check, struct offcut_group group, void *table)
@@ -257,7 +207,7 @@ static void cover_input(struct offcut_check *check, struct offcut_group group, v
     for (size_t i = 0; i < gpus->count; i++)
         if (relinks_of(check, group, table)[i].is_needed)
             (void)choose(group, &gpus->items[i]);
-    check_needs(check, group);
+    offcut_needs_check(check, group);
 }
 
 /* With GPUs of both vendors named, each group answers for its own. Each vendor must then have some. */
@@ -287,5 +237,6 @@ void offcut_check_coverage(struct offcut_check *check)
         offcut_groups_each(check, cover_input, relinks);
     }
     free(relinks);
+    offcut_needs_add_unplaced(check);
     check_vendors(check);
 }

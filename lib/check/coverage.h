@@ -10,7 +10,4 @@ void offcut_check_coverage(struct offcut_check *check);
 /* Reports kernels that only some targets have, and arguments that differ between them. */
 void offcut_check_evenness(struct offcut_check *check);
 
-/* "ROCm 6.2" or "driver 580". */
-struct offcut_arch_name offcut_need_name(enum offcut_vendor vendor, unsigned version);
-
 #endif

@@ -10,7 +10,7 @@
 #include "format/elf.h"
 #include "target/release.h"
 
-enum { MAX_ENTRIES = 1024, ENTRY_FIELDS = 24, ZSTD_DRIVER = 550 };
+enum { ENTRY_FIELDS = 24, ZSTD_DRIVER = 550 };
 
 struct exam {
     struct offcut_check *check;
@@ -53,6 +53,8 @@ static void raise_needs(struct offcut_image *image, const struct offcut_containe
         offcut_image_needs(image, OFFCUT_ROCM(7, 2), "a compressed bundle of version 3");
     if (entry->kind == OFFCUT_ENTRY_SPIRV)
         offcut_image_needs(image, OFFCUT_ROCM(6, 4), "SPIR-V");
+    if (entry->kind == OFFCUT_ENTRY_SPIRV && container->compressed)
+        offcut_image_needs(image, OFFCUT_ROCM(7, 0), "SPIR-V in a compressed bundle");
     if (entry->codec && strcmp(entry->codec, "zstd") == 0)
         offcut_image_needs(image, ZSTD_DRIVER, "zstd compression");
 }
@@ -107,7 +109,7 @@ static bool on_code(void *context, const struct offcut_container *container,
     struct exam *exam = context;
     struct offcut_check *check = exam->check;
     bool is_host = entry->id && offcut_starts(entry->id, "host-") && !entry->has_kernels;
-    struct offcut_image *images = is_host || container->count > MAX_ENTRIES
+    struct offcut_image *images = is_host || container->count > OFFCUT_MAX_IMAGES
                                       ? NULL
                                       : offcut_check_grow(check, check->images, &check->image_capacity,
                                                           check->image_count, sizeof *images);
@@ -180,6 +182,18 @@ static void check_entry(const struct exam *exam, const struct offcut_container *
     }
 }
 
+static void check_comgr(struct offcut_check *check, struct offcut_spot spot)
+{
+    if (!check->comgr_fault) {
+        const struct offcut_comgr comgr = check->options->probe_comgr(NULL);
+        check->comgr_fault =
+            offcut_check_keep_text(check, comgr.verdict == OFFCUT_COMGR_FAULTY ? comgr.text : "");
+    }
+    if (*check->comgr_fault)
+        offcut_check_report(check, OFFCUT_RULE_FAULTY_COMGR, spot, "it is compressed, and %s",
+                            check->comgr_fault);
+}
+
 static void check_bundle(const struct exam *exam, const struct offcut_container *container)
 {
     struct offcut_check *check = exam->check;
@@ -189,6 +203,8 @@ static void check_bundle(const struct exam *exam, const struct offcut_container 
         table += ENTRY_FIELDS + (container->entries[i].id ? strlen(container->entries[i].id) : 0);
         check_entry(exam, container, i);
     }
+    if (container->compressed && check->options->probe_comgr)
+        check_comgr(check, spot);
     if (container->compressed && !container->ccob.hash_matches)
         offcut_check_report(check, OFFCUT_RULE_BUNDLE_HASH, spot,
                             "the hash in its header is not that of its contents");
@@ -210,10 +226,10 @@ static void check_containers(const struct exam *exam)
         if (container->error)
             report_failure(exam->check, spot_of(exam, container, NULL), container->error_code,
                            container->error);
-        else if (container->count > MAX_ENTRIES)
+        else if (container->count > OFFCUT_MAX_IMAGES)
             offcut_check_report(exam->check, OFFCUT_RULE_NOT_EXAMINED, spot_of(exam, container, NULL),
                                 "it has %zu entries; the checker reads at most %d", container->count,
-                                MAX_ENTRIES);
+                                OFFCUT_MAX_IMAGES);
         else if (container->kind == OFFCUT_CONTAINER_BUNDLE)
             check_bundle(exam, container);
     }
@@ -249,6 +265,7 @@ void offcut_examine_bytes(struct offcut_check *check, const char *path, struct o
     files[check->file_count++] = (struct offcut_checked_file){ .path = exam.spot.path };
     const struct offcut_inventory_options options = { .limit = check->options->limit,
                                                       .all_sections = true,
+                                                      .trusts_hashes = check->options->trusts_hashes,
                                                       .path = path,
                                                       .context = &exam,
                                                       .on_code = on_code };
@@ -261,7 +278,7 @@ void offcut_examine_bytes(struct offcut_check *check, const char *path, struct o
         offcut_gaps_report(check, start.images, &exam.inventory);
         if (exam.inventory.count + exam.inventory.omission_count + exam.inventory.unmet_wrappers == 0)
             check->file_count -= !report_absence(&exam, bytes, was_read ? NULL : &err, is_optional);
-        else if (!was_read)
+        else if (!was_read && exam.inventory.kind != OFFCUT_FILE_PACKED)
             offcut_check_report(check, OFFCUT_RULE_UNREADABLE, exam.spot, "%s", err.text);
         if (!is_optional)
             offcut_gaps_expect_code(check, start, path);

@@ -1,5 +1,5 @@
 /* The files of a folder, in the order of their names. An install tree links to each library several times, so
- * each file counts once, and under its own name if it has one there. Links to folders are not followed. */
+ * each file and folder counts once, and under its own name if it has one there: links are followed last. */
 #include "check/examine.h"
 
 #include "base/file.h"
@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +17,15 @@ struct walk {
     struct offcut_set seen; /* devices and inodes */
     struct offcut_strv links;
 };
+
+static bool is_excluded(const struct offcut_check *check, const char *path)
+{
+    const struct offcut_strv *excluded = &check->options->excluded;
+    for (size_t i = 0; i < excluded->count; i++)
+        if (strstr(path, excluded->items[i]))
+            return true;
+    return false;
+}
 
 static void examine_file(struct offcut_check *check, const char *path, bool is_optional)
 {
@@ -30,14 +41,14 @@ static void examine_file(struct offcut_check *check, const char *path, bool is_o
     offcut_view_close(&view);
 }
 
-static void examine_once(struct walk *walk, const char *path, const struct stat *info)
+static bool is_new(struct walk *walk, const struct stat *info)
 {
     struct offcut_buf id = { 0 };
     offcut_buf_printf(&id, "%ju %ju", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino);
-    if (S_ISREG(info->st_mode) && offcut_set_add(&walk->seen, offcut_buf_span(&id)))
-        examine_file(walk->check, path, true);
+    bool is_added = offcut_set_add(&walk->seen, offcut_buf_span(&id));
     (void)offcut_check_has(walk->check, !id.failed && !walk->seen.list.failed);
     offcut_buf_free(&id);
+    return is_added;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -51,9 +62,10 @@ static void report_errno(struct offcut_check *check, const char *path, int numbe
                         strerror(number));
 }
 
-static void examine_folder(struct offcut_check *check, const char *path)
+/* Examines a file or a tree, and notes the links in it. */
+static void walk_from(struct walk *walk, const char *path)
 {
-    struct walk walk = { .check = check };
+    struct offcut_check *check = walk->check;
     struct offcut_strv roots = { 0 };
     offcut_strv_add(&roots, path);
     FTS *tree = offcut_check_has(check, !roots.failed)
@@ -61,27 +73,60 @@ static void examine_folder(struct offcut_check *check, const char *path)
                     : NULL;
     if (!tree)
         report_errno(check, path, errno);
-    for (const FTSENT *entry; tree && !check->failed && (errno = 0, entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_F)
-            examine_once(&walk, entry->fts_path, entry->fts_statp);
+    for (FTSENT *entry; tree && !check->failed && (errno = 0, entry = fts_read(tree));) {
+        if (is_excluded(check, entry->fts_path) ||
+            (entry->fts_info == FTS_D && !is_new(walk, entry->fts_statp)))
+            (void)fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F && entry->fts_statp->st_size && is_new(walk, entry->fts_statp))
+            examine_file(check, entry->fts_path, true);
         else if (entry->fts_info == FTS_SL)
-            offcut_strv_add(&walk.links, entry->fts_path);
+            offcut_strv_add(&walk->links, entry->fts_path);
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
             report_errno(check, entry->fts_path, entry->fts_errno);
     }
     if (tree && errno)
         report_errno(check, path, errno);
-    /* In a staged tree, an absolute link leads to this machine's files and not to the package's. */
-    for (size_t i = 0; offcut_check_has(check, !walk.links.failed) && i < walk.links.count; i++) {
-        struct stat info;
-        char start;
-        if (readlink(walk.links.items[i], &start, 1) == 1 && start != '/' &&
-            stat(walk.links.items[i], &info) == 0)
-            examine_once(&walk, walk.links.items[i], &info);
-    }
     if (tree)
         (void)fts_close(tree);
     offcut_strv_free(&roots);
+}
+
+/* In a staged tree, an absolute link means the tree's own file and not this machine's. */
+static bool is_staged(const char *root, const char *link)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlink(link, target, sizeof target);
+    struct offcut_buf path = { 0 };
+    struct stat info;
+    if (size > 0 && target[0] == '/')
+        offcut_buf_printf(&path, "%s%.*s", root, (int)size, target);
+    bool exists = path.size && lstat(path.data, &info) == 0;
+    offcut_buf_free(&path);
+    return exists;
+}
+
+/* A link to a folder above the root would bring in all that lies beside it. `root` has no links in it. */
+static bool is_followed(const char *root, const char *link)
+{
+    char *target = realpath(link, NULL);
+    bool is_above = target && offcut_starts(root, target) && (!target[1] || root[strlen(target)] == '/');
+    bool leads_on = target && !is_above && !is_staged(root, link);
+    free(target);
+    return leads_on;
+}
+
+static void examine_folder(struct offcut_check *check, const char *path)
+{
+    struct walk walk = { .check = check };
+    char *root = realpath(path, NULL);
+    if (root)
+        walk_from(&walk, path);
+    else
+        report_errno(check, path, errno);
+    for (size_t i = 0; root && offcut_check_has(check, !walk.links.failed) && i < walk.links.count; i++)
+        if (is_followed(root, walk.links.items[i]))
+            walk_from(&walk, walk.links.items[i]);
+    free(root);
     offcut_strv_free(&walk.links);
     offcut_set_free(&walk.seen);
 }

@@ -134,6 +134,10 @@ const char *offcut_gaps_hidden_code(struct offcut_span bytes)
     if (offcut_span_starts(bytes, OFFCUT_BITCODE_MAGIC))
         return mentions_device_code(bytes) ? "it is LLVM bitcode, which a link turns into machine code"
                                            : NULL;
+    if (offcut_span_starts(bytes, "MZ")) /* Its section names have at most 8 bytes. */
+        return offcut_span_find(bytes, ".nv_fatb") || offcut_span_find(bytes, ".hip_fat")
+                   ? "Windows files are not read"
+                   : NULL;
     struct offcut_elf elf;
     struct offcut_error err;
     bool is_other_class =

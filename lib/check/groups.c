@@ -1,5 +1,4 @@
-/* Three things widen a group past one container. Relocatable code has a container for each target, one after
- * another. An embedding has a section to itself. And code that is shipped as one file for each architecture
+/* A group is a unit of the inventory, as a rule. But code that is shipped as one file for each architecture
  * has that architecture in its path: files whose paths are otherwise equal belong together. */
 #include "check/groups.h"
 
@@ -9,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-
-enum { MAX_RUN = 1024 };
 
 static size_t length_of_word(const char *text, const char *word)
 {
@@ -72,24 +69,6 @@ static void add_stem(const struct offcut_image *images, size_t count, struct off
         offcut_buf_printf(out, "\n%u", images->file);
 }
 
-static bool continues_run(const struct offcut_image *run, const struct offcut_image *image,
-                          const struct offcut_inventory *inventory)
-{
-    const struct offcut_container *first = &inventory->containers[run->spot.bundle - 1];
-    const struct offcut_container *container = &inventory->containers[image->spot.bundle - 1];
-    if (container == first)
-        return true;
-    if (container->role == OFFCUT_ROLE_EMBEDDED)
-        return container->member == first->member && container->section == first->section;
-    if ((container->kind != OFFCUT_CONTAINER_SECTION && container->kind != OFFCUT_CONTAINER_OFFLOAD_BINARY) ||
-        container->kind != first->kind || container->member != first->member || image - run >= MAX_RUN)
-        return false;
-    for (; run < image; run++)
-        if (run->spot.target == image->spot.target)
-            return false;
-    return true;
-}
-
 /* Which input went into which link is not recorded. So the inputs give way to the links' outputs only if one
  * of those has code, and none was left for the driver to make. */
 static void settle_inputs(struct offcut_image *images, size_t count, const struct offcut_inventory *inventory)
@@ -110,18 +89,16 @@ void offcut_groups_assign(struct offcut_check *check, size_t first, const struct
     if (first == check->image_count)
         return;
     struct offcut_image *images = &check->images[first];
-    const struct offcut_image *run = images;
     struct offcut_buf key = { 0 };
     settle_inputs(images, check->image_count - first, inventory);
     add_stem(images, check->image_count - first, &key);
     size_t stem = key.size;
-    for (size_t i = 0, number = 0; i < check->image_count - first && offcut_check_has(check, !key.failed);
-         i++) {
+    for (size_t i = 0, number = 0, unit = 0;
+         i < check->image_count - first && offcut_check_has(check, !key.failed); i++) {
         const struct offcut_container *container = &inventory->containers[images[i].spot.bundle - 1];
-        if (!continues_run(run, &images[i], inventory)) {
-            run = &images[i];
-            number++;
-        }
+        number += i && container->unit != unit;
+        unit = container->unit;
+        images[i].is_partial = container->is_partial;
         if (offcut_container_is_unplaced(container) || container->error || !images[i].has_target)
             continue;
         offcut_buf_resize(&key, stem);

@@ -1,7 +1,7 @@
 /* The schema is in the manual. Keys may be added; none is renamed or removed. */
 #include "check/render.h"
 
-#include "check/coverage.h"
+#include "check/needs.h"
 
 static int add_piece(const char *text, size_t size, void *out)
 {
@@ -64,10 +64,10 @@ static json_t *finding_json(const struct offcut_check *check, const struct offcu
 static json_t *need_json(const struct offcut_checked_file *file, enum offcut_vendor vendor)
 {
     const struct offcut_need *need = &file->needs[vendor];
-    struct offcut_arch_name name = offcut_need_name(vendor, need->version);
-    return need->version ? json_pack("{ss ss}", "version", name.text + strcspn(name.text, " ") + 1, "cause",
-                                     need->cause)
-                         : json_null();
+    if (!need->version)
+        return json_null();
+    return json_pack("{ss ss sb}", "version", offcut_need_number(vendor, need->version).text, "cause",
+                     need->cause, "lower_bound", offcut_need_is_lower_bound(vendor, need->version));
 }
 
 static json_t *comparison_json(const struct offcut_comparison *comparison)

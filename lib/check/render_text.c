@@ -1,7 +1,7 @@
 /* Findings are grouped by file and rule, the gravest last, so that they end up next to the verdict. */
 #include "check/render.h"
 
-#include "check/coverage.h"
+#include "check/needs.h"
 #include "format/listing.h"
 
 #include <inttypes.h>

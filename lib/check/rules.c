@@ -10,8 +10,8 @@ const struct offcut_rule_text offcut_rules[OFFCUT_RULE_COUNT] = {
         "Build the file again. If it stays so, find the step that cuts or edits it." },
     [OFFCUT_RULE_NOT_EXAMINED] = { "not-examined", OFFCUT_WARNING,
         "device code was not examined",
-        "Check the linked file if this one is an intermediate. Otherwise, accept the gap with --ignore "
-        "not-examined." },
+        "Check the linked file if this one is an intermediate, or the contents if it is a package. Otherwise, "
+        "accept the gap with --ignore not-examined." },
     [OFFCUT_RULE_NO_DEVICE_CODE] = { "no-device-code", OFFCUT_WARNING,
         "there is no device code",
         "Check that the sources were compiled as HIP or CUDA, and that this is the right file." },
@@ -28,6 +28,10 @@ const struct offcut_rule_text offcut_rules[OFFCUT_RULE_COUNT] = {
     [OFFCUT_RULE_BUNDLE_ID] = { "bundle-id", OFFCUT_ERROR,
         "the runtime does not match a bundle entry's ID",
         "Use an ID of the form hipv4-amdgcn-amd-amdhsa--gfx90a, as offcut-bundle create does." },
+    [OFFCUT_RULE_FAULTY_COMGR] = { "faulty-comgr", OFFCUT_ERROR,
+        "this machine's HIP runtime can load the wrong code from a compressed bundle",
+        "Rewrite it with offcut-bundle repack --compress off. If it is only for machines with another comgr, "
+        "ignore this." },
     [OFFCUT_RULE_AMBIGUOUS_TARGETS] = { "ambiguous-targets", OFFCUT_WARNING,
         "several entries of a bundle fit one GPU",
         "Name the same features in all targets of one processor. Runtimes differ in which entry they "

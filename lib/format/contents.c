@@ -1,6 +1,7 @@
 #include "format/contents.h"
 
 #include "format/bundle.h"
+#include "format/ccob_trusted.h"
 #include "format/code_object.h"
 #include "format/cubin.h"
 #include "format/nvfatbin.h"
@@ -176,11 +177,32 @@ static bool read_entries(struct offcut_census *census, const struct offcut_bundl
     return ok;
 }
 
+/* As offcut_bundle_read(). What the quick way cannot read goes the usual one, for its error. */
+static bool open_bundle(const struct offcut_census *census, struct offcut_span bytes,
+                        struct offcut_bundle *out, struct offcut_error *err)
+{
+    struct offcut_span stored = { bytes.data,
+                                  census->options->trusts_hashes ? offcut_ccob_measure(bytes) : 0 };
+    struct offcut_buf plain = { 0 };
+    if (!offcut_ccob_trusted_detect(stored) ||
+        !offcut_ccob_trusted_read(stored, limit_of(census), &plain, err) ||
+        !offcut_span_starts(offcut_buf_span(&plain), OFFCUT_BUNDLE_MAGIC)) {
+        offcut_buf_free(&plain);
+        return offcut_bundle_read(bytes, limit_of(census), out, err);
+    }
+    bool ok = offcut_bundle_read(offcut_buf_span(&plain), 0, out, err);
+    out->unpacked = plain;
+    out->size = stored.size;
+    out->compressed = true;
+    out->ccob = (struct offcut_ccob){ 2, OFFCUT_CCOB_ZSTD, stored.size, true };
+    return ok;
+}
+
 static bool read_bundle(struct offcut_census *census, struct offcut_span bytes, struct offcut_container *out,
                         struct offcut_error *err)
 {
     struct offcut_bundle bundle;
-    bool ok = offcut_bundle_read(bytes, limit_of(census), &bundle, err);
+    bool ok = open_bundle(census, bytes, &bundle, err);
     charge(census, &bundle.unpacked);
     out->size = bundle.size;
     if (ok) {
@@ -219,7 +241,8 @@ static bool read_section(struct offcut_census *census, struct offcut_span bytes,
 {
     struct offcut_bundle_entry entry = { out->section + strlen(OFFCUT_BUNDLE_MAGIC), bytes };
     out->size = out->plain_size = bytes.size;
-    if (offcut_starts(entry.id, "host-") && bytes.size == 1) /* It stands for the object around it. */
+    /* A zero byte stands for the object around it; `ld -r` leaves one for each object. */
+    if (offcut_starts(entry.id, "host-") && (bytes.size == 1 || bytes.data[0] == 0))
         entry.payload.size = 0;
     return read_entries(census, &entry, 1, out, err);
 }

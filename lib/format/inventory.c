@@ -6,8 +6,10 @@
 #include "format/archive.h"
 #include "format/bundle.h"
 #include "format/contents.h"
+#include "format/packed.h"
 #include "format/ptx_image.h"
 #include "format/strays.h"
+#include "format/units.h"
 #include "format/wrappers.h"
 
 #include <stdlib.h>
@@ -56,8 +58,22 @@ static bool omit(struct offcut_census *census, const struct region *region,
         return offcut_fail_memory(err);
     inventory->omissions = omissions;
     omissions[inventory->omission_count++] =
-        (struct offcut_omission){ reason, region->member, region->section, count, size };
+        (struct offcut_omission){ reason, region->member, region->section, count, size, NULL };
     return true;
+}
+
+static bool omit_packed(struct offcut_census *census, const struct region *region, const char *format,
+                        struct offcut_error *err)
+{
+    if (!omit(census, region, OFFCUT_OMITTED_PACKED, 0, region->bytes.size, err))
+        return false;
+    census->inventory->omissions[census->inventory->omission_count - 1].format = format;
+    return true;
+}
+
+bool offcut_omission_was_read(const struct offcut_omission *omission)
+{
+    return omission->reason == OFFCUT_OMITTED_NO_WRAPPER || omission->reason == OFFCUT_OMITTED_JOINED;
 }
 
 static struct offcut_container *add_container(struct offcut_census *census, const struct region *region,
@@ -76,6 +92,7 @@ static struct offcut_container *add_container(struct offcut_census *census, cons
                                             .section = region->section,
                                             .offset = region->offset + at,
                                             .role = region->role,
+                                            .unit = inventory->count - 1,
                                             .stray = region->is_searched };
     if (!region->wrappers)
         return container;
@@ -259,17 +276,34 @@ static enum offcut_file_kind kind_of(struct offcut_span bytes)
                                             : OFFCUT_FILE_UNKNOWN;
 }
 
+/* For the containers from `first` on, which are the region's. */
+static bool find_units(struct offcut_census *census, const struct region *region, size_t first,
+                       const struct offcut_elf *host, struct offcut_error *err)
+{
+    struct offcut_inventory *inventory = census->inventory;
+    bool is_doubtful;
+    if (!offcut_units_assign(inventory, first, region->bytes, region->offset, host, &is_doubtful, err))
+        return false;
+    size_t size = 0;
+    for (size_t i = first; is_doubtful && i < inventory->count; i++)
+        size += inventory->containers[i].size;
+    return omit(census, region, OFFCUT_OMITTED_JOINED, inventory->count - first, size, err);
+}
+
 /* A file or a member, of a known kind that is not an archive. */
 static bool read_plain_file(struct offcut_census *census, const struct region *region,
                             enum offcut_file_kind kind, struct offcut_error *err)
 {
+    size_t first = census->inventory->count;
     if (kind == OFFCUT_FILE_PTX)
         return read_container(census, region, 0, OFFCUT_CONTAINER_PTX, err) != NULL;
     if (kind != OFFCUT_FILE_HOST_OBJECT && kind != OFFCUT_FILE_HOST_BINARY)
         return walk(census, region, kind == OFFCUT_FILE_BUNDLE ? OFFCUT_BUNDLE_ALIGNMENT : USUAL_ALIGNMENT,
-                    err);
+                    err) &&
+               find_units(census, region, first, NULL, err);
     struct offcut_elf elf;
-    bool ok = offcut_elf_open(region->bytes, &elf, err) && read_sections(census, &elf, *region, err);
+    bool ok = offcut_elf_open(region->bytes, &elf, err) && read_sections(census, &elf, *region, err) &&
+              find_units(census, region, first, &elf, err);
     offcut_elf_close(&elf);
     return ok;
 }
@@ -300,6 +334,9 @@ static bool read_member_bytes(struct offcut_census *census, const struct region 
                               struct offcut_error *err)
 {
     enum offcut_file_kind kind = kind_of(region->bytes);
+    const char *format = offcut_packed_format(region->bytes, NULL);
+    if (format)
+        return omit_packed(census, region, format, err);
     if (kind == OFFCUT_FILE_ARCHIVE)
         return omit(census, region, OFFCUT_OMITTED_NESTED, 0, region->bytes.size, err);
     if (offcut_span_starts(region->bytes, OFFCUT_BITCODE_MAGIC))
@@ -362,11 +399,16 @@ bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventor
     *out = (struct offcut_inventory){ 0 };
     if (file.size == 0)
         return offcut_fail(err, OFFCUT_EFORMAT, "the file is empty");
-    out->kind = kind_of(file);
+    struct offcut_census census = { .inventory = out, .options = options, .allowance = options->limit };
+    const char *format = offcut_packed_format(file, options->path);
+    out->kind = format ? OFFCUT_FILE_PACKED : kind_of(file);
+    if (format)
+        return omit_packed(&census, &(struct region){ .bytes = file }, format, err) &&
+               offcut_fail(err, OFFCUT_EFORMAT, "not examined: it is %s, which must be unpacked first",
+                           format);
     if (out->kind == OFFCUT_FILE_UNKNOWN)
         return offcut_fail(err, OFFCUT_EFORMAT,
                            "not an offload bundle or another fat binary, an ELF file, an archive or PTX");
-    struct offcut_census census = { .inventory = out, .options = options, .allowance = options->limit };
     allow_for(&census, file.size);
     bool ok = out->kind == OFFCUT_FILE_ARCHIVE
                   ? read_archive(&census, file, err)

@@ -17,6 +17,7 @@ enum offcut_file_kind {
     OFFCUT_FILE_PTX,
     OFFCUT_FILE_OFFLOAD_BINARY,
     OFFCUT_FILE_ARCHIVE,
+    OFFCUT_FILE_PACKED, /* as packed.h has it; only a scan tells this kind */
 };
 
 enum offcut_container_kind {
@@ -73,6 +74,8 @@ struct offcut_container {
     struct offcut_ccob ccob;
     enum offcut_wrapped wrapped;
     enum offcut_role role;
+    size_t unit;       /* equal for those that stand for one source file, or one embedding */
+    bool is_partial;   /* it has code from only some of the objects that were joined into this one */
     bool stray;        /* found by searching, outside the sections that toolchains use */
     const char *error; /* the first fault, or NULL */
     enum offcut_code error_code;
@@ -86,6 +89,8 @@ enum offcut_omission_reason {
     OFFCUT_OMITTED_BITCODE,       /* an archive's member that is LLVM bitcode */
     OFFCUT_OMITTED_NESTED,        /* an archive in an archive */
     OFFCUT_OMITTED_DAMAGED,       /* the rest of a section, after too many faults */
+    OFFCUT_OMITTED_PACKED, /* a package, a compressed file, or an archive that is not a static library */
+    OFFCUT_OMITTED_JOINED, /* containers that are listed, but may come from several source files */
 };
 
 /* Something that is, or may hold, device code, and that no caller may take as checked. */
@@ -93,7 +98,11 @@ struct offcut_omission {
     enum offcut_omission_reason reason;
     const char *member, *section;
     size_t count, size; /* of containers, or 0 if unknown; and of bytes */
+    const char *format; /* of what is packed */
 };
+
+/* Whether the omitted code was read and listed all the same. */
+bool offcut_omission_was_read(const struct offcut_omission *omission);
 
 /* One copy of a kernel. Equal names are the same pointer. */
 struct offcut_kernel_copy {
@@ -117,9 +126,10 @@ struct offcut_inventory {
 struct offcut_inventory_options {
     /* For one bundle's or entry's unpacked size. A file in all may unpack to this and 1024 times its own. */
     uint64_t limit;
-    bool kernels;      /* collect their names and sizes */
-    bool all_sections; /* read containers wherever they are found */
-    const char *path;  /* of the file; without it a thin archive is refused */
+    bool kernels;       /* collect their names and sizes */
+    bool all_sections;  /* read containers wherever they are found */
+    bool trusts_hashes; /* it need not be found out whether that of a compressed bundle matches */
+    const char *path;   /* of the file; without it a thin archive is refused */
 
     /* Each may be NULL. A false from on_code or on_host ends the scan with its error. */
     void *context;
@@ -135,7 +145,7 @@ struct offcut_inventory_options {
 
 enum offcut_file_kind offcut_inventory_kind(struct offcut_span file);
 /* A container that cannot be read is recorded with its error, and the rest are still read. Fails only if
- * the file as a whole cannot be. Free *out after a failure too. */
+ * the file as a whole cannot be; a packed file is then an omission too. Free *out after a failure too. */
 bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventory_options *options,
                            struct offcut_inventory *out, struct offcut_error *err);
 /* The same with no option but the limit. */

@@ -13,6 +13,7 @@ static const char *const file_kinds[] = {
     [OFFCUT_FILE_PTX] = "ptx",
     [OFFCUT_FILE_OFFLOAD_BINARY] = "offload-binary",
     [OFFCUT_FILE_ARCHIVE] = "archive",
+    [OFFCUT_FILE_PACKED] = "packed",
 };
 
 static const char *const container_kinds[] = {
@@ -48,6 +49,9 @@ static const struct {
     [OFFCUT_OMITTED_BITCODE] = { "bitcode", "of LLVM bitcode" },
     [OFFCUT_OMITTED_NESTED] = { "nested-archive", "of another archive" },
     [OFFCUT_OMITTED_DAMAGED] = { "damaged", "after too many damaged containers" },
+    [OFFCUT_OMITTED_PACKED] = { "packed", "that must be unpacked first: " },
+    [OFFCUT_OMITTED_JOINED] = { "joined", "that may be joined from several objects: read, but whether each "
+                                          "object has each target is unknown" },
 };
 
 enum { TARGET_WIDTH = 24 };
@@ -159,6 +163,8 @@ void offcut_listing_omission(const struct offcut_omission *omission, struct offc
     if (omission->count)
         offcut_buf_printf(out, "%zu container%s of ", omission->count, omission->count == 1 ? "" : "s");
     offcut_buf_printf(out, "%zu bytes %s", omission->size, reasons[omission->reason].text);
+    if (omission->format)
+        offcut_buf_add_text(out, omission->format);
 }
 
 void offcut_listing_text(const struct offcut_listing *listing, struct offcut_buf *out)

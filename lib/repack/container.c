@@ -12,11 +12,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <zstd.h>
 
-enum { NVIDIA_PADDING = 8, CCOB_V2_HEADER_SIZE = 24, MAX_EMPTY_CUBIN = 1 << 16 };
-
-static const char ccob_v2_zstd[] = { 'C', 'C', 'O', 'B', 2, 0, OFFCUT_CCOB_ZSTD, 0 };
+enum { NVIDIA_PADDING = 8, MAX_EMPTY_CUBIN = 1 << 16 };
 
 bool offcut_contents_make(struct offcut_contents *c, size_t count, struct offcut_error *err)
 {
@@ -249,33 +246,15 @@ bool offcut_container_repack(struct offcut_span bytes, const struct offcut_repac
     return ok;
 }
 
-/* Decodes a bundle that was just written, in one call as runtimes do. Like them it takes the hash on trust,
- * which saves a fifth of the time of a whole run. */
-static bool decode_ccob(struct offcut_span *bytes, uint64_t limit, struct offcut_buf *plain,
-                        struct offcut_error *err)
-{
-    uint64_t size = offcut_load_le(bytes->data + OFFCUT_CCOB_V2_PLAIN_SIZE_AT, 4);
-    if (size > limit)
-        return offcut_fail(err, OFFCUT_EFORMAT, "it declares too large a size");
-    if (!offcut_buf_reserve(plain, size))
-        return offcut_fail_memory(err);
-    if (ZSTD_decompress(plain->data, size, bytes->data + CCOB_V2_HEADER_SIZE,
-                        bytes->size - CCOB_V2_HEADER_SIZE) != size)
-        return offcut_fail(err, OFFCUT_EFORMAT, "it cannot be unpacked");
-    offcut_buf_resize(plain, size);
-    *bytes = offcut_buf_span(plain);
-    return true;
-}
-
 bool offcut_container_fingerprint(struct offcut_span bytes, uint64_t limit, struct offcut_fingerprint *out,
                                   struct offcut_error *err)
 {
     struct offcut_contents c = { 0 };
     struct offcut_buf plain = { 0 };
     *out = (struct offcut_fingerprint){ { 0 } };
-    bool is_ours =
-        bytes.size > CCOB_V2_HEADER_SIZE && memcmp(bytes.data, ccob_v2_zstd, sizeof ccob_v2_zstd) == 0;
-    bool ok = (!is_ours || decode_ccob(&bytes, limit, &plain, err)) && open_container(bytes, limit, &c, err);
+    bool is_ours = offcut_ccob_trusted_detect(bytes);
+    bool ok = (!is_ours || offcut_ccob_trusted_read(bytes, limit, &plain, err)) &&
+              open_container(is_ours ? offcut_buf_span(&plain) : bytes, limit, &c, err);
     for (size_t i = 0; ok && i < c.count; i++) {
         ok = unpack(&c, i, err);
         fingerprint_entry(&c, i, out);

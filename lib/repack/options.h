@@ -7,8 +7,9 @@
 
 struct offcut_repack_options {
     const struct offcut_compression *compression; /* NULL: each container keeps its form */
-    const enum offcut_nvcodec *codec;             /* NULL: what the oldest driver for each entry reads */
-    const struct offcut_target *targets;          /* with none, all are kept */
+    bool plain_bundles;                  /* whatever that says, AMD bundles are written with no compression */
+    const enum offcut_nvcodec *codec;    /* NULL: what the oldest driver for each entry reads */
+    const struct offcut_target *targets; /* with none, all are kept */
     size_t target_count;
     bool allow_missing; /* a container may be left with no code for one of the targets */
     bool strip_debug;
@@ -25,18 +26,16 @@ static inline bool offcut_wants_compression(const struct offcut_repack_options *
     return options->compression && options->compression->mode != OFFCUT_COMPRESS_OFF;
 }
 
-/* What a container turned out to hold; a set of these says what a runtime must be able to read. */
+/* What a container turned out to hold. */
 enum offcut_trait {
     OFFCUT_HAS_AMD = 1 << 0,
-    OFFCUT_HAS_CCOB = 1 << 1,
-    OFFCUT_HAS_CCOB_GENERIC = 1 << 2, /* a generic target in a compressed bundle */
+    OFFCUT_HAS_PLAIN_BUNDLE = 1 << 1,
+    OFFCUT_HAS_CCOB = 1 << 2,
     OFFCUT_HAS_CCOB_V1 = 1 << 3,
-    OFFCUT_HAS_CCOB_V3 = 1 << 4,
-    OFFCUT_HAS_NVIDIA = 1 << 5,
-    OFFCUT_HAS_NVIDIA_ZSTD = 1 << 6,
-    OFFCUT_HAS_UNSTRIPPED = 1 << 7,   /* code whose debug information was to go, and cannot */
-    OFFCUT_HAS_UNCOMPRESSED = 1 << 8, /* code that was to be compressed, and has no compressed form */
-    OFFCUT_HAS_GAP = 1 << 9,          /* no code for one of the targets */
+    OFFCUT_HAS_NVIDIA = 1 << 4,
+    OFFCUT_HAS_UNSTRIPPED = 1 << 5,   /* code whose debug information was to go, and cannot */
+    OFFCUT_HAS_UNCOMPRESSED = 1 << 6, /* code that was to be compressed, and has no compressed form */
+    OFFCUT_HAS_GAP = 1 << 7,          /* no code for one of the targets */
 };
 
 #endif

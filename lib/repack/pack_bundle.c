@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-static const struct offcut_compression hardest = { .mode = OFFCUT_COMPRESS_MAX };
+static const struct offcut_compression none = { .mode = OFFCUT_COMPRESS_OFF },
+                                       hardest = { .mode = OFFCUT_COMPRESS_MAX };
 
 static bool measure_bundle(struct offcut_span bytes, uint64_t limit, size_t *size, uint64_t *weight,
                            struct offcut_error *err)
@@ -98,12 +99,12 @@ static bool is_portable_ccob(const struct offcut_contents *c)
 static bool write_bundle(struct offcut_contents *c, const struct offcut_repack_options *options,
                          struct offcut_repacked *out, struct offcut_error *err)
 {
-    bool was = c->bundle.compressed,
-         compressed = options->compression ? offcut_wants_compression(options) : was;
-    out->changed = c->altered || compressed != was || offcut_wants_compression(options);
+    bool was = c->bundle.compressed;
+    struct offcut_compression how = options->plain_bundles ? none : offcut_compression_for(options, was);
+    bool compressed = how.mode != OFFCUT_COMPRESS_OFF;
+    out->changed = c->altered || compressed != was || (compressed && options->compression);
     if (compressed != was && !check_unambiguous(c, err))
         return false;
-    struct offcut_compression how = offcut_compression_for(options, was);
     if (out->changed && !pack_bundle(c, how, &out->bytes, err))
         return false;
     if (out->changed && was && compressed && out->bytes.size >= c->bytes.size) {
@@ -114,11 +115,8 @@ static bool write_bundle(struct offcut_contents *c, const struct offcut_repack_o
             return false;
     }
     unsigned version = !compressed ? 0 : out->changed ? 2 : c->bundle.ccob.version;
-    out->traits |= OFFCUT_HAS_AMD | (version ? OFFCUT_HAS_CCOB : 0) |
-                   (version == 1 ? OFFCUT_HAS_CCOB_V1 : 0) | (version == 3 ? OFFCUT_HAS_CCOB_V3 : 0);
-    for (size_t i = 0; compressed && i < c->count; i++)
-        if (c->choices[i].keep && offcut_arch_is_generic(c->entries[i].id))
-            out->traits |= OFFCUT_HAS_CCOB_GENERIC;
+    out->traits |= OFFCUT_HAS_AMD | (version ? OFFCUT_HAS_CCOB : OFFCUT_HAS_PLAIN_BUNDLE) |
+                   (version == 1 ? OFFCUT_HAS_CCOB_V1 : 0);
     return true;
 }
 

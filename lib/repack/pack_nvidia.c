@@ -91,15 +91,9 @@ static bool write_fatbin(struct offcut_contents *c, const struct offcut_repack_o
         if (c->choices[i].keep &&
             !write_fatbin_entry(&c->fatbin.entries[i], &c->entries[i], options, &out->bytes, err))
             return false;
-    struct offcut_nvfatbin written = { 0 };
-    bool ok = offcut_nvfatbin_end(&out->bytes, start, err) &&
-              offcut_nvfatbin_read(offcut_buf_span(&out->bytes), &written, err);
+    bool ok = offcut_nvfatbin_end(&out->bytes, start, err);
     out->changed = !offcut_span_equal(offcut_buf_span(&out->bytes), c->bytes);
     out->traits |= OFFCUT_HAS_NVIDIA;
-    for (size_t i = 0; ok && i < written.count; i++)
-        if (written.entries[i].compressed && written.entries[i].codec == OFFCUT_NVCODEC_ZSTD)
-            out->traits |= OFFCUT_HAS_NVIDIA_ZSTD;
-    offcut_nvfatbin_free(&written);
     return ok;
 }
 

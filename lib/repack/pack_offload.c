@@ -1,8 +1,10 @@
 /* OffloadBinary files lie back to back, one for each target. Those of one source file count as one container;
- * where a target comes again, `ld -r` has joined another's. The format has no compressed form. */
+ * where a target comes again, or the images' mark changes, `ld -r` has joined another's. The format has no
+ * compressed form. */
 #include "repack/packer.h"
 
 #include "format/offload_binary.h"
+#include "format/units.h"
 #include "repack/rope.h"
 
 enum { ALIGNMENT = 8, TOTAL_AT = 8, ENTRY_AT = 16, IMAGE_SIZE_AT = 32 };
@@ -27,6 +29,7 @@ static bool measure_run(struct offcut_span bytes, size_t *size, size_t *count, s
 {
     struct offcut_set seen = { 0 };
     struct offcut_buf key = { 0 };
+    struct offcut_span mark = { 0 };
     bool ok = true;
     *size = *count = 0;
     for (size_t at = 0;
@@ -39,6 +42,10 @@ static bool measure_run(struct offcut_span bytes, size_t *size, size_t *count, s
             offcut_buf_printf(&key, "%s %s %s", binary.model, binary.triple, binary.arch);
         if (!ok || !offcut_set_add(&seen, offcut_buf_span(&key)))
             break;
+        struct offcut_span own = offcut_unit_mark(binary.image);
+        if (*count && !offcut_span_equal(own, mark))
+            break;
+        mark = own;
         *size = at;
         ++*count;
     }

@@ -3,10 +3,11 @@
 #define OFFCUT_REPACK_PACKER_H
 
 #include "format/bundle.h"
+#include "format/ccob_trusted.h"
 #include "repack/container.h"
 
 enum { OFFCUT_MAX_ENTRIES = 4096 };
-enum { OFFCUT_CCOB_V2_PLAIN_SIZE_AT = 12, OFFCUT_CCOB_V3_PLAIN_SIZE_AT = 16 };
+enum { OFFCUT_CCOB_V3_PLAIN_SIZE_AT = 16 };
 
 struct offcut_item {
     const char *id; /* NULL unless the format names its entries */

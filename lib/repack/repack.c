@@ -1,5 +1,8 @@
 #include "repack/repack.h"
 
+#include "format/inventory.h"
+#include "format/packed.h"
+
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -134,6 +137,7 @@ static bool repack_each(const struct job *job, const char *folder, struct offcut
     options.target_count = 1;
     for (size_t i = 0; ok && i < out->count; i++) {
         struct offcut_product *product = &out->items[i];
+        product->target = targets[i];
         options.targets = &targets[i];
         ok = make_folder(folder, &targets[i], &product->path, err);
         offcut_buf_printf(&product->path, "/%s", offcut_path_name(job->input));
@@ -146,13 +150,60 @@ static bool repack_each(const struct job *job, const char *folder, struct offcut
     return ok;
 }
 
+static bool check_unpacked(const struct job *job, struct offcut_error *err)
+{
+    const char *format = offcut_packed_format(job->view.bytes, NULL);
+    return !format ||
+           offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s: not examined: it is %s, which must be unpacked first",
+                       job->input, format);
+}
+
+static bool wants_nothing(void *context, const struct offcut_inventory_entry *entry)
+{
+    (void)context;
+    (void)entry;
+    return false;
+}
+
+/* Among the targets of two source files, one that seems to be spare may be all that one of them has. With a
+ * limit of 0 the scan unpacks nothing, and the faults that it finds are left to the survey. */
+static bool check_units(const struct job *job, struct offcut_error *err)
+{
+    enum offcut_file_kind kind = offcut_inventory_kind(job->view.bytes);
+    if (kind != OFFCUT_FILE_HOST_OBJECT && kind != OFFCUT_FILE_ARCHIVE)
+        return true;
+    struct offcut_inventory inventory;
+    bool ok =
+        offcut_inventory_scan(job->view.bytes, &(struct offcut_inventory_options){ .wants = wants_nothing },
+                              &inventory, err) ||
+        err->code != OFFCUT_ENOMEM;
+    const char *member = NULL, *why = NULL;
+    for (size_t i = 0; !why && i < inventory.count; i++) {
+        member = inventory.containers[i].member;
+        if (inventory.containers[i].is_partial)
+            why = "it joins objects with different architectures";
+    }
+    for (size_t i = 0; !why && i < inventory.omission_count; i++) {
+        member = inventory.omissions[i].member;
+        if (inventory.omissions[i].reason == OFFCUT_OMITTED_JOINED)
+            why = "it may join several objects, and which code came from which is not examined";
+    }
+    if (why)
+        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED,
+                         "%s: %.200s%s%s; choose the architectures before `ld -r` and strip", job->input,
+                         member ? member : "", member ? ": " : "", why);
+    offcut_inventory_free(&inventory);
+    return ok;
+}
+
 bool offcut_repack(const char *input, const char *output, bool per_arch,
                    const struct offcut_repack_options *options, struct offcut_products *out,
                    struct offcut_error *err)
 {
     struct job job = { .input = input, .options = options };
     *out = (struct offcut_products){ 0 };
-    bool ok = offcut_view_open(input, &job.view, err) &&
+    bool ok = offcut_view_open(input, &job.view, err) && check_unpacked(&job, err) &&
+              (!(per_arch || options->target_count) || check_units(&job, err)) &&
               (per_arch ? repack_each : repack_one)(&job, output, out, err);
     for (size_t i = 0; ok && i < out->count; i++)
         ok = offcut_output_commit(&out->items[i].output, err);

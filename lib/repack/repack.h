@@ -7,6 +7,7 @@
 
 struct offcut_product {
     struct offcut_buf path;
+    struct offcut_target target; /* that it was made for, with `per_arch` */
     struct offcut_repack_result result;
     struct offcut_output output;
 };

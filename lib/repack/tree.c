@@ -3,7 +3,8 @@
 #include "repack/tree.h"
 
 #include "base/file.h"
-#include "format/inventory.h"
+#include "format/archive.h"
+#include "format/listing.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -20,19 +21,34 @@ static bool is_excluded(const char *path, const struct offcut_strv *excluded)
     return false;
 }
 
+static void warn_of(const char *path, const struct offcut_omission *omission, struct offcut_strv *warnings)
+{
+    struct offcut_buf text = { 0 };
+    offcut_listing_omission(omission, &text);
+    offcut_strv_printf(warnings, "%s: %s", path, offcut_buf_text(&text));
+    warnings->failed |= text.failed;
+    offcut_buf_free(&text);
+}
+
 /* A tree holds files of all kinds, so one that cannot be parsed counts only if a container was seen in it. */
-static bool find_code(const char *path, uint64_t limit, bool *found, struct offcut_error *err)
+static bool find_code(struct offcut_tree *tree, const char *path, bool is_named, uint64_t limit, bool *found,
+                      struct offcut_error *err)
 {
     struct offcut_view view = { 0 };
     struct offcut_inventory inventory = { 0 };
-    bool ok = offcut_view_open(path, &view, err) &&
-              (offcut_inventory_read(view.bytes, limit, &inventory, err) || err->code != OFFCUT_ENOMEM);
-    *found = false;
+    struct offcut_inventory_options options = { .limit = limit, .trusts_hashes = true };
+    bool ok = offcut_view_open(path, &view, err);
+    /* With no path a thin archive is passed over, and its members are left to be found as files. */
+    options.path = offcut_archive_detect(view.bytes) ? NULL : path;
+    ok = ok && (offcut_inventory_scan(view.bytes, &options, &inventory, err) || err->code != OFFCUT_ENOMEM);
+    *found = is_named && inventory.kind == OFFCUT_FILE_PACKED;
     for (size_t i = 0; i < inventory.count; i++) /* The host code knows the size of one that is embedded. */
         *found |= inventory.containers[i].role != OFFCUT_ROLE_EMBEDDED;
+    if (!*found && inventory.omission_count)
+        warn_of(path, inventory.omissions, &tree->warnings);
     offcut_inventory_free(&inventory);
     offcut_view_close(&view);
-    return ok;
+    return ok && offcut_strv_ok(&tree->warnings, err);
 }
 
 static struct offcut_tree_file *known_file(struct offcut_tree *tree, const struct stat *info)
@@ -43,13 +59,14 @@ static struct offcut_tree_file *known_file(struct offcut_tree *tree, const struc
     return NULL;
 }
 
-static bool add_file(struct offcut_tree *tree, const char *path, const struct stat *info, uint64_t limit,
+static bool add_file(struct offcut_tree *tree, const char *path, const FTSENT *entry, uint64_t limit,
                      struct offcut_error *err)
 {
+    const struct stat *info = entry->fts_statp;
     struct offcut_tree_file *file = known_file(tree, info);
     if (!file) {
         bool found;
-        if (!find_code(path, limit, &found, err))
+        if (!find_code(tree, path, entry->fts_level == FTS_ROOTLEVEL, limit, &found, err))
             return false;
         if (!found)
             return true;
@@ -79,9 +96,8 @@ static bool add_entry(struct offcut_tree *tree, const FTSENT *entry, uint64_t li
     struct stat info;
     bool is_link = is_root && lstat(entry->fts_path, &info) == 0 && S_ISLNK(info.st_mode);
     char *resolved = is_link ? realpath(entry->fts_path, NULL) : NULL;
-    bool ok = is_link && !resolved
-                  ? offcut_fail_errno(err, entry->fts_path, "read")
-                  : add_file(tree, resolved ? resolved : entry->fts_path, entry->fts_statp, limit, err);
+    bool ok = is_link && !resolved ? offcut_fail_errno(err, entry->fts_path, "read")
+                                   : add_file(tree, resolved ? resolved : entry->fts_path, entry, limit, err);
     free(resolved);
     return ok;
 }
@@ -144,5 +160,6 @@ void offcut_tree_free(struct offcut_tree *tree)
     for (size_t i = 0; i < tree->count; i++)
         offcut_strv_free(&tree->files[i].names);
     free(tree->files);
+    offcut_strv_free(&tree->warnings);
     *tree = (struct offcut_tree){ 0 };
 }

@@ -17,10 +17,12 @@ struct offcut_tree_file {
 struct offcut_tree {
     struct offcut_tree_file *files;
     size_t count, capacity;
+    struct offcut_strv warnings; /* a line for each other file that may have device code, with its path */
 };
 
 /* Adds the files with device code at or below `path`, in the order of their names, but for those whose path
- * contains one of `excluded`. Of symbolic links, only `path` itself is followed. */
+ * contains one of `excluded`. If `path` itself is a packed file it is added too, to be refused. Of symbolic
+ * links, only `path` itself is followed. */
 bool offcut_tree_add(struct offcut_tree *tree, const char *path, const struct offcut_strv *excluded,
                      uint64_t limit, struct offcut_error *err);
 /* After the file of the first name was replaced, makes the other names links to the new one. */

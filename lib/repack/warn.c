@@ -1,7 +1,9 @@
 #include "repack/warn.h"
 
+#include "format/archive.h"
 #include "format/bundle.h"
 #include "format/contents.h"
+#include "format/packed.h"
 #include "format/strays.h"
 #include "repack/output.h"
 
@@ -19,10 +21,15 @@ struct tally {
     size_t count, size, first;
 };
 
+static int name_length(const struct offcut_holder *holder)
+{
+    return holder->member.size < MAX_NAME ? (int)holder->member.size : MAX_NAME;
+}
+
 static void add_line(const struct offcut_holder *holder, const char *section, struct tally tally,
                      const char *reason, struct offcut_strv *warnings)
 {
-    int length = holder->member.size < MAX_NAME ? (int)holder->member.size : MAX_NAME;
+    int length = name_length(holder);
     if (tally.count)
         offcut_strv_printf(
             warnings,
@@ -79,6 +86,15 @@ static void warn_of_bitcode(const struct offcut_holder *holder, struct offcut_st
                  warnings);
 }
 
+/* A member of a static archive may be any file. */
+static void warn_of_packed(const struct offcut_holder *holder, struct offcut_strv *warnings)
+{
+    const char *format = offcut_packed_format(holder->bytes, NULL);
+    if (format || offcut_archive_detect(holder->bytes))
+        offcut_strv_printf(warnings, "%.*s: not examined, and left in place: it is %s", name_length(holder),
+                           holder->member.data, format ? format : "another archive");
+}
+
 void offcut_warn_unexamined(const struct offcut_holder *holder, const struct offcut_view *view,
                             struct offcut_strv *warnings)
 {
@@ -92,6 +108,8 @@ void offcut_warn_unexamined(const struct offcut_holder *holder, const struct off
                      "outside the sections that compilers use", warnings);
     }
     warn_of_bitcode(holder, warnings);
+    if (holder->member.size)
+        warn_of_packed(holder, warnings);
     offcut_view_release(view, holder->bytes);
 }
 
@@ -121,29 +139,4 @@ void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *los
         offcut_strv_printf(
             warnings, "%" PRIu64 " unused bytes stay in the file, before a container that keeps its address",
             losses->before_held);
-}
-
-static const char *rocm_needed(unsigned traits)
-{
-    if (traits & OFFCUT_HAS_CCOB_V1)
-        return "--compress, since no ROCm loads a compressed bundle of version 1";
-    if (traits & OFFCUT_HAS_CCOB_V3)
-        return "a ROCm that reads compressed bundles of version 3 (7.2 does, 6.3 does not)";
-    if (traits & OFFCUT_HAS_CCOB_GENERIC)
-        return "ROCm 7.0 or later, and a writable temporary folder";
-    if (traits & OFFCUT_HAS_CCOB)
-        return "ROCm 6.2 or later, and a writable temporary folder";
-    return "no newer ROCm than its code objects do";
-}
-
-void offcut_describe_needs(unsigned traits, struct offcut_buf *out)
-{
-    if (traits & OFFCUT_HAS_AMD)
-        offcut_buf_add_text(out, rocm_needed(traits));
-    if (traits & OFFCUT_HAS_AMD && traits & OFFCUT_HAS_NVIDIA)
-        offcut_buf_add_text(out, "; ");
-    if (traits & OFFCUT_HAS_NVIDIA)
-        offcut_buf_add_text(out, traits & OFFCUT_HAS_NVIDIA_ZSTD
-                                     ? "the driver of CUDA 12.4 (550.54.14) or later, for zstd"
-                                     : "no newer NVIDIA driver than its code does");
 }

@@ -11,7 +11,5 @@ void offcut_warn_unexamined(const struct offcut_holder *holder, const struct off
                             struct offcut_strv *warnings);
 void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *losses,
                             struct offcut_strv *warnings);
-/* Appends which runtimes can load containers with these traits; nothing if none is loaded by a runtime. */
-void offcut_describe_needs(unsigned traits, struct offcut_buf *out);
 
 #endif

@@ -24,7 +24,8 @@ Reads and writes the containers that hold AMD and NVIDIA device code, by themsel
 executables and shared libraries. A file's kind is told by its content.
 
 _MODE_ is *off*, *fast*, *max*, or a zstd level from 1 to 22. A compressed AMD bundle needs ROCm 6.2, or 7.0 with
-generic targets, and a writable temporary folder at run time.
+generic targets or SPIR-V, and a writable temporary folder at run time. If this machine's comgr library mixes up
+compressed bundles, AMD code is compressed only when you name a _MODE_, and then with a warning.
 
 _LIST_ names architectures, separated by commas, semicolons or spaces, as in gfx90a:xnack-,sm_90,compute_90.
 
@@ -86,6 +87,7 @@ its name. The host must be x86-64. It takes *--codec* too.
 
 *--in-place*
 	Rewrite each file with device code that is named, or lies below a folder that is. Hard links among them are kept.
+	Wheels, packages and other archives are not opened: one that is named is refused, and one in a folder gets a warning.
 
 *--exclude* _TEXT_
 	With *--in-place*, pass over the paths that contain _TEXT_. It may be repeated.

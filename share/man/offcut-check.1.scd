@@ -12,7 +12,8 @@ offcut-check - check that GPU code will load, without a GPU
 
 Checks the AMD and NVIDIA device code of objects, libraries, programs and fat binaries: that it is sound, that every
 bundle serves the GPUs you ship for, and that its kernels keep within their limits. In a folder, each file with device
-code counts once. The rules come from the runtimes' sources and documentation; no verdict has been tried against a GPU.
+code counts once. Wheels, packages and other archives are not opened, and are reported as not examined. The
+rules come from the runtimes' sources and documentation; no verdict has been tried against a GPU.
 
 # OPTIONS
 
@@ -61,6 +62,9 @@ code counts once. The rules come from the runtimes' sources and documentation; n
 
 *--html* _FILE_
 	Likewise, a page with a size map and a table.
+
+*--exclude* _TEXT_
+	In a folder, pass over the paths that contain _TEXT_. It may be repeated.
 
 *--together*
 	The files make one whole, as those of a folder do, so only one of them needs device code.
