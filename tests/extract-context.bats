@@ -189,3 +189,35 @@ END
   build_pair shared.c -O0
   matches_on opencl
 }
+
+@test "a marked function from a header or a macro sees a registered buffer as it is" {
+  need_pocl
+  cat >first.h <<'END'
+static void step(void);
+OFFCUT_OFFLOAD static int after_step(const int *p) { step(); return p[1]; }
+static int through_header(const int *p) { return after_step(p); }
+END
+  cat >unchanged.c <<'END'
+#include <offcut/offload.h>
+#include <stdio.h>
+#include "first.h"
+#define READER(name) OFFCUT_OFFLOAD static int name(const int *p) { return p[1]; }
+READER(from_macro)
+static int a[100];
+OFFCUT_OFFLOAD static void step(void) { for (int i = 0; i < 100; i++) a[i] += i; }
+static int one(void) { return from_macro(a); }
+static int two(void) { return through_header(a); }
+int main(void)
+{
+    offcut_register(a, sizeof a);
+    step();
+    printf("%d ", one());
+    printf("%d\n", two());
+    return offcut_unregister(a);
+}
+END
+  offcut-extract -q -o out unchanged.c
+  extracted_cc -iquote . out/unchanged.host.c -o unchanged
+  [[ $(OFFCUT_DEVICE=opencl ./unchanged) == '1 2' ]]
+  assert_trace launches '["opencl","opencl"]'
+}

@@ -213,7 +213,7 @@ int main(void)
     return puts(offcut_last_error() ? offcut_last_error() : "") < 0;
 }
 END
-  offcut-extract -q -o out --auto kinds.c
+  offcut-extract -q -o out --auto kinds.c -- -fno-math-errno -fno-trapping-math
   extracted_cc -c out/kinds.host.c
   extracted_cc kinds.host.o -o kinds
   extracted_cc kinds.host.o -ffast-math -o flushing
@@ -230,7 +230,7 @@ END
   assert_trace "[($left), (fallbacks | unique)]" '["products quotients roots doubles",["subnormals"]]'
   rm trace.json
 
-  offcut-extract -q -o option --auto --inexact kinds.c
+  offcut-extract -q -o option --auto --inexact kinds.c -- -fno-math-errno -fno-trapping-math
   offcut-extract -q -o flag --auto kinds.c -- -ffast-math
   diff -r option flag
   extracted_cc option/kinds.host.c -ffast-math -o kinds

@@ -19,7 +19,8 @@ extracted_cc() {
 # build_pair SOURCE CFLAG...: in the present folder, `expected` from the plain build, `extracted.o`, the program
 # `extracted`, and `remarks`. Only the runtime has sanitizers: the loops' own code would take too long to build.
 build_pair() {
-  local flags=(-O1 -ffp-contract=off -I "$ROOT/lib/include" -I "$EXTRACT_FIXTURES" "${@:2}")
+  local flags=(-O1 -ffp-contract=off -fno-math-errno -fno-trapping-math
+    -I "$ROOT/lib/include" -I "$EXTRACT_FIXTURES" "${@:2}")
   offcut-extract -o out "$1" -- "${flags[@]}" 2>remarks
   cc -c "$EXTRACT_FIXTURES/harness.c"
   cc "${flags[@]}" -O0 -DOFFCUT_NO_RUNTIME "$1" harness.o -lm -o plain

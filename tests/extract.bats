@@ -59,17 +59,14 @@ kernels_in() {
   cc -fsyntax-only -I "$ROOT/lib/include" out/declined.host.c
 }
 
-@test "options and flags allow reordering and ignoring errno, or forbid everything" {
+@test "options and flags allow reordering, or forbid everything" {
   cat >sum.c <<'END'
-#include <errno.h>
 double sqrt(double);
-double sum(int n, double *x) { double s = 0; for (int i = 0; i < n; i++) s += sqrt(x[i]); return errno ? 0 : s; }
+double sum(int n, double *x) { double s = 0; for (int i = 0; i < n; i++) s += sqrt(x[i]); return s; }
 END
-  run -0 offcut-extract -o out --auto --reorder sum.c
-  [[ $output == *"'sqrt' may set errno"* ]]
-  run -0 offcut-extract -o out --auto sum.c -- -fno-math-errno
+  run -0 offcut-extract -o out --auto sum.c
   [[ $output == *"would be reordered"* ]]
-  run -0 offcut-extract -o out --auto --reorder sum.c -- -fno-math-errno
+  run -0 offcut-extract -o out --auto --reorder sum.c
   [[ $output == *"loop offloaded"* ]]
   run -0 offcut-extract -o out --auto sum.c -- -ffast-math
   [[ $output == *"loop offloaded"* ]]
@@ -77,13 +74,13 @@ END
   [[ $output == *"loop offloaded"* ]]
   local flags
   for flags in '-Ofast -O2' '-fno-fast-math -Ofast' '-ffast-math -fno-unsafe-math-optimizations'; do
-    run -0 offcut-extract -o out --auto sum.c -- @<(echo "$flags -fno-math-errno")
+    run -0 offcut-extract -o out --auto sum.c -- @<(echo "$flags")
     [[ $output == *"would be reordered"* ]]
   done
-  run -0 offcut-extract -o out --auto sum.c -- -mfpmath=sse -fno-math-errno -mno-sse2
+  run -0 offcut-extract -o out --auto sum.c -- -mfpmath=sse -mno-sse2
   [[ $output == *"no device computes as under -mno-sse2" ]]
   run -0 offcut-extract -o out --auto sum.c -- -ffast-math -fsingle-precision-constant
-  [[ $output == "sum.c:3: remark: 'sum' not offloaded: no device computes as under -fsingle-precision-constant" ]]
+  [[ $output == "sum.c:2: remark: 'sum' not offloaded: no device computes as under -fsingle-precision-constant" ]]
 }
 
 @test "--target and a function's own targets choose the modules" {
@@ -208,7 +205,7 @@ END
 all_modules() {
   local name
   for name in programs edges; do
-    offcut-extract -o out --target "$1" "$EXTRACT_FIXTURES/$name.c" 2>>remarks
+    offcut-extract -o out --target "$1" "$EXTRACT_FIXTURES/$name.c" -- -fno-math-errno -fno-trapping-math 2>>remarks
   done
   cat out/*."$2" >"all.$2"
   sed -n 's/.* offloaded as \([^,]*\),.*/\1/p' remarks | sort >kernels

@@ -1,7 +1,8 @@
 /* A statement that reaches memory, or calls a function that is not marked, gets offcut_rt_touch() in front.
  * That is enough if nothing is launched before the statement is done with memory. Where a function has a
  * statement of another kind, or no room for the call, it holds instead: its buffers come back after every
- * launch. */
+ * launch. So does a function that names a marked one from a header or a macro, whose text cannot be changed.
+ */
 #include "extract/coherence.h"
 
 #include "extract/tokens.h"
@@ -177,6 +178,36 @@ static bool settle(struct plan *plan)
     return false;
 }
 
+static bool can_be_changed(const struct offcut_source *source, const struct offcut_definition *function)
+{
+    return function->in_main_file && offcut_tokens_spell(source, function->body, "{");
+}
+
+static bool names_unguarded(const struct offcut_source *source, const struct offcut_syntax *body)
+{
+    for (const struct offcut_syntax *at = body; at; at = next_on_host(at, body)) {
+        const struct offcut_definition *named =
+            at->kind == CXCursor_DeclRefExpr ? offcut_source_definition(source, at->referent) : NULL;
+        if (named && named->body && named->body->unguarded)
+            return true;
+    }
+    return false;
+}
+
+/* A callee is usually defined first, so this takes few rounds. */
+static void find_unguarded(const struct offcut_source *source)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < source->definition_count; i++) {
+            const struct offcut_definition *function = &source->definitions[i];
+            struct offcut_syntax *body = function->body;
+            if (body && !body->unguarded && !can_be_changed(source, function))
+                changed |= body->unguarded = function->marked || names_unguarded(source, body);
+        }
+    }
+}
+
 static bool has_extracted_loop(const struct offcut_syntax *body)
 {
     const struct offcut_syntax *at = body;
@@ -200,15 +231,18 @@ void offcut_keep_coherent(const struct offcut_source *source, struct offcut_edit
 {
     struct plan plan = { .source = source };
     plan.settled = settle(&plan);
+    find_unguarded(source);
     for (size_t i = 0; i < source->definition_count; i++) {
         const struct offcut_definition *function = &source->definitions[i];
         const struct offcut_syntax *body = function->body;
-        if (!body || !function->in_main_file || (!function->marked && !has_extracted_loop(body)) ||
-            !offcut_tokens_spell(source, body, "{"))
+        if (!body || !can_be_changed(source, function))
+            continue;
+        bool holds_for_callee = names_unguarded(source, body);
+        if (!holds_for_callee && !function->marked && !has_extracted_loop(body))
             continue;
         bool current = false;
         plan.edits = NULL;
-        if (function->obstacle || !cover(&plan, body, &current)) {
+        if (holds_for_callee || function->obstacle || !cover(&plan, body, &current)) {
             offcut_edits_add(edits, opening_of(source, body),
                              " int offcut_held __attribute__((__unused__, "
                              "__cleanup__(offcut_guard_release))) = offcut_guard_hold(); ");

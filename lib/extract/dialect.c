@@ -26,7 +26,18 @@ static bool is_foreign(const char *flag)
 
 static void set_fast_math(struct offcut_dialect *dialect, bool fast)
 {
-    dialect->ignores_errno = dialect->reorders = dialect->inexact = fast;
+    dialect->ignores_errno = dialect->ignores_exceptions = dialect->reorders = dialect->inexact = fast;
+}
+
+static void read_exceptions(const char *flag, struct offcut_dialect *dialect)
+{
+    static const char *const ignored[] = { "-fno-trapping-math", "-funsafe-math-optimizations",
+                                           "-ffp-exception-behavior=ignore", NULL };
+    static const char *const kept[] = { "-ftrapping-math", "-fno-unsafe-math-optimizations", NULL };
+    if (is_one_of(flag, ignored))
+        dialect->ignores_exceptions = true;
+    else if (is_one_of(flag, kept) || offcut_starts(flag, "-ffp-exception-behavior="))
+        dialect->ignores_exceptions = false;
 }
 
 static void read_flag(const char *flag, struct offcut_dialect *dialect)
@@ -74,6 +85,7 @@ struct offcut_dialect offcut_dialect_read(char *const *flags, struct offcut_strv
     offcut_strv_add_each(for_clang, "-x", "c", "-w", "-DOFFCUT_EXTRACTING", NULL);
     for (char *const *flag = flags; *flag; flag++) {
         read_flag(*flag, &dialect);
+        read_exceptions(*flag, &dialect);
         if (is_one_of(*flag, with_value))
             flag += flag[1] != NULL;
         else if (!is_one_of(*flag, dropped) && !offcut_starts(*flag, "-M") &&

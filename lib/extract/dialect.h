@@ -5,11 +5,12 @@
 #include "base/strv.h"
 
 struct offcut_dialect {
-    bool wraps;           /* signed arithmetic does */
-    bool ignores_errno;   /* <math.h> need not set it */
-    bool reorders;        /* as OFFCUT_REORDER */
-    bool inexact;         /* as OFFCUT_INEXACT */
-    const char *obstacle; /* a flag under which no device computes, or NULL */
+    bool wraps;              /* signed arithmetic does */
+    bool ignores_errno;      /* <math.h> need not set it */
+    bool ignores_exceptions; /* nothing need raise the floating-point exception flags */
+    bool reorders;           /* as OFFCUT_REORDER */
+    bool inexact;            /* as OFFCUT_INEXACT */
+    const char *obstacle;    /* a flag under which no device computes, or NULL */
 };
 
 /* `flags` ends with NULL, and is borrowed by the result. Adds the flags for libclang to *for_clang. */

@@ -264,13 +264,17 @@ static void expression(struct offcut_emitter *e, const struct offcut_node *node)
     e->depth--;
 }
 
-/* A part of an integer sum can overflow where the whole does not. */
+/* A part of an integer sum can overflow where the whole does not. Unlike `<`, fmin() raises no exception for
+ * a NaN. */
 static void fold(struct offcut_emitter *e, const struct offcut_node *node)
 {
     const struct offcut_variable *into = node->variable;
     const struct offcut_type *type = into->type, *wrapping = unsigned_for(type);
     const char *op = offcut_operator_text(node->op);
-    if (into->folds != OFFCUT_RT_SUM)
+    if (node->math && !e->adaptor->kernel && type->kind == TYPE_FLOAT)
+        offcut_emit(e, "%V = __builtin_%s%s(%V, %E)", into, node->math->name, type->size == 4 ? "f" : "",
+                    into, node->a);
+    else if (into->folds != OFFCUT_RT_SUM)
         offcut_emit(e, "%V_new = %E, %V = %V_new %s %V ? %V_new : %V", into, node->a, into, into,
                     into->folds == OFFCUT_RT_MIN ? "<" : ">", into, into, into);
     else if (type->kind == TYPE_FLOAT)

@@ -7,6 +7,7 @@
 #include "extract/host.h"
 #include "extract/launcher.h"
 #include "extract/lowering.h"
+#include "extract/math_errors.h"
 #include "extract/roles.h"
 #include "extract/tables.h"
 #include "extract/tokens.h"
@@ -31,18 +32,19 @@ struct attempt {
     const struct offcut_definition *function;
     const struct offcut_syntax *loop;
     unsigned targets, dimensions;
+    struct offcut_math_errors needed; /* those that keep it from the targets that were asked for */
     struct offcut_pool pool;
     struct offcut_buf name, call, kernel, modules[OFFCUT_ADAPTOR_COUNT];
 };
 
-static void write_kernels(struct attempt *attempt, const struct offcut_analysis *analysis)
+static void write_kernels(struct attempt *attempt, const struct offcut_analysis *analysis, unsigned traits)
 {
     struct offcut_emitter e = { .out = &attempt->kernel,
                                 .adaptor = &offcut_host_adaptor,
                                 .analysis = analysis,
                                 .name = offcut_buf_text(&attempt->name) };
     offcut_emit_kernel(&e);
-    offcut_emit_launcher(&e, attempt->loop->line, attempt->targets | offcut_tolerance(analysis->nest));
+    offcut_emit_launcher(&e, attempt->loop->line, attempt->targets | traits);
     e.out = &attempt->call;
     offcut_emit_launch(&e);
     for (size_t i = 0; i < OFFCUT_ADAPTOR_COUNT; i++) {
@@ -51,6 +53,18 @@ static void write_kernels(struct attempt *attempt, const struct offcut_analysis 
         if (attempt->targets & e.adaptor->bit)
             offcut_emit_kernel(&e);
     }
+}
+
+/* A caller in any file may read errno or the flags, unless the user says that none does. */
+static void keep_on_host_for(const struct extraction *x, struct attempt *attempt,
+                             struct offcut_math_errors errors)
+{
+    if (!attempt->targets || attempt->function->ignores_math_errors)
+        return;
+    attempt->needed.sets_errno = x->dialect.ignores_errno ? NULL : errors.sets_errno;
+    attempt->needed.raises = errors.raises && !x->dialect.ignores_exceptions;
+    if (attempt->needed.sets_errno || attempt->needed.raises)
+        attempt->targets = 0;
 }
 
 static void translate(const struct extraction *x, struct attempt *attempt)
@@ -67,15 +81,15 @@ static void translate(const struct extraction *x, struct attempt *attempt)
     if (!offcut_tokens_spell(&x->source, attempt->loop, "for"))
         offcut_decline(nest.pool, 0, "its 'for' is in a macro");
     offcut_lower(&nest, &x->source, attempt->loop);
-    if (nest.sets_errno && x->source.reads_errno && !x->dialect.ignores_errno)
-        offcut_decline(nest.pool, 0, "'%s' may set errno or an exception flag, which this file reads",
-                       nest.sets_errno->name);
     offcut_assign_roles(&nest);
     struct offcut_analysis *analysis = offcut_analyse(&nest);
     offcut_check_context(analysis, &x->source, function, attempt->loop);
     offcut_tabulate(analysis);
     attempt->dimensions = analysis->dimensions;
-    write_kernels(attempt, analysis);
+    struct offcut_math_errors errors = offcut_math_errors(&nest);
+    keep_on_host_for(x, attempt, errors);
+    write_kernels(attempt, analysis,
+                  offcut_tolerance(&nest) | (errors.raises ? 0 : OFFCUT_RT_RAISES_NOTHING));
 }
 
 static bool succeeds(const struct extraction *x, struct attempt *attempt)
@@ -99,11 +113,28 @@ static void add_kernel(struct offcut_buf *module, const struct offcut_adaptor *a
     module->failed |= text->failed;
 }
 
+static void explain_host_only(struct offcut_math_errors needed, struct offcut_buf *out)
+{
+    if (!needed.sets_errno && !needed.raises)
+        return;
+    offcut_buf_add_text(out, ", to host threads only: ");
+    if (needed.sets_errno)
+        offcut_buf_printf(out, "'%s' may set errno%s", needed.sets_errno->name,
+                          needed.raises ? " and exception flags" : "");
+    else
+        offcut_buf_add_text(out, "it may raise floating-point exception flags");
+    offcut_buf_printf(out, "; devices need OFFCUT_IGNORE_MATH_ERRORS, or%s%s",
+                      needed.sets_errno ? " -fno-math-errno" : "",
+                      needed.raises ? " -fno-trapping-math" : "");
+}
+
 static void accept(struct extraction *x, const struct attempt *attempt)
 {
-    offcut_buf_printf(x->remarks, "%s:%u: remark: loop offloaded as %s, in %u dimension%s\n", x->source.path,
+    offcut_buf_printf(x->remarks, "%s:%u: remark: loop offloaded as %s, in %u dimension%s", x->source.path,
                       attempt->loop->line, offcut_buf_text(&attempt->name), attempt->dimensions,
                       attempt->dimensions > 1 ? "s" : "");
+    explain_host_only(attempt->needed, x->remarks);
+    offcut_buf_add_char(x->remarks, '\n');
     add_kernel(&x->kernels, &offcut_host_adaptor, &attempt->kernel);
     for (size_t i = 0; i < OFFCUT_ADAPTOR_COUNT; i++)
         add_kernel(&x->modules[i], &offcut_adaptors[i], &attempt->modules[i]);

@@ -46,18 +46,33 @@ static void add_module(const struct offcut_host_parts *parts, struct offcut_buf 
                       "static struct offcut_rt_module offcut_module = { %d, ",
                       offcut_buf_text(&images), OFFCUT_RT_VERSION);
     add_string(out, offcut_span_of(parts->path));
-    offcut_buf_add_text(
-        out, ", offcut_images, 0 };\n\n"
-             "static __inline__ double offcut_quotient(double offcut_a, double offcut_b)\n"
-             "{\n    double offcut_q = offcut_b ? offcut_a / offcut_b : 0;\n"
-             "    return __builtin_fabs(offcut_q) < 1e18 ? (double)(long)offcut_q : offcut_q;\n}\n\n"
-             "static __inline__ double offcut_remainder(double offcut_a, double offcut_b)\n"
-             "{\n    return offcut_a - offcut_b * offcut_quotient(offcut_a, offcut_b);\n}\n\n"
-             "static __inline__ double offcut_floor(double offcut_a, double offcut_b)\n"
-             "{\n    return offcut_quotient(offcut_a, offcut_b) - (offcut_remainder(offcut_a, offcut_b) < "
-             "0);\n}\n");
+    offcut_buf_add_text(out, ", offcut_images, 0 };\n");
     out->failed |= images.failed;
     offcut_buf_free(&images);
+}
+
+/* For the estimates of launcher.c. A double holds every integer up to 2 to the 53rd. */
+static void add_arithmetic(struct offcut_buf *out)
+{
+    static const char *const checked[][2] = { { "sum", "add" },
+                                              { "difference", "sub" },
+                                              { "product", "mul" } };
+    for (size_t i = 0; i < OFFCUT_COUNT(checked); i++)
+        offcut_buf_printf(
+            out,
+            "\nstatic __inline__ long offcut_%s(long offcut_a, long offcut_b, int *offcut_overflow)\n"
+            "{\n    *offcut_overflow |= __builtin_%s_overflow(offcut_a, offcut_b, &offcut_a);\n"
+            "    return offcut_a;\n}\n",
+            checked[i][0], checked[i][1]);
+    offcut_buf_add_text(
+        out, "\nstatic __inline__ long offcut_quotient(long offcut_a, long offcut_b, int *offcut_overflow)\n"
+             "{\n    if (offcut_b == -1)\n        return offcut_difference(0, offcut_a, offcut_overflow);\n"
+             "    return offcut_b ? offcut_a / offcut_b : 0;\n}\n"
+             "\nstatic __inline__ long offcut_remainder(long offcut_a, long offcut_b)\n"
+             "{\n    return offcut_b == -1 ? 0 : offcut_b ? offcut_a % offcut_b : offcut_a;\n}\n"
+             "\nstatic __inline__ double offcut_exactly(long offcut_a, int offcut_overflow)\n"
+             "{\n    return offcut_overflow || offcut_a >= 1L << 53 ? 1L << 53 : offcut_a < 0 ? 0 : "
+             "offcut_a;\n}\n");
 }
 
 static void add_kernels(const struct offcut_host_parts *parts, struct offcut_buf *out)
@@ -97,6 +112,7 @@ static void add_kernels(const struct offcut_host_parts *parts, struct offcut_buf
         offcut_buf_printf(out, "#pragma GCC diagnostic ignored \"-W%s\"\n", warnings[i]);
     offcut_buf_add_text(out, "#endif\n");
     add_module(parts, out);
+    add_arithmetic(out);
     offcut_buf_add_span(out, parts->kernels);
     offcut_buf_add_text(out, "#pragma GCC diagnostic pop\n");
 }

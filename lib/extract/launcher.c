@@ -42,8 +42,9 @@ static void tables(struct offcut_emitter *e)
                 guard->access_count);
 }
 
-/* Values in floating point, which cannot overflow or trap. Each is computed once. A counter has its middle
- * value, so a loop that is estimated to run does run, unless a term wraps around. */
+/* Values in integers, for floating point would raise the caller's exception flags. Each is computed once, and
+ * offcut_overflow tells if any is wrong. A counter has its middle value, so a loop that is estimated to run
+ * does run, unless a term wraps around. */
 struct estimates {
     struct offcut_emitter *e;
     bool *terms, *loops;
@@ -55,12 +56,12 @@ static void estimate_loop(const struct estimates *known, int index);
 static void estimate_term(const struct estimates *known, const struct offcut_term *term)
 {
     static const char *const formulas[] = {
-        [OFFCUT_GUARD_ADD] = "offcut_t%u + offcut_t%u",
-        [OFFCUT_GUARD_SUBTRACT] = "offcut_t%u - offcut_t%u",
-        [OFFCUT_GUARD_MULTIPLY] = "offcut_t%u * offcut_t%u",
-        [OFFCUT_GUARD_DIVIDE] = "offcut_quotient(offcut_t%u, offcut_t%u)",
+        [OFFCUT_GUARD_ADD] = "offcut_sum(offcut_t%u, offcut_t%u, &offcut_overflow)",
+        [OFFCUT_GUARD_SUBTRACT] = "offcut_difference(offcut_t%u, offcut_t%u, &offcut_overflow)",
+        [OFFCUT_GUARD_MULTIPLY] = "offcut_product(offcut_t%u, offcut_t%u, &offcut_overflow)",
+        [OFFCUT_GUARD_DIVIDE] = "offcut_quotient(offcut_t%u, offcut_t%u, &offcut_overflow)",
         [OFFCUT_GUARD_REMAINDER] = "offcut_remainder(offcut_t%u, offcut_t%u)",
-        [OFFCUT_GUARD_SHIFT_RIGHT] = "offcut_floor(offcut_t%u, 1 << (int)offcut_t%u)",
+        [OFFCUT_GUARD_SHIFT_RIGHT] = "offcut_t%u >> (offcut_t%u & 63)",
         [OFFCUT_GUARD_LESS] = "offcut_t%u < offcut_t%u",
         [OFFCUT_TERM_LIMIT] = "offcut_t%u",
     };
@@ -72,16 +73,18 @@ static void estimate_term(const struct estimates *known, const struct offcut_ter
     estimate_term(known, term->b);
     if (term->op == OFFCUT_GUARD_COUNTER)
         estimate_loop(known, (int)term->high);
-    offcut_emit(e, "double offcut_t%u = ", term->index);
+    offcut_emit(e, "long offcut_t%u = ", term->index);
     if (term->a)
         offcut_emit(e, formulas[term->op], term->a->index, term->b ? term->b->index : 0);
     else if (term->input)
-        offcut_emit(e, "%V", term->input);
+        offcut_emit(e, "(long)%V", term->input);
     else if (term->op == OFFCUT_GUARD_COUNTER)
-        offcut_emit(e, "offcut_quotient(offcut_n%d, 2)", term->high);
+        offcut_emit(e, "offcut_n%d / 2", term->high);
     else
         offcut_emit(e, "%d", term->number);
     offcut_emit(e, ";\n");
+    if (!term->a && term->input && !term->input->type->is_signed)
+        offcut_emit(e, "offcut_overflow |= offcut_t%u < 0;\n", term->index);
     if (known->limits && term->op == OFFCUT_TERM_LIMIT)
         offcut_emit(e,
                     "if (offcut_t%u < %d || offcut_t%u > %d)\n    return offcut_rt_decline(&%K, "
@@ -99,11 +102,16 @@ static void estimate_loop(const struct estimates *known, int index)
     estimate_loop(known, loop->parent);
     estimate_term(known, loop->span);
     estimate_term(known, loop->step);
+    offcut_emit(
+        known->e,
+        "long offcut_n%d = offcut_t%u < 0 ? 0 :\n"
+        "    offcut_sum(offcut_quotient(offcut_t%u, offcut_t%u, &offcut_overflow), 1, &offcut_overflow);\n",
+        (long)index, loop->span->index, loop->span->index, loop->step->index);
+    offcut_emit(known->e, "long offcut_all%d = ", (long)index);
     offcut_emit(known->e,
-                "double offcut_n%d = offcut_t%u < 0 ? 0 : offcut_quotient(offcut_t%u, offcut_t%u) + 1;\n",
-                (long)index, loop->span->index, loop->span->index, loop->step->index);
-    offcut_emit(known->e, "double offcut_all%d = offcut_n%d", (long)index, (long)index);
-    offcut_emit(known->e, loop->parent < 0 ? ";\n" : " * offcut_all%d;\n", (long)loop->parent);
+                loop->parent < 0 ? "offcut_n%d;\n"
+                                 : "offcut_product(offcut_n%d, offcut_all%d, &offcut_overflow);\n",
+                (long)index, (long)loop->parent);
 }
 
 /* The original does not follow the pointer if a loop around that place is empty. */
@@ -111,6 +119,7 @@ static void load(const struct estimates *known, const struct offcut_variable *va
 {
     struct offcut_emitter *e = known->e;
     estimate_loop(known, variable->first_loop);
+    offcut_emit(e, "if (offcut_overflow)\n    return offcut_rt_decline(&%K, \"wrap-around\"), 0;\n");
     offcut_emit(e, "if (!%V", variable->holder);
     offcut_emit(e, variable->first_loop < 0 ? ")\n" : " || offcut_all%d < 1)\n", (long)variable->first_loop);
     offcut_emit(e,
@@ -193,15 +202,18 @@ void offcut_emit_launcher(struct offcut_emitter *e, unsigned line, unsigned targ
                 line, analysis->dimensions, targets);
     tables(e);
     launcher_head(e);
+    offcut_emit(e, "int offcut_overflow = 0;\nlong offcut_operations = 0;\n");
     for (unsigned i = 0; i < analysis->load_count; i++)
         load(&known, analysis->loads[i]);
     known.limits = false;
     for (unsigned i = 0; i < analysis->loop_count; i++)
         estimate_loop(&known, (int)i);
-    offcut_emit(e, "double offcut_work = ");
     for (unsigned i = 0; i < analysis->loop_count; i++)
-        offcut_emit(e, "%s%d * offcut_all%u", i ? " + " : "", (long)analysis->loops[i].cost, i);
-    offcut_emit(e, ";\n");
+        offcut_emit(e,
+                    "offcut_operations = offcut_sum(offcut_operations, offcut_product(%d, offcut_all%u, "
+                    "&offcut_overflow), &offcut_overflow);\n",
+                    (long)analysis->loops[i].cost, i);
+    offcut_emit(e, "double offcut_work = offcut_exactly(offcut_operations, offcut_overflow);\n");
     launch(e);
     e->indent--;
     offcut_emit(e, "}\n");

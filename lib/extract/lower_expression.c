@@ -406,8 +406,6 @@ static struct offcut_node *lower_library_call(struct offcut_lowering *l, const s
     node->math = math;
     for (; arguments; arguments = arguments->next, link = &(*link)->next)
         *link = offcut_lower_convert(l, offcut_lower_number(l, arguments), type);
-    if (math->sets_errno)
-        l->nest->sets_errno = math;
     return node;
 }
 

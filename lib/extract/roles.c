@@ -104,6 +104,11 @@ static int function_selects(const struct offcut_function *function)
     return both ? selects(choice->a, choice->b, choice->c) : 0;
 }
 
+static struct offcut_node *without_cast(struct offcut_node *node)
+{
+    return node->kind == NODE_CAST ? node->a : node;
+}
+
 /* Sets the two candidates of a statement that keeps the smaller or the larger in the variable. */
 static int match_selection(const struct search *search, struct offcut_node *statement,
                            struct offcut_node *two[2])
@@ -114,7 +119,7 @@ static int match_selection(const struct search *search, struct offcut_node *stat
         return 0;
     if (assignment != statement)
         return selects(statement->a, two[0] = assignment->b, two[1] = assignment->a);
-    struct offcut_node *value = assignment->b->kind == NODE_CAST ? assignment->b->a : assignment->b;
+    struct offcut_node *value = without_cast(assignment->b);
     if (value->kind == NODE_CHOICE)
         return selects(value->a, two[0] = value->b, two[1] = value->c);
     if ((value->kind != NODE_MATH && value->kind != NODE_CALL) || !value->a || !value->a->next)
@@ -136,9 +141,11 @@ static struct offcut_node *match(const struct search *search, struct offcut_node
         bool first = is_variable(two[0], variable);
         struct offcut_node *other = offcut_node_unwidened(two[first]);
         bool fits = offcut_type_holds(variable->type, other->type);
-        return is_variable(two[!first], variable) && fits && !mentions(other, variable)
-                   ? new_fold(search, OP_NONE, other, NULL)
-                   : NULL;
+        if (!is_variable(two[!first], variable) || !fits || mentions(other, variable))
+            return NULL;
+        struct offcut_node *fold = new_fold(search, OP_NONE, other, NULL);
+        fold->math = statement->kind == NODE_ASSIGN ? without_cast(statement->b)->math : NULL;
+        return fold;
     }
     *folds = OFFCUT_RT_SUM;
     return statement->kind == NODE_ASSIGN && is_variable(statement->a, variable)

@@ -296,21 +296,8 @@ static void read_marks(struct offcut_pool *pool, struct offcut_definition *defin
         definition->marked |= definition->targets || strcmp(mark, "offcut.offload") == 0;
         definition->reorder |= strcmp(mark, "offcut.reorder") == 0;
         definition->inexact |= strcmp(mark, "offcut.inexact") == 0;
+        definition->ignores_math_errors |= strcmp(mark, "offcut.ignore_math_errors") == 0;
     }
-}
-
-static bool reads_errno(struct offcut_pool *pool, const struct offcut_syntax *body)
-{
-    static const char *const readers[] = { "__errno_location", "errno", "fetestexcept", "fegetexceptflag" };
-    for (const struct offcut_syntax *at = body; at; at = offcut_syntax_after(at, body)) {
-        if (at->kind != CXCursor_DeclRefExpr)
-            continue;
-        const char *name = offcut_text_of(pool, clang_getCursorSpelling(at->cursor));
-        for (size_t i = 0; i < OFFCUT_COUNT(readers); i++)
-            if (strcmp(name, readers[i]) == 0)
-                return true;
-    }
-    return false;
 }
 
 static void add_definition(struct offcut_source *source, CXCursor cursor)
@@ -326,7 +313,6 @@ static void add_definition(struct offcut_source *source, CXCursor cursor)
     if (!definition->body)
         definition->obstacle =
             offcut_pool_printf(pool, "is nested more than %d deep", OFFCUT_MAX_SYNTAX_DEPTH);
-    source->reads_errno |= reads_errno(pool, definition->body);
     read_marks(pool, definition);
     /* Functions that clang lets share a name cannot be told apart by it. */
     const struct offcut_span name = offcut_span_of(definition->name);

@@ -19,6 +19,7 @@ struct offcut_syntax {
     unsigned offset, line; /* where it starts, or the macro that holds its start */
     unsigned count;
     bool launches;  /* of a function's body: a call of it may launch a kernel */
+    bool unguarded; /* likewise: a call of it may run marked code that cannot be given calls of the runtime */
     bool extracted; /* a loop that has become a kernel */
     struct offcut_syntax *parent, *first, *last, *next;
 };
@@ -28,7 +29,7 @@ struct offcut_definition {
     CXCursor cursor;
     const char *name;
     unsigned line;
-    bool in_main_file, marked, reorder, inexact;
+    bool in_main_file, marked, reorder, inexact, ignores_math_errors;
     const char *targets;        /* as its mark names them, or NULL */
     const char *obstacle;       /* why nothing of it can be used, or NULL */
     struct offcut_syntax *body; /* NULL only with an obstacle */
@@ -47,7 +48,6 @@ struct offcut_source {
     struct offcut_set macros, plain_macros; /* all that are ever defined; those without parameters */
     struct offcut_strv files;               /* every file that was read */
     struct offcut_tokens *tokens;
-    bool reads_errno; /* or the floating-point exception flags */
 };
 
 /* If the C has errors, fails with OFFCUT_EFORMAT and adds clang's words to `diagnostics`. Close the source,

@@ -140,10 +140,11 @@ enum offcut_node_kind {
     NODE_ELEMENT,  /* a[b], of an array that is not in memory */
     NODE_MEMBER,   /* field number `integer` of a, likewise */
 
-    NODE_BLOCK,    /* the list a */
-    NODE_DECLARE,  /* variable loses its value */
-    NODE_ASSIGN,   /* a = b */
-    NODE_REDUCE,   /* folds a into variable; op is OP_ADD or OP_SUBTRACT for a sum */
+    NODE_BLOCK,   /* the list a */
+    NODE_DECLARE, /* variable loses its value */
+    NODE_ASSIGN,  /* a = b */
+    NODE_REDUCE,  /* folds a into variable; op is OP_ADD or OP_SUBTRACT for a sum; math is fmin or fmax if the
+                     original calls one */
     NODE_EVALUATE, /* a */
     NODE_IF,       /* if (a) b else c; c may be NULL */
     NODE_FOR,      /* for (a; b; c) d, where a and c are statements */
@@ -191,10 +192,9 @@ struct offcut_nest {
     struct offcut_variable *variables;
     struct offcut_function *functions;
     struct offcut_type *structs;
-    const struct offcut_math *sets_errno; /* one such function that it calls */
-    bool reorder;                         /* floating-point reductions are allowed */
-    bool inexact;                         /* a device may depart from IEEE 754 */
-    bool wraps;                           /* signed arithmetic wraps, as under -fwrapv */
+    bool reorder; /* floating-point reductions are allowed */
+    bool inexact; /* a device may depart from IEEE 754 */
+    bool wraps;   /* signed arithmetic wraps, as under -fwrapv */
 };
 
 /* Calls visit() on the node, then on all below it, but not on the bodies of the functions that it calls. */

@@ -1,5 +1,5 @@
 /* The exported functions, but for those of guard.c. Generated code calls them in the middle of users'
- * functions, so they keep errno and are no cancellation points. */
+ * functions, so they keep errno and the floating-point flags, and are no cancellation points. */
 #include "runtime/arithmetic.h"
 #include "runtime/buffers.h"
 #include "runtime/kernel.h"
@@ -17,12 +17,15 @@
 
 /* What a function puts back when it returns. */
 struct caller {
-    int error, cancel_state;
+    struct offcut_held_status held;
+    struct offcut_status added; /* by its loop */
+    int cancel_state;
 };
 
 static struct caller enter(void)
 {
-    struct caller caller = { .error = errno };
+    struct caller caller = { .added = { 0, 0 } };
+    offcut_status_hold(&caller.held);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
     return caller;
 }
@@ -30,7 +33,7 @@ static struct caller enter(void)
 static int leave(struct caller caller, int result)
 {
     pthread_setcancelstate(caller.cancel_state, NULL);
-    errno = caller.error;
+    offcut_status_release(&caller.held, caller.added);
     return result;
 }
 
@@ -50,7 +53,7 @@ static void report_fallback(const struct offcut_rt_kernel *kernel, const char *r
     offcut_trace_fallback(kernel->name, reason, err->text);
 }
 
-static enum offcut_place run(const struct offcut_call *call)
+static enum offcut_place run(const struct offcut_call *call, struct offcut_status *status)
 {
     const struct offcut_rt_kernel *kernel = call->kernel;
     enum offcut_place forced = offcut_rt_settings()->forced, place = forced;
@@ -69,12 +72,13 @@ static enum offcut_place run(const struct offcut_call *call)
             report_fallback(kernel, "device", offcut_place_name(place), &err);
         place = forced == OFFCUT_ANYWHERE ? offcut_schedule(call, true) : OFFCUT_THREADS;
     }
-    return offcut_run_on_host(call, place);
+    return offcut_run_on_host(call, place, status);
 }
 
 int offcut_rt_launch(struct offcut_rt_kernel *kernel, const long *counts, double work,
                      const struct offcut_rt_arg *args, unsigned arg_count)
 {
+    bool traps = offcut_status_traps();
     struct caller caller = enter();
     struct offcut_error err;
     offcut_this_thread()->last_place = OFFCUT_SERIAL;
@@ -99,8 +103,12 @@ int offcut_rt_launch(struct offcut_rt_kernel *kernel, const long *counts, double
     } else if (offcut_call_overlaps(&call)) {
         offcut_trace_fallback(kernel->name, "overlap", "");
         offcut_buffers_touch_call(&call);
+    } else if (traps && !(kernel->targets & OFFCUT_RT_RAISES_NOTHING)) {
+        /* The signal must reach this thread, with all earlier iterations done and no later one. */
+        offcut_trace_fallback(kernel->name, "traps", "");
+        offcut_buffers_touch_call(&call);
     } else {
-        offcut_this_thread()->last_place = run(&call);
+        offcut_this_thread()->last_place = run(&call, &caller.added);
         done = true;
     }
     offcut_call_free(&call);

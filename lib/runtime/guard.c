@@ -62,11 +62,12 @@ long offcut_guard_launch(struct offcut_rt_kernel *kernel, const struct offcut_gu
         offcut_rt_decline(kernel, "version");
         return 0;
     }
-    int error = errno;
+    int error = errno; /* for malloc() and free() */
     struct offcut_rt_range *ranges = malloc((guard->access_count + guard->arg_count) * sizeof *ranges);
     struct offcut_proof proof;
     enum offcut_verdict verdict =
         ranges ? offcut_prove(guard, kernel->dimensions, data, &proof, ranges) : OFFCUT_PROOF_NO_MEMORY;
+    errno = error;
     long count = 0;
     if (verdict != OFFCUT_PROVEN) {
         offcut_rt_decline(kernel, reasons[verdict]);
@@ -78,6 +79,7 @@ long offcut_guard_launch(struct offcut_rt_kernel *kernel, const struct offcut_gu
         if (offcut_rt_launch(kernel, proof.counts, work, args, guard->arg_count))
             count = proof.counts[0];
     }
+    error = errno;
     free(ranges);
     errno = error;
     if (offcut_this_thread()->holds)

@@ -14,6 +14,10 @@ Makes kernels of the loops in functions marked OFFCUT_OFFLOAD. It writes _DIR/FI
 place in the build and needs liboffcut-rt, and _DIR/FILE.cl_, _.cu_ and _.hip_. Each loop gets a remark: its kernel's
 name, or why it stays as it is. _CFLAG_... are the flags that the source is compiled with.
 
+Host threads pass on _errno_ and the floating-point exception flags, and devices cannot. So a loop with floating-point
+arithmetic gets device code only if its function is also marked OFFCUT_IGNORE_MATH_ERRORS, or if _CFLAG_... have
+*-fno-trapping-math*. One that calls a function such as *log*(3) needs *-fno-math-errno* too. *-ffast-math* implies both.
+
 # OPTIONS
 
 *-o*, *--output* _DIR_

@@ -102,6 +102,8 @@ struct offcut_rt_module {
 #define OFFCUT_RT_INEXACT_DOUBLE 0x200u   /* the same for doubles, or none at all */
 #define OFFCUT_RT_INEXACT_DIVISION 0x400u /* quotients and roots of floats are not correctly rounded */
 #define OFFCUT_RT_INEXACT_ALL 0x700u
+/* The kernel raises no floating-point exception, so it can be launched by a thread that traps them. */
+#define OFFCUT_RT_RAISES_NOTHING 0x800u
 
 /* One for a loop, static and writable. */
 struct offcut_rt_kernel {
@@ -123,7 +125,8 @@ int offcut_rt_wanted(double work);
 
 /* True if the loop has run. Otherwise it has not begun, its ranges are current on the host, and the caller
  * must run the original. That includes the case of overlap: a byte that one argument writes and another
- * reaches. */
+ * reaches. On the host, the loop leaves errno and the floating-point exception flags as the original would.
+ * On a device it does not change them, so a kernel whose caller may need them must name no image. */
 int offcut_rt_launch(struct offcut_rt_kernel *kernel, const long *counts, double work,
                      const struct offcut_rt_arg *args, unsigned arg_count);
 

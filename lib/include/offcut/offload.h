@@ -12,17 +12,21 @@
  *   OFFCUT_OFFLOAD                     its loops may run on any target of the build
  *   OFFCUT_OFFLOAD_TO("opencl, hip")   only on those named, and on the host
  *   OFFCUT_REORDER                     beside either: floating-point reductions may be done in any order
- *   OFFCUT_INEXACT                     likewise: a device may flush subnormals, or divide inexactly */
+ *   OFFCUT_INEXACT                     likewise: a device may flush subnormals, or divide inexactly
+ *   OFFCUT_IGNORE_MATH_ERRORS          likewise: its loops need not set errno or floating-point exception
+ * flags, which no device can */
 #ifdef OFFCUT_EXTRACTING
 #define OFFCUT_OFFLOAD __attribute__((annotate("offcut.offload")))
 #define OFFCUT_OFFLOAD_TO(targets) __attribute__((annotate("offcut.offload:" targets)))
 #define OFFCUT_REORDER __attribute__((annotate("offcut.reorder")))
 #define OFFCUT_INEXACT __attribute__((annotate("offcut.inexact")))
+#define OFFCUT_IGNORE_MATH_ERRORS __attribute__((annotate("offcut.ignore_math_errors")))
 #else
 #define OFFCUT_OFFLOAD
 #define OFFCUT_OFFLOAD_TO(targets)
 #define OFFCUT_REORDER
 #define OFFCUT_INEXACT
+#define OFFCUT_IGNORE_MATH_ERRORS
 #endif
 
 #define OFFCUT_READ 1u

@@ -3,7 +3,7 @@
 #include <offcut/offload.h>
 
 /* The pull on each of n bodies along one axis: n * n interactions. */
-OFFCUT_OFFLOAD void attract(int n, const double *x, const double *y, double *force)
+OFFCUT_OFFLOAD OFFCUT_IGNORE_MATH_ERRORS void attract(int n, const double *x, const double *y, double *force)
 {
     /* parallel */
     for (int i = 0; i < n; i++) {
