@@ -63,7 +63,7 @@ static int help(void)
         "  --min-driver VERSION and on this NVIDIA driver, as in 535, or 12.2 for that of a CUDA release\n"
         "  --budget FILE        kernels must keep within its limits\n"
         "  --write-budget FILE  record today's figures as a budget\n"
-        "  --against REFERENCE  compare kernels with those of another file or folder\n"
+        "  --against REFERENCE  compare with another build, in a file or folder\n"
         "  --together           the files make one whole, so only one of them needs device code\n"
         "  --exclude TEXT       in a folder, pass over paths that contain TEXT\n"
         "  --ignore IDS         leave these findings out\n"

@@ -161,6 +161,8 @@ void offcut_check_free(struct offcut_check *check)
     free(check->images);
     free(check->kernels);
     free(check->findings);
+    free(check->modules);
+    free(check->facts);
     offcut_set_free(&check->texts);
     offcut_set_free(&check->names);
     offcut_set_free(&check->groups);

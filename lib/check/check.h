@@ -92,6 +92,7 @@ struct offcut_check_options {
 struct offcut_comparison {
     bool was_made;
     size_t paired, same_resources, same_instructions, lost, added;
+    size_t same_variables, same_registrations; /* see facts.h */
 };
 
 /* Set `options`, and zero the rest. It owns all else that it points to. Equal texts are the same pointer. */
@@ -105,6 +106,9 @@ struct offcut_check {
     size_t file_capacity, image_capacity, kernel_capacity, finding_capacity;
     size_t tally[OFFCUT_RULE_COUNT]; /* ignored findings are counted here, and not kept */
     struct offcut_comparison comparison;
+    struct offcut_module *modules; /* see facts.h */
+    struct offcut_fact *facts;
+    size_t module_count, module_capacity, fact_count, fact_capacity;
 
     const char *comgr_fault; /* empty if there is none; NULL until comgr is tried */
     struct offcut_set texts, names, groups;

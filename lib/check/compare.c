@@ -3,6 +3,7 @@
 #include "check/compare.h"
 
 #include "check/names.h"
+#include "check/unit_id.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,8 +21,9 @@ struct side {
     size_t count;
 };
 
-static bool is_wanted(const struct offcut_targets *gpus, const struct offcut_image *image)
+bool offcut_compare_wants(const struct offcut_check *check, const struct offcut_image *image)
 {
+    const struct offcut_targets *gpus = &check->options->gpus;
     for (size_t i = 0; i < gpus->count; i++) {
         struct offcut_target gpu = gpus->items[i];
         gpu.nvidia.real = gpu.nvidia.ptx = true;
@@ -60,7 +62,7 @@ static void list_kernels(struct offcut_check *check, struct offcut_set *keys, st
     for (size_t i = 0; side->items && !check->failed && i < side->check->kernel_count; i++) {
         const struct offcut_checked_kernel *kernel = &side->check->kernels[i];
         const struct offcut_image *image = &side->check->images[kernel->image];
-        if (!is_wanted(&check->options->gpus, image))
+        if (!offcut_compare_wants(check, image))
             continue;
         offcut_buf_resize(&text, 0);
         offcut_buf_printf(&text, "%s ", image->has_target ? offcut_target_name(&image->target).text : "");
@@ -164,9 +166,8 @@ static void pair_equals(struct offcut_check *check, struct side *old, struct sid
     }
 }
 
-/* The same place, in texts and names of `check`. */
-static struct offcut_spot import_spot(struct offcut_check *check, const struct offcut_check *from,
-                                      struct offcut_spot spot)
+struct offcut_spot offcut_compare_spot(struct offcut_check *check, const struct offcut_check *from,
+                                       struct offcut_spot spot)
 {
     const char **texts[] = { &spot.path, &spot.member, &spot.target };
     for (size_t i = 0; i < OFFCUT_COUNT(texts); i++)
@@ -194,10 +195,10 @@ static void pair_run(struct offcut_check *check, struct side old, struct side no
             b++;
         if (now.count == 0) {
             check->comparison.lost++;
-            offcut_check_report(
-                check, OFFCUT_RULE_KERNEL_LOST,
-                import_spot(check, old.check, offcut_check_kernel_spot(old.check, old.items[a].kernel)),
-                "it is in this reference, and not in the new build");
+            offcut_check_report(check, OFFCUT_RULE_KERNEL_LOST,
+                                offcut_compare_spot(check, old.check,
+                                                    offcut_check_kernel_spot(old.check, old.items[a].kernel)),
+                                "it is in this reference, and not in the new build");
         } else if (!old.items[a].is_paired) {
             compare_pair(check, &old.items[a], &now.items[b < now.count ? b : 0]);
         }
@@ -237,12 +238,13 @@ static void report_gaps(struct offcut_check *check, const struct offcut_check *r
             finding->rule == OFFCUT_RULE_UNREADABLE ? finding->rule : OFFCUT_RULE_NOT_EXAMINED;
         if (finding->rule == rule || finding->rule == OFFCUT_RULE_DAMAGED ||
             finding->rule == OFFCUT_RULE_NO_DEVICE_CODE)
-            offcut_check_report(check, rule, import_spot(check, reference, finding->spot),
+            offcut_check_report(check, rule, offcut_compare_spot(check, reference, finding->spot),
                                 "in the reference: %s", finding->text);
     }
 }
 
-void offcut_check_compare(struct offcut_check *check, const struct offcut_check *reference)
+void offcut_check_compare_as(struct offcut_check *check, const struct offcut_check *reference,
+                             enum offcut_strictness strictness)
 {
     struct side old = { .check = reference }, now = { .check = check };
     struct offcut_set keys = { 0 };
@@ -257,8 +259,15 @@ void offcut_check_compare(struct offcut_check *check, const struct offcut_check 
     if (old.items && now.items && !check->failed) {
         pair_equals(check, &old, &now);
         pair_rest(check, old, now);
+        offcut_compare_facts(check, reference, strictness);
+        offcut_unit_ids_compare(check, reference);
     }
     offcut_set_free(&keys);
     free(old.items);
     free(now.items);
+}
+
+void offcut_check_compare(struct offcut_check *check, const struct offcut_check *reference)
+{
+    offcut_check_compare_as(check, reference, OFFCUT_ANY_SOURCES);
 }

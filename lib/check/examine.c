@@ -3,6 +3,7 @@
 #include "check/examine.h"
 
 #include "check/code.h"
+#include "check/facts.h"
 #include "check/gaps.h"
 #include "check/groups.h"
 #include "format/bundle.h"
@@ -141,7 +142,15 @@ static bool on_code(void *context, const struct offcut_container *container,
     /* gaps.c speaks for the others. */
     if (!image->examined && !is_guessed(container) && entry->kind != OFFCUT_ENTRY_LTO_IR)
         report_failure(check, image->spot, cause.code, cause.text);
+    offcut_facts_of_image(check, code);
     return offcut_check_ok(check, err);
+}
+
+static bool on_host(void *context, const char *member, struct offcut_span object, struct offcut_error *err)
+{
+    struct exam *exam = context;
+    offcut_facts_of_host(exam->check, member, object);
+    return offcut_check_ok(exam->check, err);
 }
 
 /* comgr looks up a plain bundle's entries by their exact triple, and is more lenient with a compressed one.
@@ -268,11 +277,14 @@ void offcut_examine_bytes(struct offcut_check *check, const char *path, struct o
                                                       .trusts_hashes = check->options->trusts_hashes,
                                                       .path = path,
                                                       .context = &exam,
-                                                      .on_code = on_code };
+                                                      .on_code = on_code,
+                                                      .on_host = on_host };
     const struct offcut_mark start = offcut_gaps_mark(check);
     struct offcut_error err;
     bool was_read = offcut_inventory_scan(bytes, &options, &exam.inventory, &err);
     if (offcut_check_has(check, was_read || err.code != OFFCUT_ENOMEM)) {
+        if (exam.inventory.kind == OFFCUT_FILE_HOST_BINARY)
+            offcut_facts_of_host(check, NULL, bytes);
         check_containers(&exam);
         offcut_groups_assign(check, start.images, &exam.inventory);
         offcut_gaps_report(check, start.images, &exam.inventory);

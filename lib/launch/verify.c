@@ -1,14 +1,21 @@
 /* The compiler gets the very same command, because clang derives names from it. It therefore writes over the
- * launch's files, which are kept in memory meanwhile and then put back. */
+ * launch's files, which are kept in memory meanwhile and then put back.
+ *
+ * One unit cannot show whether its ID is unique. If the launch's IDs are the compiler's, they are as good.
+ * Otherwise the unit is built again as another one, with one more macro, and its IDs must change wherever the
+ * compiler's do. */
 #include "launch/verify.h"
 
 #include "base/file.h"
 #include "check/compare.h"
 #include "check/examine.h"
 #include "check/render.h"
+#include "check/unit_id.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+#define OTHER_UNIT "-DOFFCUT_VERIFY_OTHER_UNIT"
 
 struct kept_file {
     const char *path;
@@ -18,8 +25,11 @@ struct kept_file {
 
 struct verification {
     struct offcut_launch *launch;
+    char *const *argv;
     struct kept_file *files;
     size_t count;
+    struct offcut_check_options options;
+    struct offcut_check check, reference;
 };
 
 /* Those that are gone were a link's temporary objects. */
@@ -65,26 +75,103 @@ static bool run_stock(char *const argv[], struct offcut_error *err)
     return ok;
 }
 
-static bool compare_files(const struct verification *self, struct offcut_check_options *options,
-                          struct offcut_check *check, struct offcut_error *err)
+/* Whatever build wrote them last. */
+static bool examine_outputs(const struct verification *self, struct offcut_check *check,
+                            struct offcut_error *err)
 {
-    struct offcut_check reference = { .options = options };
     bool ok = true;
     for (size_t i = 0; ok && i < self->count; i++) {
         struct offcut_view view = { 0 };
         if ((ok = offcut_view_open(self->files[i].path, &view, err)))
-            offcut_examine_bytes(&reference, self->files[i].path, view.bytes, true);
+            offcut_examine_bytes(check, self->files[i].path, view.bytes, true);
         offcut_view_close(&view);
     }
+    return ok && offcut_check_ok(check, err);
+}
+
+static bool compare_files(struct verification *self, struct offcut_error *err)
+{
+    if (!examine_outputs(self, &self->reference, err))
+        return false;
     /* A kind of fault that the compiler's own output has too is not the launcher's. */
     for (size_t rule = 0; rule < OFFCUT_RULE_COUNT; rule++)
-        if (reference.tally[rule])
-            options->treatments[rule] = OFFCUT_IGNORE;
-    for (size_t i = 0; ok && i < self->count; i++)
-        offcut_examine_bytes(check, self->files[i].path, offcut_buf_span(&self->files[i].bytes), true);
-    offcut_check_compare(check, &reference);
-    offcut_check_free(&reference);
-    return ok && offcut_check_ok(check, err);
+        if (self->reference.tally[rule])
+            self->options.treatments[rule] = OFFCUT_IGNORE;
+    for (size_t i = 0; i < self->count; i++)
+        offcut_examine_bytes(&self->check, self->files[i].path, offcut_buf_span(&self->files[i].bytes), true);
+    offcut_check_compare_as(&self->check, &self->reference, OFFCUT_SAME_SOURCES);
+    return offcut_check_ok(&self->check, err);
+}
+
+/* What it builds is of no use to others, so it stays out of a shared cache. */
+static bool run_launcher(struct offcut_launch *first, char *const argv[], struct offcut_error *err)
+{
+    struct offcut_settings settings = *first->settings;
+    struct offcut_launch launch = { .settings = &settings };
+    settings.verify = false;
+    settings.remote.location = NULL;
+    offcut_launch_run(&launch, argv);
+    if (launch.verdict == OFFCUT_INTERRUPTED) {
+        first->verdict = OFFCUT_INTERRUPTED;
+        first->summary.signal = launch.summary.signal;
+    }
+    bool ok = (launch.verdict == OFFCUT_FINISHED && launch.status == 0) ||
+              offcut_fail(err, OFFCUT_ETOOL, "the unit was not built again with %s: %.400s", OTHER_UNIT,
+                          launch.detail.text);
+    offcut_launch_free(&launch);
+    return ok;
+}
+
+/* Adds the IDs of `from` that `other` has, or those that it lacks. */
+static void filter_ids(const struct offcut_strv *from, const struct offcut_check *other, bool is_there,
+                       struct offcut_strv *out)
+{
+    struct offcut_set others = { 0 };
+    offcut_unit_ids_list(other, &others);
+    for (size_t i = 0; i < from->count; i++)
+        if (offcut_set_has(&others, offcut_span_of(from->items[i])) == is_there)
+            offcut_strv_add(out, from->items[i]);
+    out->failed |= from->failed || others.list.failed;
+    offcut_set_free(&others);
+}
+
+/* Adds the IDs that only one of the two builds has, and that it keeps as another unit. */
+static bool find_lasting_ids(const struct verification *self, bool is_stock, struct offcut_strv *out,
+                             struct offcut_error *err)
+{
+    struct offcut_check again = { .options = &self->options };
+    struct offcut_set all = { 0 };
+    struct offcut_strv own = { 0 }, command = { 0 };
+    offcut_unit_ids_list(is_stock ? &self->reference : &self->check, &all);
+    filter_ids(&all.list, is_stock ? &self->check : &self->reference, false, &own);
+    offcut_strv_add_each(&command, self->argv[0], OTHER_UNIT, NULL);
+    offcut_strv_add_argv(&command, self->argv + 1);
+    bool ok = offcut_strv_ok(&command, err) &&
+              (own.count == 0 ||
+               ((is_stock ? run_stock(command.items, err) : run_launcher(self->launch, command.items, err)) &&
+                examine_outputs(self, &again, err)));
+    filter_ids(&own, &again, true, out);
+    offcut_check_free(&again);
+    offcut_set_free(&all);
+    offcut_strv_free(&own);
+    offcut_strv_free(&command);
+    return ok && offcut_strv_ok(out, err);
+}
+
+static bool check_ids(struct verification *self, struct offcut_error *err)
+{
+    struct offcut_strv ours = { 0 }, stock = { 0 };
+    bool ok = find_lasting_ids(self, false, &ours, err) &&
+              (ours.count == 0 || find_lasting_ids(self, true, &stock, err));
+    for (size_t i = 0; ok && stock.count < ours.count && i < ours.count; i++)
+        offcut_check_report(
+            &self->check, OFFCUT_RULE_SHARED_UNIT_NAME,
+            offcut_check_spot(&self->check, offcut_buf_text(&self->launch->output)),
+            "a unit with other macros gets the same ID, %.200s, where the compiler gives it its own",
+            ours.items[i]);
+    offcut_strv_free(&ours);
+    offcut_strv_free(&stock);
+    return ok && offcut_check_ok(&self->check, err);
 }
 
 static void conclude(struct offcut_launch *launch, const struct offcut_check *check)
@@ -104,22 +191,24 @@ static void conclude(struct offcut_launch *launch, const struct offcut_check *ch
     else if (outcome == OFFCUT_INCOMPLETE && compared->paired == 0)
         offcut_buf_add_text(&launch->log, "not verified: it has no machine code that can be examined\n");
     else
-        offcut_buf_printf(
-            &launch->log,
-            "%s: of %zu kernels, %zu have the compiler's own resources and %zu its instructions\n",
-            outcome == OFFCUT_PASSED ? "verified" : "verified in part", compared->paired,
-            compared->same_resources, compared->same_instructions);
+        offcut_buf_printf(&launch->log,
+                          "%s: of %zu kernels, %zu have the compiler's own resources and %zu its "
+                          "instructions; %zu variables and %zu registrations are the same\n",
+                          outcome == OFFCUT_PASSED ? "verified" : "verified in part", compared->paired,
+                          compared->same_resources, compared->same_instructions, compared->same_variables,
+                          compared->same_registrations);
 }
 
 void offcut_verify(struct offcut_launch *launch, char *const argv[])
 {
-    struct offcut_check_options options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .fingerprints = true };
-    struct verification self = { .launch = launch };
-    struct offcut_check check = { .options = &options };
+    struct verification self = { .launch = launch,
+                                 .argv = argv,
+                                 .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .fingerprints = true } };
     struct offcut_error err;
-    if (keep_files(&self, &err) && (self.count == 0 || run_stock(argv, &err)) &&
-        compare_files(&self, &options, &check, &err) && restore_files(&self, &err)) {
-        conclude(launch, &check);
+    self.check.options = self.reference.options = &self.options;
+    if (keep_files(&self, &err) && (self.count == 0 || run_stock(argv, &err)) && compare_files(&self, &err) &&
+        check_ids(&self, &err) && restore_files(&self, &err)) {
+        conclude(launch, &self.check);
     } else {
         launch->verification = offcut_outcome_name(OFFCUT_FAILED);
         launch->status = 1;
@@ -133,5 +222,6 @@ void offcut_verify(struct offcut_launch *launch, char *const argv[])
         offcut_buf_free(&self.files[i].bytes);
     }
     free(self.files);
-    offcut_check_free(&check);
+    offcut_check_free(&self.check);
+    offcut_check_free(&self.reference);
 }

@@ -52,6 +52,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size % 4 == 0) {
         offcut_examine_bytes(&again, "again", bytes, false);
         offcut_check_compare(&check, &again);
+        FUZZ_CHECK(check.tally[OFFCUT_RULE_VARIABLE_DIFFERS] + check.tally[OFFCUT_RULE_REGISTRATION_DIFFERS] +
+                       check.tally[OFFCUT_RULE_SHARED_UNIT_NAME] ==
+                   0);
         FUZZ_CHECK(check.comparison.lost + check.comparison.added +
                        check.tally[OFFCUT_RULE_INSTRUCTIONS_DIFFER] ==
                    0);
