@@ -315,6 +315,12 @@ assert_refused() {
   done
 }
 
+@test "OFFCUT_VERIFY passes a relocatable link, which leaves out clang's list of used names" {
+  launcher_setup
+  OFFCUT_VERIFY=1 split -O2 -fPIC -fgpu-rdc -no-hip-rt -shared "$FIXTURES"/rdc/{caller,callee}.hip -o lib.so
+  assert_split '.verification == "passed"'
+}
+
 @test "OFFCUT_VERIFY passes split CUDA code whose ID is random, and whose text holds the ID and the time" {
   need nvcc
   cat >k.cu <<'END'

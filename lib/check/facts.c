@@ -165,10 +165,11 @@ void offcut_facts_add_unit_name(struct offcut_check *check, struct offcut_span n
         add_fact(check, (struct offcut_fact){ .kind = OFFCUT_FACT_UNIT_NAME }, name);
 }
 
-/* nvcc puts these where writable variables go. */
+/* These are constant, or only keep other symbols alive, but may lie where writable variables do. */
 static bool is_compilers_table(struct offcut_span name)
 {
-    return offcut_span_starts(name, "_ZT") || offcut_span_starts(name, "__cudart_");
+    return offcut_span_starts(name, "_ZT") || offcut_span_starts(name, "__cudart_") ||
+           offcut_span_starts(name, "__clang_gpu_used_external");
 }
 
 void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_variable *variable)
