@@ -168,6 +168,49 @@ bitcode() {
   done
 }
 
+@test "parts define all that llc makes of the module, and have its liberties with attributes and names" {
+  cat >module.ll <<'END'
+target triple = "amdgcn-amd-amdhsa"
+$grouped = comdat any
+@unused = linkonce_odr addrspace(1) global i32 1
+@grouped = linkonce_odr addrspace(4) constant i32 2, comdat
+@chained = linkonce_odr addrspace(1) global i32 3
+@local = internal addrspace(1) global ptr addrspace(1) @chained
+@"quoted" = protected addrspace(1) global i32 4 #9
+%"pair" = type { i32, i32 }
+define linkonce_odr void @idle() #7 {
+  ret void
+}
+define amdgpu_kernel void @one() #7 {
+  store %pair zeroinitializer, ptr addrspace(1) @quoted
+  ret void
+}
+define amdgpu_kernel void @two() #8 #0 {
+  call void @llvm.amdgcn.s.barrier()
+  ret void
+}
+attributes #0 = { "amdgpu-flat-work-group-size"="1,128" }
+attributes #0 = { "amdgpu-flat-work-group-size"="1,256" }
+!list = !{!0}
+!list = !{!1}
+!0 = !{i32 0}
+!1 = !{i32 1}
+END
+  "$LLVM/llc" -mcpu=gfx90a -filetype=obj module.ll -o whole.o
+  "$LLVM/ld.lld" -shared whole.o -o whole.co
+  offcut-split -n 2 -o parts module.ll >list
+  [[ $(wc -l <list) == 2 ]]
+  local part
+  while read -r part; do
+    "$LLVM/llc" -mcpu=gfx90a -filetype=obj "$part" -o "$part.o"
+    "$LLVM/llvm-as" "$part" -o - | "$LLVM/llvm-dis" | grep -qx '!list = !{!0, !1}'
+  done <list
+  offcut-split --join --linker "$LLVM/ld.lld" -o joined.co parts/*.o
+  assert_same_code whole.co joined.co
+  [[ $(count_symbols joined.co '^(unused|grouped|chained|local|quoted|idle)$') == 6 ]]
+  [[ $(kernel_field joined.co two max_flat_workgroup_size) == $(kernel_field whole.co two max_flat_workgroup_size) ]]
+}
+
 @test "malformed IR is refused with its file, line and cause" {
   local case
   for case in '1|the file defines nothing|' '1|unexpected word int|int main() {}' \

@@ -77,6 +77,69 @@ shared_memory() {
   each_toolchain shared_memory
 }
 
+one_sided_shared_memory() {
+  cat >k.hip <<'END'
+#include <hip/hip_runtime.h>
+static __shared__ int tile[64];
+__global__ void writes(int *p) { tile[threadIdx.x] = *p; }
+__global__ void reads(int *p) { tile[threadIdx.x] = 1; __syncthreads(); *p = tile[*p]; }
+__global__ void bystander(int *p) { *p = 1; }
+END
+  build_both -O3 k.hip
+  assert_same_code stock.o split.o
+  assert_split '.parts == 2'
+}
+
+@test "a kernel that only writes static shared memory keeps its stores" {
+  each_toolchain one_sided_shared_memory
+}
+
+# Recursions, and a constructor's virtual call, that reach a function with 200 registers. Another part has one with more.
+# The stack that the back end finds depends on where it enters a cycle.
+worst_callee() {
+  cat >k.hip <<'END'
+#include <hip/hip_runtime.h>
+#define APART __device__ __attribute__((noinline))
+APART int wide(int x) { volatile int a[300]; a[x] = 1; asm volatile("" ::: "v199", "s80"); return a[2]; }
+APART int widest(int x) { asm volatile("" ::: "v230"); return x; }
+template <int N> APART int odd(int n);
+template <int N> APART int even(int n) { return n ? odd<N>(n - 1) * 3 + n : 1; }
+template <int N> APART int odd(int n) { return n ? even<N>(n - 1) * 5 + n : wide(threadIdx.x); }
+extern "C" __global__ void z_odd(int *p) { *p = odd<1>(*p); }
+extern "C" __global__ void a_even(int *p) { *p = even<1>(*p); }
+extern "C" __global__ void y_even(int *p) { *p = even<2>(*p); }
+extern "C" __global__ void b_odd(int *p) { *p = odd<2>(*p); }
+extern "C" __global__ void other(int *p) { *p = widest(*p); }
+#ifdef CONSTRUCTS
+__device__ int (*hook)(int);
+extern "C" __global__ void set() { hook = wide; }
+struct Early { int value; __device__ Early() : value(hook ? hook(1) : 0) {} };
+__device__ Early early;
+#endif
+END
+  local level kernel kernels=(z_odd a_even y_even b_odd) flags=() field
+  if [[ $MAJOR -gt 16 ]]; then
+    flags=(-DCONSTRUCTS -fgpu-allow-device-init) kernels+=(amdgcn.device.init)
+  fi
+  for level in -O0 -O3; do
+    build_both $level -w "${flags[@]}" k.hip
+    assert_split '.parts >= 3'
+    code_object_of stock.o whole
+    code_object_of split.o code
+    for kernel in "${kernels[@]}"; do
+      echo "$level $kernel"
+      (($(kernel_field code "$kernel" vgpr_count) >= 200 && $(kernel_field code "$kernel" sgpr_count) > 80))
+      for field in private_segment_fixed_size uses_dynamic_stack; do
+        [[ $(kernel_field code "$kernel" $field) == $(kernel_field whole "$kernel" $field) ]]
+      done
+    done
+  done
+}
+
+@test "registers and stack cover all that a recursion or a constructor can call, also at -O0" {
+  each_toolchain worst_callee
+}
+
 linkage() {
   build_both -O3 "$FIXTURES/linkage.hip"
   assert_split '.parts == 9'

@@ -44,6 +44,7 @@ static const char *const tie_advice[OFFCUT_TIE_COUNT] = {
     [OFFCUT_TIE_ALIAS] = "use the target's own name instead of the alias",
     [OFFCUT_TIE_VARIABLE] =
         "make it const if it is never written, remove it if it is never read, or drop its 'static'",
+    [OFFCUT_TIE_RECURSION] = "replace the recursion by a loop, or by one function that calls itself",
     [OFFCUT_TIE_INDIRECT] =
         ("replace the function table or virtual call by a switch or a template argument, or "
          "move kernels that share no pointers to separate files"),

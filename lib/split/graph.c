@@ -10,6 +10,7 @@ static const struct {
     [OFFCUT_TIE_ALIAS] = { "alias", "they use an alias or its target" },
     [OFFCUT_TIE_VARIABLE] = { "static-variable",
                               "they use a static variable or function that is optimised for its users" },
+    [OFFCUT_TIE_RECURSION] = { "recursion", "they reach the same functions that call each other" },
     [OFFCUT_TIE_INDIRECT] = { "function-pointer", "they call through pointers or take function addresses" },
     [OFFCUT_TIE_PRINTF] = { "printf",
                             "they use the module's table of printf formats, or of calls to the runtime" },

@@ -15,13 +15,14 @@ enum offcut_role {
  * holds across all nodes with the same tie. */
 enum offcut_tie {
     OFFCUT_TIE_NONE,
-    OFFCUT_TIE_ENTRY,    /* an entry that another entry uses */
-    OFFCUT_TIE_ALIAS,    /* an alias, which must be defined beside its target */
-    OFFCUT_TIE_VARIABLE, /* a static variable that the optimiser may fold once it sees every use */
-    OFFCUT_TIE_INDIRECT, /* calls through a pointer, or takes or stores a function's address */
-    OFFCUT_TIE_PRINTF,   /* uses the module's table of format strings */
-    OFFCUT_TIE_LDS,      /* shared memory below a call: the back end lays that out per module */
-    OFFCUT_TIE_ASSEMBLY, /* may use what module-level assembly defines */
+    OFFCUT_TIE_ENTRY,     /* an entry that another entry uses */
+    OFFCUT_TIE_ALIAS,     /* an alias, which must be defined beside its target */
+    OFFCUT_TIE_VARIABLE,  /* a static variable that the optimiser may fold once it sees every use */
+    OFFCUT_TIE_RECURSION, /* closes a cycle of several functions */
+    OFFCUT_TIE_INDIRECT,  /* calls through a pointer, or takes or stores a function's address */
+    OFFCUT_TIE_PRINTF,    /* uses the module's table of format strings */
+    OFFCUT_TIE_LDS,       /* shared memory below a call: the back end lays that out per module */
+    OFFCUT_TIE_ASSEMBLY,  /* may use what module-level assembly defines */
     OFFCUT_TIE_COUNT,
     OFFCUT_TIE_FIRST_MODULE_WIDE = OFFCUT_TIE_INDIRECT,
 };

@@ -461,9 +461,12 @@ static bool store_entity(struct indexer *self, const char *end)
     if (entity->rest > entity->body)
         return refuse(self, end, "the definition is incomplete for", name);
     uint32_t index = intern(self, name);
+    /* LLVM takes two kinds twice: a list of metadata then grows, and a group of attributes is replaced. */
+    if (index != OFFCUT_NONE && self->ir->entities[index].kind == OFFCUT_IR_NAMED_METADATA)
+        index = intern(self, (struct offcut_span){ name.data, 0 });
     if (index == OFFCUT_NONE)
         return false;
-    if (self->ir->entities[index].kind != OFFCUT_IR_UNDEFINED)
+    if (self->ir->entities[index].kind != OFFCUT_IR_UNDEFINED && entity->kind != OFFCUT_IR_ATTRIBUTES)
         return refuse(self, name.data, "there is a second definition of", name);
     self->ir->entities[index] = *entity;
     return true;
@@ -506,15 +509,27 @@ static bool find_types(struct indexer *self)
     return true;
 }
 
+/* LLVM takes a group of attributes that is never defined as empty, and declares an intrinsic by itself. Their
+ * text stays empty, so a part leaves them undefined too. */
+static bool imply(struct offcut_ir_entity *entity, struct offcut_span name)
+{
+    if (name.data[0] != '#' && !offcut_span_starts(name, "@llvm."))
+        return false;
+    entity->kind = name.data[0] == '#' ? OFFCUT_IR_ATTRIBUTES : OFFCUT_IR_FUNCTION;
+    entity->linkage = OFFCUT_IR_DECLARATION;
+    entity->begin = entity->rest = entity->body = entity->end = entity->name_end;
+    return true;
+}
+
 static bool resolve(struct indexer *self)
 {
     struct offcut_ir *ir = self->ir;
     struct offcut_buf comdat = { 0 };
     bool ok = ir->entity_count > 0 || malformed(self, self->base, "the file defines nothing");
     for (uint32_t i = 0; ok && i < ir->entity_count; i++) {
-        const struct offcut_ir_entity *entity = &ir->entities[i];
+        struct offcut_ir_entity *entity = &ir->entities[i];
         struct offcut_span name = offcut_ir_name(ir, entity);
-        if (entity->kind == OFFCUT_IR_UNDEFINED)
+        if (entity->kind == OFFCUT_IR_UNDEFINED && !imply(entity, name))
             ok = refuse(self, name.data, "there is no definition of", name);
         for (uint32_t r = 0; ok && offcut_ir_is_global(entity) && r < entity->ref_count; r++) {
             struct offcut_ir_ref *ref = &ir->refs[entity->first_ref + r];

@@ -244,6 +244,10 @@ static void add_edges(const struct builder *self, uint32_t source)
                 entity->kind == OFFCUT_IR_FUNCTION && ref->offset > entity->body
                     ? kind_of_use(text + entity->body, text + ref->offset, text + entity->end, MAX_INDEX_HOPS)
                     : USE_OTHER;
+        /* The optimiser drops the stores to static shared memory if it sees no function that reads it. */
+        if (self->last_user[number] && self->last_user[number] != source + 1 &&
+            is_shared_memory(self, target) && offcut_ir_is_local(target))
+            offcut_node_tie(used, OFFCUT_TIE_VARIABLE);
         if (self->last_user[number] != source + 1)
             graph->edges[graph->edge_count++] = number;
         self->last_user[number] = source + 1;
@@ -317,6 +321,46 @@ static bool tie_shared_memory(const struct builder *self, struct offcut_error *e
     return ok;
 }
 
+/* The back end sums stack frames over the call graph, and breaks a cycle where it happens to meet it. A
+ * kernel's stack size thus depends on the cycle's other users and on their order, which such a part keeps. */
+static bool tie_recursion(const struct builder *self, struct offcut_error *err)
+{
+    const struct offcut_graph *graph = &self->out->graph;
+    uint32_t *order = offcut_graph_bottom_up(graph);
+    bool *is_done = calloc((size_t)graph->node_count + 1, sizeof *is_done), ok = order && is_done;
+    for (uint32_t i = 0; ok && i < graph->node_count; i++) {
+        struct offcut_node *node = &graph->nodes[order[i]];
+        is_done[order[i]] = true;
+        for (uint32_t e = node->first_edge; e < node->first_edge + node->edge_count; e++)
+            if (!is_done[graph->edges[e]] &&
+                is_code(self->ir, &self->ir->entities[self->out->entity_of[graph->edges[e]]]))
+                offcut_node_tie(node, OFFCUT_TIE_RECURSION);
+    }
+    free(order);
+    free(is_done);
+    return ok || offcut_fail_memory(err);
+}
+
+/* The back end emits every definition, used or not. Unless the optimiser is known to drop the unused ones,
+ * they go with the module's part, where they meet the same fate as in the whole module. */
+static bool require_unreached(const struct builder *self, struct offcut_error *err)
+{
+    const struct offcut_graph *graph = &self->out->graph;
+    struct offcut_search reached;
+    bool ok = offcut_search_open(&reached, graph, err);
+    for (uint32_t i = 0; ok && i < graph->node_count; i++)
+        if (graph->nodes[i].role == OFFCUT_ROLE_ENTRY || graph->nodes[i].required)
+            offcut_search_from(&reached, i);
+    for (uint32_t i = 0; ok && i < graph->node_count; i++) {
+        const struct offcut_ir_entity *entity = &self->ir->entities[self->out->entity_of[i]];
+        graph->nodes[i].required |=
+            !offcut_search_has(&reached, i) && entity->linkage != OFFCUT_IR_DECLARATION &&
+            entity->linkage != OFFCUT_IR_AVAILABLE_EXTERNALLY && !offcut_ir_is_used_list(self->ir, entity);
+    }
+    offcut_search_close(&reached);
+    return ok;
+}
+
 /* Numbers the nodes, and returns the most edges that they can have. */
 static size_t survey(struct builder *self)
 {
@@ -359,7 +403,9 @@ static bool connect(const struct builder *self, struct offcut_error *err)
     for (uint32_t i = 0; i < self->out->graph.node_count; i++)
         add_ties(self, i);
     self->out->knows_printf_users = knows_printf_users(self->out);
-    return self->out->for_ptx || tie_shared_memory(self, err);
+    return (self->out->pipeline.internalizes || self->out->pipeline.linked || require_unreached(self, err)) &&
+           (self->out->for_ptx || !self->out->for_gpu ||
+            (tie_shared_memory(self, err) && tie_recursion(self, err)));
 }
 
 bool offcut_ir_graph_build(const struct offcut_ir *ir, struct offcut_ir_pipeline pipeline,

@@ -21,12 +21,28 @@ static enum place place_of(const struct offcut_ir_names *names, struct offcut_sp
     return sigil == '!' ? METADATA : sigil == '#' ? ATTRIBUTES : sigil == '%' ? TYPES : HASH_TABLE;
 }
 
+static size_t table_of(struct offcut_span name)
+{
+    return name.data[0] == '@'   ? 0
+           : name.data[0] == '%' ? 1
+           : name.data[0] == '$' ? 2
+           : name.data[0] == '!' ? 3
+                                 : 4;
+}
+
+/* @"f" is @f, but @"1" is not @1. */
+static struct offcut_span key_of(struct offcut_span name)
+{
+    size_t quote = name.size > 3 && name.data[1] == '"' && !offcut_ir_is_digit(name.data[2]);
+    return (struct offcut_span){ name.data + 1 + quote, name.size - 1 - 2 * quote };
+}
+
 uint32_t offcut_ir_names_get(const struct offcut_ir_names *names, struct offcut_span name)
 {
     uint32_t number;
     enum place place = place_of(names, name, &number);
     if (place == HASH_TABLE)
-        return offcut_map_get(&names->others, name);
+        return offcut_map_get(&names->others[table_of(name)], key_of(name));
     const struct offcut_ir_numbering *table = &names->numbered[place];
     return number < table->capacity ? table->entities[number] - 1 : OFFCUT_NONE;
 }
@@ -36,7 +52,7 @@ bool offcut_ir_names_put(struct offcut_ir_names *names, struct offcut_span name,
     uint32_t number;
     enum place place = place_of(names, name, &number);
     if (place == HASH_TABLE)
-        return offcut_map_put(&names->others, name, entity);
+        return offcut_map_put(&names->others[table_of(name)], key_of(name), entity);
     struct offcut_ir_numbering *table = &names->numbered[place];
     size_t known = table->capacity;
     uint32_t *entities = offcut_grow(table->entities, &table->capacity, (size_t)number + 1, sizeof *entities);
@@ -52,6 +68,7 @@ void offcut_ir_names_free(struct offcut_ir_names *names)
 {
     for (size_t i = 0; i < OFFCUT_COUNT(names->numbered); i++)
         free(names->numbered[i].entities);
-    offcut_map_free(&names->others);
+    for (size_t i = 0; i < OFFCUT_COUNT(names->others); i++)
+        offcut_map_free(&names->others[i]);
     *names = (struct offcut_ir_names){ 0 };
 }

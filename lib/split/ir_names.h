@@ -13,7 +13,7 @@ struct offcut_ir_numbering {
 struct offcut_ir_names {
     size_t text_size; /* of the module; no array grows larger */
     struct offcut_ir_numbering numbered[3];
-    struct offcut_map others;
+    struct offcut_map others[5]; /* per sigil */
 };
 
 /* The name's entity, or OFFCUT_NONE. */

@@ -60,7 +60,11 @@ enum offcut_ir_form offcut_ir_form_of(const struct offcut_ir_writer *writer, uin
     /* On a GPU even an inline function may not be merged: the copy that wins could need more registers. */
     if (offcut_ir_is_local(entity) || !writer->module->for_gpu || (node->required && at_home))
         return OFFCUT_IR_AS_IS;
-    return OFFCUT_IR_LOCAL_COPY;
+    /* Where nothing else makes it local, the only copy stays as it is: its linkage bears on its stack frame.
+     */
+    return writer->module->pipeline.unoptimized && !writer->module->pipeline.linked && !place->shared
+               ? OFFCUT_IR_AS_IS
+               : OFFCUT_IR_LOCAL_COPY;
 }
 
 /* The words between the linkage and `rest`, such as "dso_local hidden ". */
@@ -235,6 +239,36 @@ static void write_used_lists(struct offcut_ir_writer *writer, size_t candidates)
     write_used_list(writer, "@llvm.compiler.used", candidates, true);
 }
 
+static int compare_positions(const void *left, const void *right, void *entities)
+{
+    const struct offcut_ir_entity *all = entities;
+    uint32_t a = all[*(const uint32_t *)left].begin, b = all[*(const uint32_t *)right].begin;
+    return (a > b) - (a < b);
+}
+
+/* Once all globals are mentioned. See tie_recursion() for the parts whose functions keep the module's order.
+ */
+static void restore_order(struct offcut_ir_writer *writer, struct offcut_buf *functions)
+{
+    struct offcut_ir_queue *globals = &writer->queues[OFFCUT_IR_GLOBALS];
+    bool recurs = false;
+    for (size_t i = 0; i < globals->count; i++)
+        recurs |=
+            offcut_node_tied(&writer->module->graph.nodes[writer->module->node_of[globals->entities[i]]],
+                             OFFCUT_TIE_RECURSION);
+    if (!recurs)
+        return;
+    qsort_r(globals->entities, globals->count, sizeof *globals->entities, compare_positions,
+            writer->ir->entities);
+    offcut_buf_resize(functions, 0);
+    for (size_t i = 0; i < globals->count; i++) {
+        if (writer->ir->entities[globals->entities[i]].kind != OFFCUT_IR_FUNCTION)
+            continue;
+        write_global(writer, globals->entities[i], functions);
+        offcut_buf_add_char(functions, '\n');
+    }
+}
+
 static void write_globals(struct offcut_ir_writer *writer)
 {
     struct offcut_ir_queue *globals = &writer->queues[OFFCUT_IR_GLOBALS];
@@ -252,6 +286,7 @@ static void write_globals(struct offcut_ir_writer *writer)
         write_global(writer, index, out);
         offcut_buf_add_char(out, '\n');
     }
+    restore_order(writer, &functions);
     if (writer->module->for_ptx)
         write_used_lists(writer, globals->count); /* Every copy must look the same to the optimiser. */
     offcut_buf_add_span(&globals->text, offcut_buf_span(&functions));
