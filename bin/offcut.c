@@ -57,7 +57,8 @@ static int run_unchanged(char *const argv[])
 /* If a job failed, the code may be at fault, and then the compiler's own verdict is the answer. */
 static int refuse_fallback(const struct offcut_launch *launch, char *const argv[])
 {
-    if (launch->reason >= OFFCUT_REASON_PART_FAILED) {
+    bool wrote = launch->ran;
+    if (!launch->ran && launch->reason >= OFFCUT_REASON_PART_FAILED) {
         struct offcut_strv words = { 0 };
         offcut_strv_add_argv(&words, argv);
         struct offcut_exit result;
@@ -66,9 +67,10 @@ static int refuse_fallback(const struct offcut_launch *launch, char *const argv[
         offcut_strv_free(&words);
         if (ran && result.status != 0)
             return result.status;
-        if (offcut_file_is_regular(offcut_buf_text(&launch->output)))
-            (void)unlink(launch->output.data);
+        wrote = true;
     }
+    if (wrote && offcut_file_is_regular(offcut_buf_text(&launch->output)))
+        (void)unlink(launch->output.data);
     (void)fprintf(stderr, TOOL ": error: OFFCUT_STRICT is set, and this compile cannot be split (%s): %s\n",
                   offcut_reason_name(launch->reason), launch->detail.text);
     return CLI_FAILED;
@@ -76,19 +78,17 @@ static int refuse_fallback(const struct offcut_launch *launch, char *const argv[
 
 static int conclude(const struct offcut_launch *launch, char *const argv[])
 {
-    switch (launch->verdict) {
-    case OFFCUT_FINISHED:
-        (void)offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&launch->out));
-        (void)offcut_fd_write(STDERR_FILENO, offcut_buf_span(&launch->log));
-        return launch->status;
-    case OFFCUT_INTERRUPTED:
+    if (launch->verdict == OFFCUT_INTERRUPTED) {
         (void)raise(launch->summary.signal);
         return 128 + launch->summary.signal;
-    case OFFCUT_FALL_BACK:
-        return launch->settings->strict ? refuse_fallback(launch, argv) : run_unchanged(argv);
-    default:
-        return run_unchanged(argv);
     }
+    if (launch->verdict == OFFCUT_FALL_BACK && launch->settings->strict)
+        return refuse_fallback(launch, argv);
+    if (launch->verdict != OFFCUT_FINISHED && !launch->ran)
+        return run_unchanged(argv);
+    (void)offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&launch->out));
+    (void)offcut_fd_write(STDERR_FILENO, offcut_buf_span(&launch->log));
+    return launch->status;
 }
 
 static int launch_compiler(char *const argv[])

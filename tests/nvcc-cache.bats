@@ -217,3 +217,39 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
   assert_parts '.parts_cached == 0 and .steps_cached == 0'
   cmp first.o k.o
 }
+
+@test "with line information, the cubin has the source's present time and size" {
+  export OFFCUT_PARTS=1
+  times_in() {
+    readelf --debug-dump=rawline "$1" 2>readelf.log | awk '$NF == "k.cu" { print $3, $4; found = 1 } END { exit !found }'
+  }
+  local compiler change
+  for compiler in 'nvcc -arch=sm_80 -lineinfo -cubin' \
+    "clang++-22 -w -nocudainc -nocudalib --cuda-path=$(cuda_bin)/.. --cuda-gpu-arch=sm_80 -O2 -gline-tables-only --cuda-device-only -c"; do
+    need "${compiler%% *}"
+    echo '__attribute__((global)) void k(int *p) { *p = 1; } // a' >k.cu
+    for change in 'touch -d 2020-01-01' 'touch -d 2021-01-01' 'sed -i s/a$/longer/'; do
+      $change k.cu
+      # shellcheck disable=SC2086  # a command line
+      offcut $compiler k.cu -o k.cubin
+      assert_report '.result == "split" and .uncacheable == null'
+      [[ $(times_in k.cubin) == "$(stat -c '%Y %s' k.cu)" ]]
+    done
+  done
+}
+
+@test "a raw string keeps its #include lines" {
+  printf 'const char *text = R"(\n#include <kept.h>\n)", *more = R"x()\n#include "also.h"\n)x";\n#include <new>\n' >>k.cu
+  OFFCUT_PARTS=1 build -c k.cu
+  assert_report '.result == "split" and .uncacheable == null'
+  [[ $(strings k.o | grep -cE '^#include (<kept.h>|"also.h")$') == 2 ]]
+}
+
+@test "coverage notes name no file in the project but the source" {
+  need gcov
+  echo 'int main() {}' >>k.cu
+  OFFCUT_PARTS=1 build -c k.cu -Xcompiler --coverage
+  assert_report '.result == "split"'
+  gcov -n k.gcno >report.txt 2>&1
+  [[ $(grep "^File '[^/]" report.txt) == "File 'k.cu'" ]]
+}

@@ -58,6 +58,13 @@ void offcut_map_free(struct offcut_map *map)
     *map = (struct offcut_map){ 0 };
 }
 
+void offcut_set_extend(struct offcut_set *set, const struct offcut_strv *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        offcut_set_add(set, offcut_span_of(more->items[i]));
+    set->list.failed |= more->failed;
+}
+
 bool offcut_set_has(const struct offcut_set *set, struct offcut_span text)
 {
     return offcut_map_get(&set->index, text) != OFFCUT_NONE;

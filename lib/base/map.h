@@ -26,6 +26,7 @@ struct offcut_set {
 
 /* True if the text was not there before. */
 bool offcut_set_add(struct offcut_set *set, struct offcut_span text);
+void offcut_set_extend(struct offcut_set *set, const struct offcut_strv *more);
 bool offcut_set_has(const struct offcut_set *set, struct offcut_span text);
 void offcut_set_free(struct offcut_set *set);
 

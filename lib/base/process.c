@@ -17,6 +17,9 @@
 #include <unistd.h>
 
 enum { READ_END, WRITE_END };
+enum { QUIET_MS = 50, MOST_LATE_READS = 16 };
+
+#define LINGER_SECONDS 0.1
 
 static void close_end(int *fd)
 {
@@ -47,17 +50,33 @@ static bool open_terminal(int ends[2])
     return true;
 }
 
+/* The first of so many settings that is for the name with which `entry` starts; NULL if none is. */
+static const char *find_setting(const struct offcut_strv *settings, size_t count, const char *entry)
+{
+    size_t size = strcspn(entry, "=");
+    for (size_t i = 0; i < count; i++)
+        if (strcspn(settings->items[i], "=") == size && strncmp(settings->items[i], entry, size) == 0)
+            return settings->items[i];
+    return NULL;
+}
+
+const char *offcut_env_get(const struct offcut_strv *settings, const char *name)
+{
+    const char *setting = find_setting(settings, settings->count, name);
+    if (!setting)
+        return getenv(name);
+    return setting[strlen(name)] ? setting + strlen(name) + 1 : NULL;
+}
+
 static void merge_environment(const struct offcut_strv *settings, struct offcut_strv *out)
 {
-    offcut_strv_extend(out, settings);
-    for (char **entry = environ; *entry; entry++) {
-        size_t name_size = strcspn(*entry, "=") + 1;
-        bool replaced = offcut_secrets_include(*entry);
-        for (size_t i = 0; i < settings->count; i++)
-            replaced |= strncmp(settings->items[i], *entry, name_size) == 0;
-        if (!replaced)
+    out->failed = settings->failed;
+    for (size_t i = 0; i < settings->count; i++)
+        if (strchr(settings->items[i], '=') && !find_setting(settings, i, settings->items[i]))
+            offcut_strv_add(out, settings->items[i]);
+    for (char **entry = environ; *entry; entry++)
+        if (!offcut_secrets_include(*entry) && !find_setting(settings, settings->count, *entry))
             offcut_strv_add(out, *entry);
-    }
 }
 
 /* Returns an errno value. */
@@ -135,10 +154,26 @@ bool offcut_process_read(const struct offcut_command *command, struct offcut_pro
     return ready != 0;
 }
 
+bool offcut_process_has_exited(pid_t pid)
+{
+    siginfo_t info = { 0 };
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG) != 0 || info.si_pid != 0;
+}
+
+/* A job in the background can keep the pipes open. What they hold at the exit takes a few reads, and a filter
+ * that the child wrote through gets a moment to finish. */
 void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process)
 {
-    while (process->out_fd >= 0 || process->log_fd >= 0)
-        (void)offcut_process_read(command, process, -1);
+    int late_reads = 0;
+    for (double end = 0; process->out_fd >= 0 || process->log_fd >= 0;) {
+        bool got = offcut_process_read(command, process, QUIET_MS);
+        if (end == 0 && offcut_process_has_exited(process->pid))
+            end = offcut_now() + LINGER_SECONDS;
+        else if (end != 0 && offcut_now() > end && (!got || ++late_reads > MOST_LATE_READS))
+            break;
+    }
+    close_end(&process->out_fd);
+    close_end(&process->log_fd);
     siginfo_t info;
     while (waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
     }

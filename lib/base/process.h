@@ -9,11 +9,13 @@
 
 struct offcut_command {
     const struct offcut_strv *argv;
-    const struct offcut_strv *env; /* NAME=VALUE settings on top of the inherited ones; may be NULL */
-    struct offcut_buf *out, *log;  /* receive standard output and error; NULL shares ours */
-    bool log_like_ours;            /* if our standard error is a terminal, let the child see one too */
-    const char *input;             /* a file for standard input; NULL shares ours */
-    bool own_session;              /* it gets no terminal, and its pid names a group with its descendants */
+    /* On top of the inherited variables: NAME=VALUE, or NAME to unset it. The first for a name counts. May be
+     * NULL. */
+    const struct offcut_strv *env;
+    struct offcut_buf *out, *log; /* receive standard output and error; NULL shares ours */
+    bool log_like_ours;           /* if our standard error is a terminal, let the child see one too */
+    const char *input;            /* a file for standard input; NULL shares ours */
+    bool own_session;             /* it gets no terminal, and its pid names a group with its descendants */
 };
 
 /* A running child. */
@@ -33,8 +35,10 @@ bool offcut_process_start(const struct offcut_command *command, struct offcut_pr
 /* Takes some of the child's output, waiting for it as poll() does. False if the time passed without any. */
 bool offcut_process_read(const struct offcut_command *command, struct offcut_process *process,
                          int timeout_ms);
-/* Collects the child's output until it has ended. Its pid stays valid until offcut_process_reap(). */
+/* Collects the child's output until it has ended, whatever it left running. Its pid stays valid until
+ * offcut_process_reap(). */
 void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process);
+bool offcut_process_has_exited(pid_t pid);
 struct offcut_exit offcut_process_reap(const struct offcut_process *process);
 
 /* All three steps. False only if the program could not be started. */
@@ -42,6 +46,9 @@ bool offcut_process_run(const struct offcut_command *command, struct offcut_exit
                         struct offcut_error *err);
 /* Runs a helper that must succeed; otherwise the error quotes what it printed. `out` may be NULL. */
 bool offcut_process_check(const struct offcut_strv *argv, struct offcut_buf *out, struct offcut_error *err);
+
+/* The value that a child with these settings would see, or NULL. */
+const char *offcut_env_get(const struct offcut_strv *settings, const char *name);
 
 /* Looks for a program as execvp() would, and appends its path to *out. */
 bool offcut_program_find(const char *name, struct offcut_buf *out);

@@ -187,10 +187,15 @@ static void account(struct offcut_store *store, uint64_t added)
     close(fd);
 }
 
+static bool may_write(const struct offcut_store *store)
+{
+    return !store->keys_hold || store->keys_hold(store->owner);
+}
+
 void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
                       struct offcut_span contents)
 {
-    if (!store->dir)
+    if (!store->dir || !may_write(store))
         return;
     struct offcut_buf path = { 0 }, folder = { 0 }, entry = { 0 };
     struct offcut_error ignored;
@@ -227,7 +232,7 @@ bool offcut_store_get_shared(struct offcut_store *store, const struct offcut_dig
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents)
 {
-    if (store->remote)
+    if (store->remote && may_write(store))
         offcut_remote_put(store->remote, key, contents);
     offcut_store_put(store, key, contents);
 }

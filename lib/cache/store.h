@@ -21,6 +21,9 @@ struct offcut_store {
     const char *dir;              /* borrowed; NULL turns the store off */
     uint64_t limit;               /* bytes */
     struct offcut_remote *remote; /* borrowed; may be NULL */
+    /* If set, nothing is written unless this says that the files behind the keys are still the same. */
+    bool (*keys_hold)(void *owner);
+    void *owner;
     atomic_uint damaged, write_failures, evicted;
 };
 

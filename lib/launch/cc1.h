@@ -3,7 +3,7 @@
 #ifndef OFFCUT_LAUNCH_CC1_H
 #define OFFCUT_LAUNCH_CC1_H
 
-#include "launch/manifest.h"
+#include "launch/inputs.h"
 #include "launch/reason.h"
 
 /* Its strings point into the job. */

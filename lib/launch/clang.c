@@ -4,8 +4,11 @@
 #include "launch/link.h"
 #include "launch/new_driver.h"
 #include "launch/query.h"
+#include "launch/question.h"
+#include "launch/script.h"
 #include "launch/toolkit.h"
 #include "launch/vendor.h"
+#include "launch/witness.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,20 +25,16 @@ struct build {
     bool ok;
 };
 
+bool offcut_clang_is_named(const char *name)
+{
+    return strstr(name, "clang") || strstr(name, "hipcc");
+}
+
+/* The arguments tell for site wrappers such as CC and mpicxx, and for links such as c++. */
 bool offcut_clang_matches(const char *program, const struct offcut_strv *args)
 {
-    if (strstr(offcut_path_name(program), "clang") || strstr(offcut_path_name(program), "hipcc"))
-        return true;
-    /* Site wrappers such as CC and mpicxx, and links such as c++. */
-    for (size_t i = 0; i < args->count; i++) {
-        const char *arg = args->items[i], *dot = strrchr(arg, '.');
-        if (offcut_starts(arg, "--offload-arch=") || offcut_starts(arg, "--cuda-gpu-arch=") ||
-            strcmp(arg, "-xhip") == 0 || strcmp(arg, "--hip-link") == 0 ||
-            (dot && strcmp(dot, ".hip") == 0) ||
-            (i > 0 && strcmp(arg, "hip") == 0 && strcmp(args->items[i - 1], "-x") == 0))
-            return true;
-    }
-    return false;
+    return offcut_clang_is_named(offcut_path_name(program)) ||
+           offcut_driver_hint_of(args) == OFFCUT_HINT_CLANG;
 }
 
 /* How many arguments, of `arg` and the one after it, ask the compiler itself for parallelism. */
@@ -86,25 +85,20 @@ static bool ask_for_plan(struct build *build)
 {
     struct offcut_launch *launch = build->launch;
     struct offcut_strv query = { 0 }, env = { 0 };
-    struct offcut_buf answer = { 0 };
     make_query(build, &query);
     /* Even a dry run leaves temporary files and folders behind. */
     offcut_strv_printf(&env, "TMPDIR=%s", launch->scratch.data);
     offcut_query_prepare(launch, build->args, &query, &env);
-    struct offcut_command command = {
-        .argv = &query, .env = &env, .out = &launch->out, .log = &answer, .log_like_ours = true
-    };
-    struct offcut_exit result;
+    struct offcut_question question = { build->args, &query, &env, "Target: ", "error: ", { 0 } };
     struct offcut_error err;
-    bool ok = offcut_pool_run(launch->pool, "plan", &command, &result, &err) && result.status == 0;
-    if (ok &&
-        !(offcut_buf_ok(&answer, &err) && offcut_plan_parse(offcut_buf_span(&answer), &build->plan, &err)))
-        ok = offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err);
+    bool ok = offcut_question_ask(launch, &question) &&
+              (offcut_plan_parse(offcut_buf_span(&question.answer), &build->plan, &err) ||
+               offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err));
     if (ok && !offcut_query_restore_files(&build->plan, &err))
         ok = offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
     offcut_strv_free(&query);
     offcut_strv_free(&env);
-    offcut_buf_free(&answer);
+    offcut_buf_free(&question.answer);
     /* With -v the point is what the compiler says about itself; CMake's probes parse that. */
     for (size_t i = 0; ok && i < build->plan.count; i++)
         ok = !(offcut_cc1_is(&build->plan.jobs[i]) && offcut_strv_has(&build->plan.jobs[i], "-v"));
@@ -121,6 +115,51 @@ static const char *driver_output(const struct offcut_strv *args)
             if (offcut_starts(args->items[i], options[o]))
                 return args->items[i];
     return NULL;
+}
+
+static bool check_options(struct offcut_launch *launch, const struct offcut_strv *args)
+{
+    const char *option = driver_output(args);
+    return !option ||
+           offcut_launch_refuse(launch, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
+}
+
+/* AMD's own hipcc, in Perl or compiled, sets nothing that a job reads. */
+static bool is_hipcc(const char *command)
+{
+    struct offcut_buf path = { 0 };
+    struct offcut_view view = { 0 };
+    struct offcut_error ignored;
+    struct offcut_span first;
+    bool is = offcut_script_skip_bare(command, &path) &&
+              offcut_starts(offcut_path_name(path.data), "hipcc") &&
+              offcut_view_open(path.data, &view, &ignored) && offcut_span_find(view.bytes, "HIPCC_") &&
+              offcut_span_line(&(struct offcut_span){ view.bytes.data, view.bytes.size }, &first) &&
+              (!offcut_span_starts(first, "#!") || offcut_span_find(first, "perl"));
+    offcut_view_close(&view);
+    offcut_buf_free(&path);
+    return is;
+}
+
+/* The driver starts nothing in a dry run, so the wrapper is given a link to do. */
+static bool look_behind_wrapper(struct build *build)
+{
+    const char *command = build->command->items[0];
+    if (is_hipcc(command) ||
+        (build->recipe.unit_count &&
+         offcut_witness_is_needless(command, build->recipe.devices[0].compile->front_end.items[0])))
+        return true;
+    struct offcut_strv question = { 0 }, args = { 0 };
+    offcut_strv_add_each(&question, command, "-Wl,--version", "-o", NULL);
+    offcut_strv_printf(&question, "%s/nothing", build->launch->scratch.data);
+    for (size_t i = 0; i < build->args->count; i++) /* hipcc would look for a GPU. */
+        if (offcut_starts(build->args->items[i], "--offload-arch="))
+            offcut_strv_add(&question, build->args->items[i]);
+    bool ok = offcut_witness_ask(build->launch, &question, "--ld-path=", &args) &&
+              check_options(build->launch, &args);
+    offcut_strv_free(&question);
+    offcut_strv_free(&args);
+    return ok;
 }
 
 static const struct offcut_vendor *vendor_for(const struct offcut_unit_recipe *unit)
@@ -173,10 +212,8 @@ static bool read_recipe(struct build *build)
     offcut_buf_add_text(&launch->output,
                         *output || !build->recipe.unit_count ? output : build->recipe.units[0].output);
     pthread_mutex_unlock(&launch->lock);
-    const char *option = driver_output(build->args);
-    if (option)
-        return offcut_launch_refuse(launch, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
-    return build->recipe.unit_count == 0 || identify_toolchain(build);
+    return check_options(launch, build->args) && look_behind_wrapper(build) &&
+           (build->recipe.unit_count == 0 || identify_toolchain(build));
 }
 
 static void prepare(void *owner)

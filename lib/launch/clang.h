@@ -4,6 +4,7 @@
 
 #include "launch/launch.h"
 
+bool offcut_clang_is_named(const char *name);
 bool offcut_clang_matches(const char *program, const struct offcut_strv *args);
 void offcut_clang_run(struct offcut_launch *launch, const struct offcut_strv *command,
                       const struct offcut_strv *args);

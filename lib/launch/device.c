@@ -76,9 +76,17 @@ static void finish_one(struct offcut_device *device)
     struct offcut_step *step = &device->step;
     struct offcut_warnings warnings = { 0 };
     offcut_warnings_note(&warnings, offcut_buf_span(&step->log));
+    size_t from_front_end = step->log.size;
     for (uint32_t i = 0; i < device->part_count; i++)
         offcut_warnings_add_new(&warnings, offcut_buf_span(&device->parts[i].log), &step->log);
     offcut_warnings_free(&warnings);
+    const char *source = offcut_warnings_find_promotion(
+        offcut_span_of(offcut_buf_text(&step->log) + from_front_end), &step->files.list);
+    if (source) {
+        (void)offcut_launch_refuse(step->launch, OFFCUT_REASON_PART_FAILED,
+                                   "%s may make an error of a part's warning", source);
+        return;
+    }
     offcut_launch_note_bottleneck(step->launch, step->cc1->processor, device->accounts);
     device->toolchain->vendor->link(device);
 }
@@ -401,8 +409,7 @@ static bool run_step(struct offcut_device *device, const char *what, const char 
     offcut_buf_printf(&device->module, "%s.ll", offcut_buf_text(&device->step.prefix));
     offcut_strv_add_each(&arguments, "-o", offcut_buf_text(&device->module), action, option, NULL);
     arguments.failed |= device->module.failed;
-    device->step.launch->tally.jobs_planned +=
-        device->step.before.time != 0; /* A second run was not foreseen. */
+    device->step.launch->tally.jobs_planned += device->step.started != 0; /* A second run was not foreseen. */
     enum offcut_step_end end = offcut_step_run(&device->step, label, &arguments);
     offcut_strv_free(&arguments);
     device->step.launch->tally.jobs_done++;

@@ -127,7 +127,7 @@ static bool run_command(struct service *self)
     struct offcut_exit result = { 0 };
     bool ok = offcut_strv_ok(&argv, self->err) && offcut_strv_ok(&env, self->err) &&
               ((argv.count && !self->in.failed) || fail_malformed(self)) &&
-              offcut_identity_of(self->store, argv.items[0], &env, &ours, self->err) &&
+              offcut_identity_of(self->store, NULL, argv.items[0], &env, &ours, self->err) &&
               check_same(self, argv.items[0], &ours, theirs, ", or a library that it loads,") &&
               offcut_pool_run(self->pool, "part", &command, &result, self->err) &&
               (result.status == 0 || offcut_fail(self->err, OFFCUT_ETOOL, "%s failed with status %d: %s",

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "format/elf.h"
-#include "launch/files.h"
 #include "launch/script.h"
+#include "launch/version_check.h"
 
 enum { SUM_SIZE = 16 };
 
@@ -45,23 +45,20 @@ static bool is_dynamically_linked(const char *path)
 {
     struct offcut_view view;
     struct offcut_error ignored;
-    bool is_elf = offcut_view_open(path, &view, &ignored) && view.bytes.size >= sizeof(Elf64_Ehdr) &&
-                  offcut_span_starts(view.bytes, ELFMAG "\2"),
-         found = false;
-    uint64_t at = is_elf ? OFFCUT_ELF_LOAD(view.bytes.data, Elf64_Ehdr, e_phoff) : 0;
-    uint64_t left = is_elf ? OFFCUT_ELF_LOAD(view.bytes.data, Elf64_Ehdr, e_phnum) : 0;
-    for (; !found && left > 0 && at <= view.bytes.size - sizeof(Elf64_Phdr); left--, at += sizeof(Elf64_Phdr))
-        found = OFFCUT_ELF_LOAD(view.bytes.data + at, Elf64_Phdr, p_type) == PT_INTERP;
+    bool readable = offcut_view_open(path, &view, &ignored), found = false;
+    const char *header;
+    for (size_t i = 0; readable && !found && (header = offcut_program_header(view.bytes, i)); i++)
+        found = OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_type) == PT_INTERP;
     offcut_view_close(&view);
     return found;
 }
 
 /* Lines read "\tlibz.so.1 => /lib/libz.so.1 (0x7f...)", or "\t/path (0x7f...)" for a preloaded library. */
-static bool add_libraries(struct offcut_store *store, const char *program, const struct offcut_strv *settings,
-                          struct offcut_hash *identity, struct offcut_error *err)
+static bool list_libraries(const char *program, const struct offcut_strv *settings, struct offcut_strv *out,
+                           struct offcut_error *err)
 {
     struct offcut_strv argv = { 0 }, env = { 0 };
-    struct offcut_buf listing = { 0 }, log = { 0 }, path = { 0 };
+    struct offcut_buf listing = { 0 }, log = { 0 };
     offcut_strv_add(&argv, program);
     if (settings)
         offcut_strv_extend(&env, settings);
@@ -77,30 +74,55 @@ static bool add_libraries(struct offcut_store *store, const char *program, const
         const char *begin = arrow ? arrow + strlen(" => ") : line.data + 1;
         if (!address || address <= begin || (!arrow && !memchr(line.data, '/', line.size)))
             continue;
-        offcut_buf_resize(&path, 0);
-        offcut_buf_add_span(&path, offcut_span_between(begin, address - 1));
-        ok = offcut_buf_ok(&path, err) && add_file(store, offcut_buf_text(&path), identity, err);
+        offcut_strv_add_span(out, offcut_span_between(begin, address - 1));
     }
     offcut_strv_free(&argv);
     offcut_strv_free(&env);
     offcut_buf_free(&listing);
     offcut_buf_free(&log);
-    offcut_buf_free(&path);
-    return ok;
+    return ok && offcut_strv_ok(out, err);
 }
 
-bool offcut_identity_of(struct offcut_store *store, const char *program, const struct offcut_strv *env,
-                        struct offcut_digest *out, struct offcut_error *err)
+/* A program that has passed is remembered by its identity. */
+static bool check_once(struct offcut_store *store, const struct offcut_digest *identity,
+                       const struct offcut_strv *files, const struct offcut_strv *env,
+                       struct offcut_error *err)
 {
-    struct offcut_strv chain = { 0 };
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "known tool 1");
+    offcut_hash_digest(&hash, "program", identity);
+    struct offcut_digest key = offcut_hash_end(&hash);
+    struct offcut_buf entry = { 0 };
+    bool known = offcut_store_get(store, &key, &entry);
+    offcut_buf_free(&entry);
+    if (!known && (known = offcut_version_check(files, env, err)))
+        offcut_store_put(store, &key, offcut_span_of("known"));
+    return known;
+}
+
+bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, const char *program,
+                        const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
+{
+    struct offcut_strv chain = { 0 }, loaded = { 0 };
     struct offcut_hash identity;
     offcut_hash_begin(&identity, "program 1");
     bool ok = offcut_script_follow(program, &chain, err);
-    for (size_t i = 0; ok && i < chain.count; i++)
-        ok = add_file(store, chain.items[i], &identity, err) &&
-             (!is_dynamically_linked(chain.items[i]) ||
-              add_libraries(store, chain.items[i], env, &identity, err));
+    if (ok) {
+        const char *real = chain.items[chain.count - 1];
+        offcut_strv_add(&loaded, real);
+        ok = offcut_strv_ok(&loaded, err) &&
+             (!is_dynamically_linked(real) || list_libraries(real, env, &loaded, err));
+    }
+    if (ok)
+        offcut_strv_add_argv(&chain, loaded.items + 1);
+    for (size_t i = 0; ok && i < chain.count; i++) {
+        if (pins)
+            offcut_files_pin(pins, chain.items[i]);
+        ok = add_file(store, chain.items[i], &identity, err);
+    }
     *out = offcut_hash_end(&identity);
+    ok = ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
     offcut_strv_free(&chain);
+    offcut_strv_free(&loaded);
     return ok;
 }

@@ -6,10 +6,11 @@
 
 #include "base/strv.h"
 #include "cache/store.h"
+#include "launch/files.h"
 
-/* `env`, which may be NULL, is what the program is run with, on top of our environment. Fails with
- * OFFCUT_EUNSUPPORTED if a script hides what runs. */
-bool offcut_identity_of(struct offcut_store *store, const char *program, const struct offcut_strv *env,
-                        struct offcut_digest *out, struct offcut_error *err);
+/* `env`, which may be NULL, is what the program is run with, on top of our environment. Its files are pinned
+ * in `pins`, unless that is NULL. Fails with OFFCUT_EUNSUPPORTED if a script or a wrapper hides what runs. */
+bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, const char *program,
+                        const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err);
 
 #endif

@@ -64,6 +64,8 @@ static void run_compiler(struct offcut_launch *launch, const struct compiler *co
     launch->remote = offcut_remote_close(remote, !launch->summary.signal);
     launch->store.remote = NULL;
     launch->store.dir = cache_dir; /* The counters are kept even if the entries could not be used. */
+    if (launch->summary.lacked_threads)
+        (void)offcut_launch_refuse(launch, OFFCUT_REASON_SYSTEM, "no thread could be started");
     if (launch->summary.signal)
         launch->verdict = OFFCUT_INTERRUPTED;
     offcut_strv_free(&command);
@@ -86,6 +88,12 @@ static const char *read_arguments(char *const argv[], struct offcut_strv *out)
     return pipe;
 }
 
+static bool keys_hold(void *owner)
+{
+    struct offcut_launch *launch = owner;
+    return offcut_files_pins_hold(&launch->files);
+}
+
 void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
 {
     const struct offcut_settings *settings = launch->settings;
@@ -94,6 +102,9 @@ void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
     launch->store.limit = settings->cache_size;
     pthread_mutex_init(&launch->lock, NULL);
     offcut_files_open(&launch->files);
+    offcut_snapshot_open(&launch->snapshot, &launch->files, &launch->store);
+    launch->store.keys_hold = keys_hold;
+    launch->store.owner = launch;
 
     argv = skip_caches(argv);
     struct offcut_strv args = { 0 };
@@ -111,6 +122,8 @@ void offcut_launch_run(struct offcut_launch *launch, char *const argv[])
     if (settings->verify && launch->verdict == OFFCUT_FINISHED && launch->status == 0)
         offcut_verify(launch, argv);
     offcut_strv_free(&args);
+    launch->store.keys_hold = NULL;
+    offcut_snapshot_close(&launch->snapshot);
     offcut_files_close(&launch->files);
 }
 
@@ -122,6 +135,7 @@ void offcut_launch_free(struct offcut_launch *launch)
     offcut_buf_free(&launch->output);
     offcut_buf_free(&launch->scratch);
     offcut_strv_free(&launch->published);
+    offcut_strv_free(&launch->env);
     offcut_strv_free(&launch->warnings);
     json_decref(launch->summary.timeline);
     launch->summary.timeline = NULL;
@@ -156,10 +170,24 @@ bool offcut_launch_refuse(struct offcut_launch *launch, enum offcut_reason reaso
     return offcut_launch_give_up(launch, reason, &detail);
 }
 
+bool offcut_launch_identity_of(struct offcut_launch *launch, const char *program,
+                               const struct offcut_strv *env, struct offcut_digest *out,
+                               struct offcut_error *err)
+{
+    struct offcut_strv all = { 0 };
+    if (env)
+        offcut_strv_extend(&all, env);
+    offcut_strv_extend(&all, &launch->env);
+    bool ok = offcut_strv_ok(&all, err) &&
+              offcut_identity_of(&launch->store, &launch->files, program, &all, out, err);
+    offcut_strv_free(&all);
+    return ok;
+}
+
 bool offcut_launch_identify(struct offcut_launch *launch, const char *program, const struct offcut_strv *env,
                             struct offcut_digest *out, struct offcut_error *err)
 {
-    if (!launch->store.dir || offcut_identity_of(&launch->store, program, env, out, err))
+    if (!launch->store.dir || offcut_launch_identity_of(launch, program, env, out, err))
         return true;
     if (err->code != OFFCUT_EUNSUPPORTED)
         return false;
@@ -219,6 +247,14 @@ void offcut_launch_warn(struct offcut_launch *launch, const char *fmt, ...)
     pthread_mutex_unlock(&launch->lock);
 }
 
+void offcut_launch_take_snapshot(struct offcut_launch *launch, const struct offcut_inputs *inputs,
+                                 const char *source)
+{
+    double start = offcut_now();
+    offcut_snapshot_take(&launch->snapshot, inputs, source);
+    offcut_pool_note(launch->pool, "note inputs", start);
+}
+
 void offcut_launch_note_uncacheable(struct offcut_launch *launch, const struct offcut_error *why)
 {
     launch->tally.steps_uncacheable++;
@@ -247,6 +283,8 @@ bool offcut_launch_key_source(struct offcut_launch *launch, const char *path, st
 void offcut_launch_key_argument(struct offcut_launch *launch, const char *argument, struct offcut_hash *key)
 {
     const char *path = offcut_named_file(argument);
+    if (path && !offcut_starts(path, launch->scratch.data))
+        offcut_files_pin(&launch->files, path);
     const struct offcut_known_file *file = path ? offcut_files_get(&launch->files, path, false) : NULL;
     if (!file || !offcut_starts(argument, launch->scratch.data))
         offcut_hash_text(key, "argument", argument);

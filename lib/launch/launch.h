@@ -8,6 +8,7 @@
 #include "launch/reason.h"
 #include "launch/runner.h"
 #include "launch/settings.h"
+#include "launch/snapshot.h"
 
 enum offcut_verdict {
     OFFCUT_PASS_THROUGH, /* not a device compile: run the command */
@@ -34,6 +35,8 @@ struct offcut_launch {
     enum offcut_verdict verdict;
     enum offcut_reason reason;
     struct offcut_error detail; /* of `reason` */
+    bool ran; /* the command was carried out as it is, when it was asked for its plan; it printed `out` and
+                 `log` */
     int status;
     struct offcut_buf out, log;
     struct offcut_buf source, output; /* of the command's first unit; empty if unknown */
@@ -53,7 +56,9 @@ struct offcut_launch {
     /* For adaptors. */
     struct offcut_store store;
     struct offcut_files files;
+    struct offcut_snapshot snapshot;
     struct offcut_pool *pool;
+    struct offcut_strv env;    /* a wrapper's changes to the variables, as in offcut_command */
     struct offcut_buf scratch; /* a private folder */
     pthread_mutex_t lock;      /* guards the result while tasks run */
 };
@@ -74,7 +79,11 @@ bool offcut_launch_give_up(struct offcut_launch *launch, enum offcut_reason reas
 /* The same, with the detail as a format. */
 bool offcut_launch_refuse(struct offcut_launch *launch, enum offcut_reason reason, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
-/* For a task that runs alone: as offcut_identity_of(), if there is a cache. A program that cannot be
+/* As offcut_identity_of(), for a program that the launch's jobs run. */
+bool offcut_launch_identity_of(struct offcut_launch *launch, const char *program,
+                               const struct offcut_strv *env, struct offcut_digest *out,
+                               struct offcut_error *err);
+/* For a task that runs alone: the same, if there is a cache. A program that cannot be
  * identified turns the cache off for the rest of the command. */
 bool offcut_launch_identify(struct offcut_launch *launch, const char *program, const struct offcut_strv *env,
                             struct offcut_digest *out, struct offcut_error *err);
@@ -91,6 +100,9 @@ void offcut_launch_note_bottleneck(struct offcut_launch *launch, const char *arc
 /* Adds a warning, unless the launch has it already. */
 void offcut_launch_warn(struct offcut_launch *launch, const char *fmt, ...)
     __attribute__((format(printf, 2, 3)));
+/* For tasks, before a front end whose result is to be stored: see snapshot.h. */
+void offcut_launch_take_snapshot(struct offcut_launch *launch, const struct offcut_inputs *inputs,
+                                 const char *source);
 /* For adaptors: counts a step that is kept out of the cache. */
 void offcut_launch_note_uncacheable(struct offcut_launch *launch, const struct offcut_error *why);
 /* For adaptors: adds Offcut's version, the working folder and the source file's contents to a key. The file

@@ -4,38 +4,23 @@
 #ifndef OFFCUT_LAUNCH_MANIFEST_H
 #define OFFCUT_LAUNCH_MANIFEST_H
 
-#include "base/buf.h"
-#include "launch/files.h"
+#include "launch/snapshot.h"
 
-/* What a command line says about a front end's inputs. */
-struct offcut_inputs {
-    struct offcut_set search_dirs, system_dirs; /* all, and the system ones; "" or ending in '/' */
-    struct offcut_set own_dirs; /* whose headers can be the user's even under a system folder */
-    struct offcut_strv forced_includes;
-    struct offcut_buf macros;       /* -D options, as #define lines */
-    struct offcut_strv named_files; /* other arguments that name a file, such as device libraries */
-    bool fixed_clock;               /* __DATE__ and __TIME__ come from the command line */
-    /* GCC may report a header by its real path, or not at all if it equals one with "#pragma once". Every
-     * header that is found then counts as read. */
-    bool reports_loosely;
+/* What a front end has said about its run. */
+struct offcut_reported {
+    const struct offcut_strv *files; /* that it read */
+    /* If it reports loosely: the names that it sought in the search folders, and the paths that it tried beside
+     * the including files. */
+    const struct offcut_strv *names, *paths;
+    uint64_t started; /* see offcut_stamp_clock() */
 };
 
-/* Takes the value of a -D option. */
-void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definition);
-void offcut_inputs_free(struct offcut_inputs *inputs);
-
-/* The state of things before a front end runs. */
-struct offcut_baseline {
-    uint64_t time;        /* see offcut_stamp_clock() */
-    uint64_t search_dirs; /* changes when one is swapped for another, which its files' stamps do not show */
-};
-
-struct offcut_baseline offcut_baseline_take(const struct offcut_inputs *inputs);
-
-/* `dependencies` are what the front end reported. Fails, saying why, if the step must not be cached. */
-bool offcut_manifest_make(struct offcut_files *files, const struct offcut_inputs *inputs,
-                          const struct offcut_strv *dependencies, struct offcut_baseline before,
-                          struct offcut_buf *out, struct offcut_error *err);
+/* Needs a snapshot from before the run. Fails, saying why, if the step must not be cached. */
+bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
+                          const struct offcut_reported *reported, struct offcut_buf *out,
+                          struct offcut_error *err);
+/* Adds the modification time and the size of a file, or its absence, for an output that records them. */
+void offcut_manifest_add_time(const char *path, struct offcut_buf *manifest);
 /* Whether the file system still agrees with it. */
 bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest);
 

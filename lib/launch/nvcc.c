@@ -3,14 +3,17 @@
 #include "launch/nvcc.h"
 
 #include "base/file.h"
+#include "launch/clang.h"
 #include "launch/nvcc_unit.h"
+#include "launch/question.h"
 #include "launch/toolkit.h"
+#include "launch/witness.h"
 
 #include <stdlib.h>
 
 struct build {
     struct offcut_launch *launch;
-    const struct offcut_strv *command;
+    const struct offcut_strv *command, *args;
     struct offcut_nvcc_options options;
     struct offcut_nvcc_plan plan;
     struct offcut_nvcc_recipes recipes;
@@ -21,9 +24,53 @@ struct build {
 
 bool offcut_nvcc_matches(const char *program, const struct offcut_strv *args)
 {
-    (void)args;
     const char *name = offcut_path_name(program);
-    return offcut_starts(name, "nvcc") && !strstr(name, "wrapper");
+    return strstr(name, "nvcc") ||
+           (!offcut_clang_is_named(name) && offcut_driver_hint_of(args) == OFFCUT_HINT_NVCC);
+}
+
+/* The aim of --objdir-as-tempdir is stable names, which --keep gives too. */
+static void make_query(const struct build *build, bool keeps, struct offcut_strv *out)
+{
+    offcut_strv_add_each(out, build->command->items[0], "--dryrun", NULL);
+    if (keeps) {
+        offcut_strv_add(out, "--keep");
+        offcut_strv_printf(out, "--keep-dir=%s", build->launch->scratch.data);
+    }
+    for (char *const *word = build->command->items + 1; *word; word++)
+        if (strcmp(*word, "--objdir-as-tempdir") != 0 && strcmp(*word, "-objtemp") != 0)
+            offcut_strv_add(out, *word);
+}
+
+static bool check_options(const struct build *build)
+{
+    return !build->options.refusal ||
+           offcut_launch_refuse(build->launch, build->options.refusal, "the compiler is given %s",
+                                build->options.refused);
+}
+
+/* Even a dry run asks the host compiler for its version. The options are then those that nvcc really gets. */
+static bool look_behind_wrapper(struct build *build)
+{
+    struct offcut_launch *launch = build->launch;
+    const char *folder = offcut_nvcc_plan_variable(&build->plan, offcut_span_of("_HERE_"));
+    struct offcut_buf nvcc = { 0 };
+    offcut_buf_printf(&nvcc, "%s/nvcc", folder ? folder : "");
+    bool needless = offcut_witness_is_needless(build->command->items[0], offcut_buf_text(&nvcc));
+    offcut_buf_free(&nvcc);
+    if (needless)
+        return true;
+    struct offcut_strv query = { 0 }, args = { 0 };
+    struct offcut_error err;
+    make_query(build, false, &query);
+    offcut_nvcc_options_free(&build->options);
+    bool ok = offcut_witness_ask(launch, &query, "-ccbin=", &args);
+    offcut_strv_remove(&args, "--dryrun");
+    if (ok && !offcut_nvcc_options_read(&args, &launch->env, &build->options, &err))
+        ok = offcut_launch_give_up(launch, OFFCUT_REASON_OPTION, &err);
+    offcut_strv_free(&query);
+    offcut_strv_free(&args);
+    return ok && !build->options.is_query && check_options(build);
 }
 
 /* False also if the command is not ours to build: the launch then passes it through. */
@@ -31,32 +78,19 @@ static bool ask_for_plan(struct build *build)
 {
     struct offcut_launch *launch = build->launch;
     struct offcut_strv query = { 0 }, env = { 0 };
-    offcut_strv_add_each(&query, build->command->items[0], "--dryrun", NULL);
-    if (!build->options.refusal)
-        offcut_strv_add_each(&query, "--keep", "--keep-dir", launch->scratch.data, NULL);
-    /* The aim of --objdir-as-tempdir is stable names, which --keep gives too. */
-    for (char *const *word = build->command->items + 1; *word; word++)
-        if (strcmp(*word, "--objdir-as-tempdir") != 0 && strcmp(*word, "-objtemp") != 0)
-            offcut_strv_add(&query, *word);
+    make_query(build, !build->options.refusal, &query);
     offcut_strv_printf(&env, "TMPDIR=%s", launch->scratch.data);
-    struct offcut_memo answer = { 0 };
+    struct offcut_question question = { build->args, &query, &env, "#$ _HERE_=", "nvcc fatal", { 0 } };
     struct offcut_error err;
-    bool ok =
-        offcut_memo_run(launch, &(struct offcut_memo_run){ .label = "plan", .argv = &query, .env = &env },
-                        &answer, &err) &&
-        offcut_nvcc_plan_compiles(offcut_buf_span(&answer.log));
-    if (ok && build->options.refusal) {
-        ok = offcut_launch_refuse(launch, build->options.refusal, "the compiler is given %s",
-                                  build->options.refused);
-    } else if (ok && !offcut_nvcc_plan_parse(offcut_buf_span(&answer.log), &build->plan, &err)) {
-        ok = offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err);
-    }
-    offcut_buf_add_span(&launch->out, offcut_buf_span(&answer.out));
+    bool ok = offcut_question_ask(launch, &question) &&
+              offcut_nvcc_plan_compiles(offcut_buf_span(&question.answer)) && check_options(build) &&
+              (offcut_nvcc_plan_parse(offcut_buf_span(&question.answer), &build->plan, &err) ||
+               offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err));
     offcut_buf_add_span(&launch->log, offcut_buf_span(&build->plan.messages));
-    offcut_memo_free(&answer);
+    offcut_buf_free(&question.answer);
     offcut_strv_free(&query);
     offcut_strv_free(&env);
-    return ok;
+    return ok && look_behind_wrapper(build);
 }
 
 static bool read_recipes(struct build *build)
@@ -137,9 +171,9 @@ static bool build_units(struct build *build)
 void offcut_nvcc_run(struct offcut_launch *launch, const struct offcut_strv *command,
                      const struct offcut_strv *args)
 {
-    struct build build = { .launch = launch, .command = command };
+    struct build build = { .launch = launch, .command = command, .args = args };
     struct offcut_error err;
-    if (!offcut_nvcc_options_read(args, &build.options, &err) ||
+    if (!offcut_nvcc_options_read(args, &launch->env, &build.options, &err) ||
         !(build.options.is_query || !build.options.stream ||
           offcut_fail(&err, OFFCUT_EUNSUPPORTED, "%s is not a regular file", build.options.stream)))
         (void)offcut_launch_give_up(launch, OFFCUT_REASON_OPTION, &err);

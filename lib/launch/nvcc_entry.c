@@ -138,7 +138,6 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *self, const struct offc
     double start = offcut_now();
     struct offcut_error why;
     self->cacheable = launch->store.dir != NULL;
-    self->before = offcut_baseline_take(&self->tools->inputs);
     if (self->cacheable && !make_key(self, options, &why))
         offcut_nvcc_entry_forgo(self, &why);
     struct offcut_buf stored = { 0 };
@@ -150,16 +149,20 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *self, const struct offc
     launch->tally.steps++;
     launch->tally.steps_cached += hit;
     offcut_pool_note(launch->pool, "look up step", start);
+    if (!hit && launch->store.dir)
+        offcut_launch_take_snapshot(launch, &self->tools->inputs, self->unit->source);
+    self->started = offcut_stamp_clock();
     return hit;
 }
 
-void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *self, const struct offcut_strv *files)
+void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *self, const struct offcut_nvcc_headers *headers)
 {
     double start = offcut_now();
     struct offcut_error why;
-    if (self->cacheable && !(offcut_strv_ok(files, &why) &&
-                             offcut_manifest_make(&self->tools->launch->files, &self->tools->inputs, files,
-                                                  self->before, &self->manifest, &why)))
+    struct offcut_reported reported = { &headers->all.list, &headers->names.list, &headers->paths.list, self->started };
+    if (self->cacheable && !(offcut_nvcc_headers_ok(headers, &why) &&
+                             offcut_manifest_make(&self->tools->launch->snapshot, &self->tools->inputs,
+                                                  &reported, &self->manifest, &why)))
         offcut_nvcc_entry_forgo(self, &why);
     offcut_pool_note(self->tools->launch->pool, "record inputs", start);
 }
@@ -177,7 +180,7 @@ void offcut_nvcc_entry_store(struct offcut_nvcc_entry *self, bool depends_on_out
     offcut_record_add_number(&stored, self->parts);
     for (size_t i = 0; i < self->dependencies.list.count; i++)
         offcut_record_add(&stored, offcut_span_of(self->dependencies.list.items[i]));
-    if (!stored.failed && !self->dependencies.list.failed)
+    if (!stored.failed && !self->manifest.failed && !self->dependencies.list.failed)
         offcut_store_put(&self->tools->launch->store, depends_on_output ? &self->key_with_output : &self->key,
                          offcut_buf_span(&stored));
     offcut_buf_free(&stored);

@@ -3,7 +3,7 @@
 #ifndef OFFCUT_LAUNCH_NVCC_ENTRY_H
 #define OFFCUT_LAUNCH_NVCC_ENTRY_H
 
-#include "launch/nvcc_options.h"
+#include "launch/nvcc_headers.h"
 #include "launch/nvcc_tools.h"
 
 struct offcut_nvcc_entry {
@@ -13,7 +13,7 @@ struct offcut_nvcc_entry {
 
     struct offcut_digest key, key_with_output; /* the second is for a unit whose module ID is random */
     bool cacheable;
-    struct offcut_baseline before; /* the first step */
+    uint64_t started; /* the first step */
     struct offcut_buf manifest;
 
     /* What a hit restores. */
@@ -24,8 +24,8 @@ struct offcut_nvcc_entry {
 
 /* For tasks; comes before any step. */
 bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *entry, const struct offcut_nvcc_options *options);
-/* For tasks: makes the manifest from every file that the steps read. */
-void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *entry, const struct offcut_strv *files);
+/* For tasks: makes the manifest from all that the steps read and sought. */
+void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *entry, const struct offcut_nvcc_headers *headers);
 /* Keeps the unit out of the cache, and counts that. */
 void offcut_nvcc_entry_forgo(struct offcut_nvcc_entry *entry, const struct offcut_error *why);
 /* Adds the unit's commands, its folder and the name of its output to a hash. */

@@ -148,7 +148,8 @@ static void make_command(const struct offcut_nvcc_host *self, const char *action
         offcut_strv_add(out, job->argv.items[i] == planned           ? output
                              : strcmp(job->argv.items[i], "-c") == 0 ? action
                                                                      : job->argv.items[i]);
-    offcut_strv_printf(out, "-fdebug-prefix-map=%s=.", self->tools->launch->scratch.data);
+    if (!is_opaque(self))
+        offcut_strv_printf(out, "-fdebug-prefix-map=%s=.", self->tools->launch->scratch.data);
 }
 
 static bool run(struct offcut_nvcc_host *self, const char *action, const char *output,
@@ -186,7 +187,7 @@ static bool make_key(struct offcut_nvcc_host *self, struct offcut_hash *key, str
     struct offcut_buf text = { 0 };
     struct offcut_strv argv = { 0 };
     bool ok = run(self, "-E", self->output.data, &preprocessed, err);
-    offcut_nvcc_headers_read(offcut_buf_span(&preprocessed.files[0]), folder, &self->headers);
+    ok = ok && offcut_nvcc_headers_take(&preprocessed.files[0], folder, &self->headers, err);
     offcut_buf_add_replacing(&text, offcut_buf_span(&preprocessed.files[0]), folder, "");
     if (has_file_directive(offcut_buf_span(&text)))
         offcut_error_set(&self->opaque, OFFCUT_EUNSUPPORTED, "%s has the assembler read a file",
@@ -197,33 +198,46 @@ static bool make_key(struct offcut_nvcc_host *self, struct offcut_hash *key, str
     offcut_memo_key_arguments(key, &argv, self->tools->launch->scratch.data);
     offcut_nvcc_key_folder(key);
     offcut_hash_field(key, "text", offcut_buf_span(&text));
-    ok = ok && offcut_buf_ok(&text, err) && offcut_strv_ok(&argv, err) &&
-         offcut_strv_ok(&self->headers.all.list, err);
+    ok = ok && offcut_buf_ok(&text, err) && offcut_strv_ok(&argv, err);
     offcut_strv_free(&argv);
     offcut_buf_free(&text);
     offcut_memo_free(&preprocessed);
     return ok;
 }
 
+/* The key has the text that was preprocessed, but the compile reads the headers again. */
 static bool headers_rest(const struct offcut_nvcc_host *self)
 {
-    const struct offcut_strv *headers = &self->headers.all.list;
-    for (size_t i = 0; i < headers->count; i++) {
-        const struct offcut_known_file *file =
-            offcut_files_get(&self->tools->launch->files, headers->items[i], false);
-        if (!file || offcut_stamp_since(&file->stamp, self->started))
-            return false;
-    }
-    return true;
+    struct offcut_recheck recheck = { .snapshot = &self->tools->launch->snapshot };
+    struct offcut_stamp stamp;
+    struct offcut_error ignored;
+    for (size_t i = 0; i < self->headers.all.list.count; i++)
+        (void)offcut_recheck_path(&recheck, self->headers.all.list.items[i], &stamp);
+    return offcut_recheck_close(&recheck, &self->tools->inputs, &ignored);
+}
+
+/* The stub names itself in a line marker, from which its folder was taken so that objects are reproducible.
+ * Coverage tools would seek such a file in the project. */
+static bool write_stub(const struct offcut_nvcc_host *self, struct offcut_span stub, struct offcut_error *err)
+{
+    const char *path = offcut_nvcc_value(self->unit->stub_writer, "--stub_file_name");
+    struct offcut_buf bare = { 0 }, full = { 0 }, text = { 0 };
+    offcut_buf_printf(&bare, "# 1 \"%s\"", offcut_path_name(path));
+    offcut_buf_printf(&full, "# 1 \"%s\"", path);
+    offcut_buf_add_replacing(&text, stub, is_opaque(self) ? bare.data : NULL, offcut_buf_text(&full));
+    text.failed |= bare.failed || full.failed;
+    bool ok = offcut_buf_ok(&text, err) && offcut_file_write(path, offcut_buf_span(&text), err);
+    offcut_buf_free(&bare);
+    offcut_buf_free(&full);
+    offcut_buf_free(&text);
+    return ok;
 }
 
 /* Writes the files that the compile includes, and makes its key if it is to have one. */
 static bool prepare(struct offcut_nvcc_host *self, struct offcut_span stub, struct offcut_span container,
                     struct offcut_hash *key, struct offcut_error *err)
 {
-    self->started = offcut_stamp_clock();
-    bool ok = offcut_file_write(offcut_nvcc_value(self->unit->stub_writer, "--stub_file_name"), stub, err) &&
-              write_wrapper(self, container, err) &&
+    bool ok = write_stub(self, stub, err) && write_wrapper(self, container, err) &&
               (is_opaque(self) || !self->tools->launch->store.dir || make_key(self, key, err));
     return ok || offcut_memo_give_up_if_starved(self->tools->launch, err);
 }

@@ -19,7 +19,6 @@ struct offcut_nvcc_host {
     struct offcut_buf placeholder, wrapper; /* a container, and fatbinary's C text for it */
     struct offcut_buf output;               /* in the scratch folder */
     struct offcut_memo early;
-    uint64_t started;
 };
 
 void offcut_nvcc_host_open(struct offcut_nvcc_host *host);

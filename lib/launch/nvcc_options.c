@@ -2,6 +2,7 @@
 
 #include "base/args.h"
 #include "base/file.h"
+#include "base/process.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -124,9 +125,9 @@ static bool expand(const struct offcut_strv *words, unsigned depth, unsigned *fi
     return offcut_strv_ok(out, err);
 }
 
-static void add_variable(const char *name, struct offcut_strv *words)
+static void add_variable(const struct offcut_strv *env, const char *name, struct offcut_strv *words)
 {
-    const char *value = getenv(name);
+    const char *value = offcut_env_get(env, name);
     if (value)
         offcut_args_split(offcut_span_of(value), words);
 }
@@ -138,14 +139,14 @@ static bool is_stream(const char *word)
            (*word != '-' && stat(word, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
 }
 
-bool offcut_nvcc_options_read(const struct offcut_strv *args, struct offcut_nvcc_options *out,
-                              struct offcut_error *err)
+bool offcut_nvcc_options_read(const struct offcut_strv *args, const struct offcut_strv *env,
+                              struct offcut_nvcc_options *out, struct offcut_error *err)
 {
     *out = (struct offcut_nvcc_options){ 0 };
     struct offcut_strv given = { 0 };
-    add_variable("NVCC_PREPEND_FLAGS", &given);
+    add_variable(env, "NVCC_PREPEND_FLAGS", &given);
     offcut_strv_extend(&given, args);
-    add_variable("NVCC_APPEND_FLAGS", &given);
+    add_variable(env, "NVCC_APPEND_FLAGS", &given);
     unsigned files = 0;
     bool ok = offcut_strv_ok(&given, err) && expand(&given, 0, &files, &out->words, err);
     offcut_strv_free(&given);

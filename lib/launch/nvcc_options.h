@@ -17,9 +17,10 @@ struct offcut_nvcc_options {
     bool depfile_phony, depfile_omits_system;
 };
 
-/* Fails if an options file cannot be read, which is for nvcc to report. Free *out after a failure too. */
-bool offcut_nvcc_options_read(const struct offcut_strv *args, struct offcut_nvcc_options *out,
-                              struct offcut_error *err);
+/* `env` is as in offcut_command. Fails if an options file cannot be read, which is for nvcc to report. Free
+ * *out after a failure too. */
+bool offcut_nvcc_options_read(const struct offcut_strv *args, const struct offcut_strv *env,
+                              struct offcut_nvcc_options *out, struct offcut_error *err);
 void offcut_nvcc_options_free(struct offcut_nvcc_options *options);
 
 #endif

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "launch/cc1.h"
 #include "launch/nvcc_id.h"
-#include "launch/script.h"
 #include "launch/toolkit.h"
 
 #include <stdlib.h>
@@ -27,6 +26,7 @@ static void find_headers(struct offcut_nvcc_tools *tools)
 static bool add_file(struct offcut_nvcc_tools *tools, const char *path, struct offcut_hash *identity,
                      struct offcut_error *err)
 {
+    offcut_files_pin(&tools->launch->files, path);
     const struct offcut_known_file *file = offcut_files_get(&tools->launch->files, path, false);
     if (!file)
         return offcut_fail(err, OFFCUT_EIO, "%s is not a regular file at rest", path);
@@ -49,16 +49,15 @@ static bool add_program(struct offcut_nvcc_tools *tools, const char *program, st
     return ok;
 }
 
-/* The host compiler's driver may be any script, for its answer names the compiler behind it. */
+/* The host compiler's driver may be any wrapper, for its answer names the compiler behind it. */
 static bool add_driver(struct offcut_nvcc_tools *tools, const char *program, struct offcut_hash *identity,
                        struct offcut_error *err)
 {
-    struct offcut_strv chain = { 0 };
-    bool ok = offcut_script_follow(program, &chain, err)
-                  ? add_program(tools, program, identity, err)
-                  : err->code == OFFCUT_EUNSUPPORTED && add_file(tools, chain.items[0], identity, err);
-    offcut_strv_free(&chain);
-    return ok;
+    struct offcut_digest digest;
+    if (!offcut_launch_identity_of(tools->launch, program, &tools->plan->env, &digest, err))
+        return err->code == OFFCUT_EUNSUPPORTED && add_file(tools, program, identity, err);
+    offcut_hash_digest(identity, "program", &digest);
+    return true;
 }
 
 /* cicc finds it through the environment unless an option names it. */
@@ -68,7 +67,7 @@ void offcut_nvcc_tools_libdevice(const struct offcut_nvcc_tools *tools, const st
     const char *folder = offcut_nvcc_plan_variable(tools->plan, offcut_span_of("NVVMIR_LIBRARY_DIR"));
     const char *named = offcut_nvcc_value(cicc, "-nvvmir-library");
     if (!folder)
-        folder = getenv("NVVMIR_LIBRARY_DIR");
+        folder = offcut_env_get(&tools->launch->env, "NVVMIR_LIBRARY_DIR");
     if (named)
         offcut_buf_add_text(out, named);
     else
@@ -106,7 +105,9 @@ static void make_question(struct offcut_nvcc_tools *tools, const struct offcut_n
     const struct offcut_strv *job = &unit->ciccs[0].feeder->argv;
     struct offcut_inputs *inputs = &tools->inputs;
     inputs->reports_loosely = true;
-    offcut_strv_add(&inputs->forced_includes, "stdc-predef.h");
+    /* GCC's own, and those of the code that nvcc's tools generate. */
+    offcut_strv_add_each(&inputs->forced_includes, "stdc-predef.h", "crt/host_runtime.h",
+                         "fatbinary_section.h", NULL);
     for (size_t i = 0; i < job->count; i++) {
         const char *word = job->items[i], *next = i + 1 < job->count ? job->items[i + 1] : "";
         bool is_forced = strcmp(word, "-include") == 0 || strcmp(word, "-imacros") == 0;
@@ -178,7 +179,7 @@ static bool identify_host(struct offcut_nvcc_tools *tools, struct offcut_strv *q
     offcut_hash_field(&identity, "answer", answer);
     offcut_hash_number(&identity, "terminal", (uint64_t)isatty(STDERR_FILENO));
     for (size_t i = 0; i < OFFCUT_COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
+        const char *value = offcut_env_get(&tools->launch->env, variables[i]);
         offcut_hash_text(&identity, variables[i], value ? value : "");
     }
     bool ok = add_driver(tools, question->items[0], &identity, err);
@@ -201,8 +202,8 @@ static bool examine_host(struct offcut_nvcc_tools *tools, const struct offcut_nv
     struct offcut_strv argv = { 0 }, env = { 0 }, programs = { 0 };
     struct offcut_memo answer = { 0 };
     make_question(tools, unit, &argv);
-    offcut_strv_extend(&env, &tools->plan->env);
     offcut_strv_add_each(&env, "LC_ALL=C", "CCACHE_DISABLE=1", NULL); /* ccache would replay an old answer. */
+    offcut_strv_extend(&env, &tools->plan->env);
     struct offcut_memo_run run = {
         .label = "host compiler", .argv = &argv, .env = &env, .folder = tools->folder.data
     };

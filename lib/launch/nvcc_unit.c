@@ -13,6 +13,7 @@ struct offcut_nvcc_step {
     struct offcut_nvcc_module *module; /* NULL for cudafe++ */
     struct offcut_task task;
     struct offcut_nvcc_headers headers; /* if a preprocessor feeds it */
+    struct offcut_buf times; /* ptxas's items for the manifest */
     unsigned char text_sum[16];         /* likewise */
 };
 
@@ -59,32 +60,23 @@ static bool make_result(struct offcut_nvcc_unit *self)
     return ok;
 }
 
-static void add_all(const struct offcut_strv *paths, struct offcut_set *out)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        offcut_set_add(out, offcut_span_of(paths->items[i]));
-    out->list.failed |= paths->failed;
-}
-
 /* The dependency file has the headers in the order of the plan's jobs. */
 static void record_inputs(struct offcut_nvcc_unit *self)
 {
-    struct offcut_set files = { 0 };
-    offcut_set_add(&files, offcut_span_of(self->recipe->source));
+    struct offcut_nvcc_headers all = { 0 };
+    offcut_set_add(&all.all, offcut_span_of(self->recipe->source));
     for (size_t j = 0; j < self->tools->plan->count; j++) {
         for (size_t i = 0; i <= self->recipe->cicc_count; i++) {
             const struct offcut_nvcc_headers *headers = &self->fronts[i].headers;
             if (self->fronts[i].pair->feeder != &self->tools->plan->jobs[j])
                 continue;
-            add_all(&headers->all.list, &files);
-            add_all(self->options->depfile_omits_system ? &headers->own.list : &headers->all.list,
-                    &self->entry.dependencies);
+            offcut_nvcc_headers_merge(headers, &all);
+            offcut_set_extend(&self->entry.dependencies, self->options->depfile_omits_system ? &headers->own.list : &headers->all.list);
         }
     }
-    add_all(&self->host.headers.all.list, &files);
-    self->entry.dependencies.list.failed |= files.list.failed;
-    offcut_nvcc_entry_record_inputs(&self->entry, &files.list);
-    offcut_set_free(&files);
+    offcut_nvcc_headers_merge(&self->host.headers, &all);
+    offcut_nvcc_entry_record_inputs(&self->entry, &all);
+    offcut_nvcc_headers_free(&all);
 }
 
 static void fill_entry(struct offcut_nvcc_unit *self)
@@ -114,6 +106,8 @@ static void finish_one(struct offcut_nvcc_unit *self)
         offcut_nvcc_entry_forgo(&self->entry, &self->host.opaque);
     if (self->unread > 0)
         record_inputs(self);
+    for (size_t i = 0; i < self->recipe->ptxas_count; i++)
+        offcut_buf_add_span(&self->entry.manifest, offcut_buf_span(&self->ptxases[i].times));
     fill_entry(self);
     offcut_nvcc_entry_store(&self->entry, self->id.is_random);
     self->built = true;
@@ -216,6 +210,7 @@ static void run_ptxas(void *owner)
                                   .ptx = step->module->output,
                                   .identity = tools->ptxas,
                                   .release = tools->plan->release,
+                                  .times = &step->times,
                                   .sharers = tools->waiting_ptxases-- };
     struct offcut_memo memo = { 0 };
     bool ok = offcut_ptxas_run(tools->launch, &ptxas, &memo) &&
@@ -254,8 +249,11 @@ static void take_ptx(void *owner, struct offcut_nvcc_module *module)
 static bool preprocess(struct offcut_nvcc_step *step, struct offcut_buf *text)
 {
     struct offcut_nvcc_tools *tools = step->unit->tools;
+    struct offcut_strv argv = { 0 };
+    offcut_strv_extend(&argv, &step->pair->feeder->argv);
+    offcut_strv_add(&argv, OFFCUT_NVCC_SHOW_INCLUDES);
     struct offcut_memo_run run = { .label = "preprocess",
-                                   .argv = &step->pair->feeder->argv,
+                                   .argv = &argv,
                                    .env = &tools->plan->env,
                                    .files = { step->pair->input },
                                    .log_like_ours = true };
@@ -266,7 +264,9 @@ static bool preprocess(struct offcut_nvcc_step *step, struct offcut_buf *text)
     *text = memo.files[0];
     memo.files[0] = (struct offcut_buf){ 0 };
     offcut_memo_free(&memo);
-    offcut_nvcc_headers_read(offcut_buf_span(text), tools->folder.data, &step->headers);
+    offcut_strv_free(&argv);
+    if (ok && !offcut_nvcc_headers_take(text, tools->folder.data, &step->headers, &err))
+        ok = offcut_launch_give_up(tools->launch, OFFCUT_REASON_OPTION, &err);
     if (ok && step->headers.all.list.count == 0) /* There is always cuda_runtime.h. */
         ok = offcut_launch_refuse(tools->launch, OFFCUT_REASON_OPTION,
                                   "the preprocessor writes no line markers");
@@ -309,7 +309,7 @@ static bool separate_host_code(struct offcut_nvcc_unit *self, struct offcut_span
         offcut_hash_field(&key, "text", text);
     struct offcut_error err;
     bool ok = !argv.failed && offcut_memo_look_up_step(launch, &key, memo);
-    if (!ok && (ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
+    if (!ok && write_file(self, self->recipe->cudafe.input, text) && (ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
         offcut_memo_store(launch, memo);
     offcut_nvcc_take_messages(job, memo);
     offcut_strv_free(&argv);
@@ -437,6 +437,8 @@ void offcut_nvcc_unit_close(struct offcut_nvcc_unit *self)
         if (i < self->recipe->cicc_count)
             offcut_nvcc_module_close(&self->modules[i]);
     }
+    for (size_t i = 0; self->ptxases && i < self->recipe->ptxas_count; i++)
+        offcut_buf_free(&self->ptxases[i].times);
     free(self->modules);
     free(self->fronts);
     free(self->ptxases);

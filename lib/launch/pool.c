@@ -3,6 +3,7 @@
  * One task may always run, so a command never needs more memory to go on than the stock compiler would. */
 #include "launch/pool.h"
 
+#include "base/process_tree.h"
 #include "launch/memory.h"
 #include "launch/tokens.h"
 
@@ -14,7 +15,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { TICK_MS = 200, SLOT_RETRY_MS = 15, MOST_RESTARTS = 2, RESTART_PATIENCE_SECONDS = 10 };
+enum {
+    TICK_MS = 200,
+    SLOT_RETRY_MS = 15,
+    MOST_RESTARTS = 2,
+    RESTART_PATIENCE_SECONDS = 10,
+    CHILDREN_AT_ONCE = 256
+};
 
 struct worker {
     struct offcut_pool *pool;
@@ -45,6 +52,7 @@ struct offcut_pool {
     struct offcut_memory memory;
     uint32_t ceiling; /* on tasks at once; it falls when a program is killed */
 
+    const struct offcut_strv *env;
     int signal_fd, wake_fd;
     sigset_t previous_mask;
     struct offcut_pool_summary summary;
@@ -192,6 +200,11 @@ static struct offcut_task *next_task(struct offcut_pool *pool, struct worker *wo
     return task;
 }
 
+void offcut_pool_set_environment(struct offcut_pool *pool, const struct offcut_strv *env)
+{
+    pool->env = env;
+}
+
 void offcut_pool_allow_away(struct offcut_pool *pool, uint32_t most)
 {
     pthread_mutex_lock(&pool->lock);
@@ -219,11 +232,18 @@ void offcut_pool_submit(struct offcut_pool *pool, struct offcut_task *task)
 void offcut_pool_cancel(struct offcut_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
+    pid_t children[CHILDREN_AT_ONCE];
+    size_t count = 0;
+    for (const struct worker *worker = pool->workers; worker && !pool->cancelled; worker = worker->next) {
+        if (worker->child)
+            children[count++] = worker->child;
+        if (count == CHILDREN_AT_ONCE || !worker->next) {
+            offcut_process_end_trees(children, count);
+            count = 0;
+        }
+    }
     pool->cancelled = true;
     pool->waiting = pool->waiting_away = NULL;
-    for (const struct worker *worker = pool->workers; worker; worker = worker->next)
-        if (worker->child)
-            kill(worker->child, SIGTERM);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -369,6 +389,7 @@ bool offcut_pool_wait(struct offcut_pool *pool)
         pool->graph.phase += done;
         bool below_limit = pool->tokens.held < pool->tokens.limit;
         pthread_mutex_unlock(&pool->lock);
+        pool->summary.lacked_threads |= stuck;
         if (stuck)
             offcut_pool_cancel(pool);
         if (stuck || done)
@@ -474,8 +495,22 @@ static void set_child(struct offcut_pool *pool, pid_t child)
     this_worker(pool)->child = child;
     this_worker(pool)->resident = 0;
     if (child && pool->cancelled)
-        kill(child, SIGTERM);
+        offcut_process_end_trees(&child, 1);
     pthread_mutex_unlock(&pool->lock);
+}
+
+static bool start_program(const struct offcut_pool *pool, struct offcut_command command,
+                          struct offcut_process *out, struct offcut_error *err)
+{
+    struct offcut_strv env = { 0 };
+    if (command.env)
+        offcut_strv_extend(&env, command.env);
+    if (pool->env)
+        offcut_strv_extend(&env, pool->env);
+    command.env = &env;
+    bool ok = offcut_process_start(&command, out, err);
+    offcut_strv_free(&env);
+    return ok;
 }
 
 static bool run_once(struct offcut_pool *pool, const char *label, const struct offcut_command *command,
@@ -484,7 +519,7 @@ static bool run_once(struct offcut_pool *pool, const char *label, const struct o
     double start = offcut_now();
     struct offcut_process process;
     if (!offcut_pool_cancelled(pool)) {
-        if (!offcut_process_start(command, &process, err))
+        if (!start_program(pool, *command, &process, err))
             return false;
         set_child(pool, process.pid);
         offcut_process_drain(command, &process);

@@ -33,6 +33,8 @@ struct offcut_task {
  * is called a few times a second from offcut_pool_wait(). */
 bool offcut_pool_open(uint32_t jobs, uint64_t job_memory, void (*tick)(void *owner), void *owner,
                       struct offcut_pool **out, struct offcut_error *err);
+/* Borrows settings that all later programs get, after those of their own command. */
+void offcut_pool_set_environment(struct offcut_pool *pool, const struct offcut_strv *env);
 /* Lets so many `away` tasks run at once. They need neither tokens nor memory, and have their own queue. */
 void offcut_pool_allow_away(struct offcut_pool *pool, uint32_t most);
 void offcut_pool_submit(struct offcut_pool *pool, struct offcut_task *task);
@@ -40,7 +42,7 @@ void offcut_pool_submit(struct offcut_pool *pool, struct offcut_task *task);
 bool offcut_pool_wait(struct offcut_pool *pool);
 /* Submits one task, and waits likewise. */
 bool offcut_pool_perform(struct offcut_pool *pool, void (*run)(void *owner), void *owner, bool light);
-/* Drops the waiting tasks and ends the running programs. */
+/* Drops the waiting tasks and ends the running programs, with all that they started. */
 void offcut_pool_cancel(struct offcut_pool *pool);
 bool offcut_pool_cancelled(struct offcut_pool *pool);
 
@@ -64,6 +66,7 @@ double offcut_pool_task_seconds(struct offcut_pool *pool);
 
 struct offcut_pool_summary {
     int signal;             /* the one that cancelled the pool, or 0 */
+    bool lacked_threads;    /* that cancelled it */
     const char *job_source; /* "fixed", "jobserver" or "slots" */
     uint32_t most_jobs;     /* that held tokens at once */
     uint32_t held_back;     /* tasks that had a token, but waited for memory */

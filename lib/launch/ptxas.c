@@ -5,7 +5,9 @@
 #include "launch/ptxas.h"
 
 #include "format/elf.h"
+#include "launch/manifest.h"
 #include "launch/toolkit.h"
+#include "split/cuda_lex.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -109,8 +111,32 @@ static bool assemble(struct offcut_launch *launch, const struct offcut_ptxas *pt
     return ok || offcut_memo_give_up(launch, &err);
 }
 
-bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *ptxas,
-                      struct offcut_memo *result)
+/* Line information holds the time and the size of each file that a .file directive names, as a path or as a
+ * folder and a name. */
+static void add_times(struct offcut_span ptx, struct offcut_buf *out)
+{
+    struct offcut_buf path = { 0 };
+    for (const char *at; (at = offcut_span_find(ptx, ".file"));) {
+        struct offcut_span line;
+        ptx = offcut_span_between(at, ptx.data + ptx.size);
+        (void)offcut_span_line(&ptx, &line);
+        struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(line);
+        offcut_buf_resize(&path, 0);
+        for (struct offcut_cuda_token token; (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;) {
+            if (token.kind != OFFCUT_CUDA_LITERAL)
+                continue;
+            offcut_buf_add_text(&path, path.size ? "/" : "");
+            offcut_marker_add_path(&(struct offcut_marker){ .file = token.text }, &path);
+        }
+        if (path.size)
+            offcut_manifest_add_time(path.data, out);
+    }
+    out->failed |= path.failed;
+    offcut_buf_free(&path);
+}
+
+static bool obtain(struct offcut_launch *launch, const struct offcut_ptxas *ptxas, struct offcut_span times,
+                   struct offcut_memo *result)
 {
     struct offcut_hash key;
     offcut_hash_begin(&key, "ptxas 1");
@@ -123,11 +149,27 @@ bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *p
     }
     if (launch->store.dir)
         offcut_hash_field(&key, "ptx", ptxas->ptx);
+    offcut_hash_field(&key, "times", times);
     if (offcut_memo_look_up_step(launch, &key, result))
         return true;
     if (!assemble(launch, ptxas, result) ||
         (result->files[0].size && !offcut_launch_check(launch, offcut_buf_span(&result->files[0]))))
         return false;
-    offcut_memo_store(launch, result);
+    if (offcut_manifest_holds(&launch->files, times))
+        offcut_memo_store(launch, result);
     return true;
+}
+
+bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *ptxas,
+                      struct offcut_memo *result)
+{
+    struct offcut_buf times = { 0 };
+    struct offcut_error err;
+    if (launch->store.dir && ptxas->output)
+        add_times(ptxas->ptx, &times);
+    offcut_buf_add_span(ptxas->times, offcut_buf_span(&times));
+    bool ok = (offcut_buf_ok(&times, &err) && offcut_buf_ok(ptxas->times, &err)) || offcut_memo_give_up(launch, &err);
+    ok = ok && obtain(launch, ptxas, offcut_buf_span(&times), result);
+    offcut_buf_free(&times);
+    return ok;
 }

@@ -10,6 +10,7 @@ struct offcut_ptxas {
     struct offcut_span ptx;              /* what `input` already holds */
     struct offcut_digest identity;       /* of the program; see identity.h */
     unsigned release;                    /* see toolkit.h */
+    struct offcut_buf *times; /* gets manifest items for the source files whose times the cubin records */
     unsigned sharers; /* how many runs of this launch, this one included, have yet to start */
 };
 

@@ -123,7 +123,7 @@ static bool identify(struct offcut_launch *launch, const char *program, const st
     bool ok = offcut_buf_ok(&self->identities, err) && offcut_strv_ok(&self->programs, err);
     if (ok && i < self->programs.count) {
         memcpy(out, self->identities.data + i * sizeof *out, sizeof *out);
-    } else if (ok && (ok = offcut_identity_of(&launch->store, program, env, out, err))) {
+    } else if (ok && (ok = offcut_identity_of(&launch->store, NULL, program, env, out, err))) {
         offcut_strv_add(&self->programs, program);
         offcut_buf_add(&self->identities, out, sizeof *out);
     }
@@ -138,29 +138,31 @@ static void add_words(struct offcut_buf *record, const struct offcut_strv *words
         offcut_record_add(record, offcut_span_of(words->items[i]));
 }
 
+/* Of a wrapper's variables only the loader's can matter to a part, and the others may be secrets. */
 void offcut_trip_add_command(struct offcut_trip *trip, const struct offcut_strv *argv,
                              const struct offcut_strv *env)
 {
+    struct offcut_strv settings = { 0 };
+    if (env)
+        offcut_strv_extend(&settings, env);
+    for (size_t i = 0; i < trip->launch->env.count; i++)
+        if (offcut_starts(trip->launch->env.items[i], "LD_"))
+            offcut_strv_add(&settings, trip->launch->env.items[i]);
     struct offcut_digest identity;
-    if (!offcut_strv_ok(argv, &trip->failure) ||
-        !identify(trip->launch, argv->items[0], env, &identity, &trip->failure))
-        return;
-    offcut_record_add_number(&trip->request, OFFCUT_ERRAND_COMMAND);
-    add_digest(&trip->request, &identity);
-    add_words(&trip->request, argv);
-    add_words(&trip->request, env ? env : &(struct offcut_strv){ 0 });
-}
-
-static bool has_exited(pid_t pid)
-{
-    siginfo_t info = { 0 };
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG) != 0 || info.si_pid != 0;
+    if (offcut_strv_ok(argv, &trip->failure) && offcut_strv_ok(&settings, &trip->failure) &&
+        identify(trip->launch, argv->items[0], &settings, &identity, &trip->failure)) {
+        offcut_record_add_number(&trip->request, OFFCUT_ERRAND_COMMAND);
+        add_digest(&trip->request, &identity);
+        add_words(&trip->request, argv);
+        add_words(&trip->request, &settings);
+    }
+    offcut_strv_free(&settings);
 }
 
 static void await_exit(pid_t pid)
 {
     double end = offcut_now() + SECONDS_TO_END;
-    for (int pause_ms = 1; !has_exited(pid) && offcut_now() < end; pause_ms++)
+    for (int pause_ms = 1; !offcut_process_has_exited(pid) && offcut_now() < end; pause_ms++)
         (void)poll(NULL, 0, pause_ms);
 }
 
@@ -178,7 +180,7 @@ static bool collect(struct offcut_pool *pool, const struct offcut_command *comma
     while (process->out_fd >= 0 || process->log_fd >= 0) {
         if (offcut_now() > deadline || offcut_pool_cancelled(pool))
             return false;
-        bool exited = has_exited(process->pid);
+        bool exited = offcut_process_has_exited(process->pid);
         if (!offcut_process_read(command, process, exited ? 0 : TICK_MS) && exited)
             break;
         truncate_to(command->out, OFFCUT_ERRAND_MOST_BYTES);
@@ -192,7 +194,7 @@ static int end_process(const struct offcut_process *process, bool complete)
 {
     if (complete)
         await_exit(process->pid);
-    if (!complete || !has_exited(process->pid)) {
+    if (!complete || !offcut_process_has_exited(process->pid)) {
         (void)kill(-process->pid, SIGTERM);
         await_exit(process->pid);
         (void)kill(-process->pid, SIGKILL);

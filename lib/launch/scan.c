@@ -4,7 +4,9 @@
 #include "launch/scan.h"
 
 #include "base/buf.h"
+#include "base/hash.h"
 
+#include <limits.h>
 #include <strings.h>
 
 #define ASSEMBLY_INCLUDE "assembly that includes a file"
@@ -171,9 +173,65 @@ static void read_probe(struct scanner *self)
         self->out->untrackable = "__has_include of a computed name";
 }
 
+static bool is_path_char(char c)
+{
+    return is_word_char(c) || c == '/' || c == '.' || c == '-' || c == '+';
+}
+
+static bool has_header_extension(struct offcut_span name)
+{
+    static const char *const extensions[] = { ".h",  ".hh",  ".hpp", ".hxx", ".cuh", ".inc", ".inl",
+                                              ".cu", ".hip", ".ipp", ".tpp", ".def", ".c",   ".cpp" };
+    const char *dot = memrchr(name.data, '.', name.size);
+    for (size_t i = 0; dot && i < OFFCUT_COUNT(extensions); i++)
+        if (offcut_span_is(offcut_span_between(dot, name.data + name.size), extensions[i]))
+            return true;
+    return false;
+}
+
+/* Looks ahead to the end of the line. */
+static void guess_names(const struct scanner *self)
+{
+    const char *p = self->p;
+    while (p < self->end && (*p == ' ' || *p == '\t'))
+        p++;
+    for (const char *first = p; p < self->end && *p != '\n'; p += p < self->end && *p != '\n') {
+        const char *begin = p;
+        while (p < self->end && is_path_char(*p))
+            p++;
+        struct offcut_span name = offcut_span_between(begin, p);
+        if (name.size && ((begin == first + 1 && *first == '<') || has_header_extension(name)))
+            offcut_strv_add_span(&self->out->guesses, name);
+    }
+}
+
+static size_t filter_bit(const struct offcut_scan *scan, struct offcut_span word)
+{
+    return (size_t)(offcut_checksum(word) % (sizeof scan->directive_words * CHAR_BIT));
+}
+
+bool offcut_scan_may_use(const struct offcut_scan *scan, const struct offcut_strv *wrappers)
+{
+    for (size_t i = 0; i < wrappers->count; i++) {
+        size_t bit = filter_bit(scan, offcut_span_of(wrappers->items[i]));
+        if (scan->directive_words[bit / 64] >> bit % 64 & 1)
+            return true;
+    }
+    return false;
+}
+
+static void read_include(struct scanner *self)
+{
+    if (read_header_name(self))
+        return;
+    self->out->computed_include = true;
+    guess_names(self);
+}
+
 static void read_definition(struct scanner *self)
 {
     self->macro = read_word(self);
+    guess_names(self);
     if (!at(self, "("))
         return;
     const char *open = self->p;
@@ -205,7 +263,7 @@ static void read_directive(struct scanner *self)
     skip_space(self);
     if (offcut_span_is(name, "include") || offcut_span_is(name, "include_next") ||
         offcut_span_is(name, "import"))
-        self->out->computed_include |= !read_header_name(self);
+        read_include(self);
     else if (offcut_span_is(name, "embed"))
         self->out->untrackable = "#embed";
     else if (offcut_span_is(name, "define"))
@@ -225,6 +283,10 @@ static bool is_raw_prefix(struct offcut_span word)
 static void read_identifier(struct scanner *self, bool after_dot)
 {
     struct offcut_span word = read_word(self);
+    if (self->in_directive) {
+        size_t bit = filter_bit(self->out, word);
+        self->out->directive_words[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
     if (is_raw_prefix(word) && at(self, "\"")) {
         skip_raw_string(self);
     } else if (after_dot &&
@@ -302,5 +364,6 @@ void offcut_scan_free(struct offcut_scan *scan)
 {
     offcut_strv_free(&scan->headers);
     offcut_strv_free(&scan->wrappers);
+    offcut_strv_free(&scan->guesses);
     *scan = (struct offcut_scan){ 0 };
 }

@@ -9,6 +9,8 @@
 struct offcut_scan {
     struct offcut_strv headers;  /* each with its opening '<' or '"' */
     struct offcut_strv wrappers; /* macros defined here that hand their argument to __has_include */
+    struct offcut_strv guesses;  /* what looks like a header's name in a macro or a computed include */
+    uint64_t directive_words[32]; /* a Bloom filter of the words in #if and #define lines */
     bool computed_include;       /* #include MACRO */
     bool uses_clock;             /* __DATE__ or __TIME__ */
     const char *untrackable;     /* a construct whose inputs cannot be known, or NULL */
@@ -16,6 +18,8 @@ struct offcut_scan {
 
 /* Adds to *out. `wrappers` are the macros already known to stand for __has_include; it may be NULL. */
 void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappers, struct offcut_scan *out);
+/* False if knowing these wrappers would not change the scan. */
+bool offcut_scan_may_use(const struct offcut_scan *scan, const struct offcut_strv *wrappers);
 void offcut_scan_free(struct offcut_scan *scan);
 
 /* Whether the text holds the assembler's .incbin or .include, which read files that no depfile lists. */

@@ -2,7 +2,8 @@
  *
  *   [exec [-a NAME]] /ABSOLUTE/PATH [-OPTION...] "$@" [-OPTION...]
  *
- * Any other word there could be the real program, as after env or nice, or could change from run to run. */
+ * Any other word there could be the real program, as after env or nice, or could change from run to run.
+ * The other lines may only set variables and the shell's options. */
 #include "launch/script.h"
 
 #include "base/args.h"
@@ -31,41 +32,56 @@ static const char *program_among(const struct offcut_strv *words)
     return offcut_strv_has(words, "$@") ? words->items[first] : NULL;
 }
 
-static bool is_comment(struct offcut_span line)
+/* The loader's variables would change which libraries the program is. */
+static bool is_setting(const struct offcut_strv *words, struct offcut_span line)
 {
-    size_t at = 0;
-    while (at < line.size && (line.data[at] == ' ' || line.data[at] == '\t'))
-        at++;
-    return at < line.size && line.data[at] == '#';
+    size_t first = is_word(words, 0, "export") || is_word(words, 0, "set") || is_word(words, 0, "unset");
+    for (size_t i = 0; i < words->count; i++)
+        if (strpbrk(words->items[i], "`;&|<>()") || (!first && !strchr(words->items[i], '=')))
+            return false;
+    return !offcut_span_find(line, "LD_") && !offcut_span_find(line, "$@") && !offcut_strv_has(words, "--");
 }
 
-static bool may_start_program(struct offcut_span line)
+/* Appends what the script runs to *out. With `bare`, it may not even have settings or options. */
+static bool find_target(struct offcut_span text, bool bare, struct offcut_strv *out)
 {
-    return offcut_span_find(line, "$@") || offcut_span_find(line, "${@") || offcut_span_find(line, "exec ");
-}
-
-static bool may_change_libraries(struct offcut_span line)
-{
-    return offcut_span_find(line, "LD_LIBRARY_PATH") || offcut_span_find(line, "LD_PRELOAD");
-}
-
-static bool add_target(struct offcut_span text, struct offcut_strv *chain)
-{
-    struct offcut_strv words = { 0 };
+    size_t count = out->count;
     bool plain = true;
     for (struct offcut_span line; plain && offcut_span_line(&text, &line);) {
-        if (is_comment(line))
-            continue;
-        plain = !may_change_libraries(line) && !(may_start_program(line) && words.count);
-        if (plain && may_start_program(line))
-            offcut_args_split(line, &words);
+        struct offcut_strv words = { 0 };
+        offcut_args_split(line, &words);
+        const char *target = program_among(&words);
+        if (words.failed)
+            plain = false;
+        else if (words.count == 0 || *words.items[0] == '#')
+            plain = true;
+        else if (!target)
+            plain = !bare && is_setting(&words, line);
+        else if ((plain = out->count == count && offcut_file_is_regular(target) &&
+                          (!bare || words.count == 2U + is_word(&words, 0, "exec"))))
+            offcut_strv_add(out, target);
+        offcut_strv_free(&words);
     }
-    const char *target = plain && !words.failed ? program_among(&words) : NULL;
-    bool found = target && offcut_file_is_regular(target);
-    if (found)
-        offcut_strv_add(chain, target);
-    offcut_strv_free(&words);
-    return found;
+    return plain && out->count > count;
+}
+
+bool offcut_script_skip_bare(const char *program, struct offcut_buf *out)
+{
+    bool found = offcut_program_find(program, out), is_bare = found;
+    for (int links = 0; is_bare && links < LONGEST_CHAIN; links++) {
+        struct offcut_view view;
+        struct offcut_strv target = { 0 };
+        struct offcut_error ignored;
+        is_bare = offcut_view_open(offcut_buf_text(out), &view, &ignored) &&
+                  offcut_span_starts(view.bytes, "#!") && find_target(view.bytes, true, &target);
+        if (is_bare) {
+            offcut_buf_resize(out, 0);
+            offcut_buf_add_text(out, target.items[0]);
+        }
+        offcut_view_close(&view);
+        offcut_strv_free(&target);
+    }
+    return found && !out->failed;
 }
 
 bool offcut_script_follow(const char *program, struct offcut_strv *chain, struct offcut_error *err)
@@ -80,7 +96,7 @@ bool offcut_script_follow(const char *program, struct offcut_strv *chain, struct
         struct offcut_view view;
         ok = offcut_view_open(path, &view, err);
         is_script = ok && offcut_span_starts(view.bytes, "#!");
-        if (is_script && (chain->count >= LONGEST_CHAIN || !add_target(view.bytes, chain)))
+        if (is_script && (chain->count >= LONGEST_CHAIN || !find_target(view.bytes, false, chain)))
             ok = offcut_fail(err, OFFCUT_EUNSUPPORTED,
                              "%s is a script that does not plainly name the program that it runs", path);
         offcut_view_close(&view);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "format/object.h"
+#include "launch/witness.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -127,7 +128,8 @@ bool offcut_stand_in_is(const char *program)
 {
     const char *name = offcut_path_name(program);
     return strcmp(name, OFFCUT_STAND_IN_DEVICE_LINKER) == 0 ||
-           strcmp(name, OFFCUT_STAND_IN_HOST_LINKER) == 0 || strcmp(name, OFFCUT_STAND_IN_RM) == 0;
+           strcmp(name, OFFCUT_STAND_IN_HOST_LINKER) == 0 || strcmp(name, OFFCUT_STAND_IN_RM) == 0 ||
+           strcmp(name, OFFCUT_STAND_IN_WITNESS) == 0;
 }
 
 bool offcut_stand_in_run(char *const argv[], struct offcut_buf *real, struct offcut_error *err)
@@ -135,5 +137,8 @@ bool offcut_stand_in_run(char *const argv[], struct offcut_buf *real, struct off
     const char *name = offcut_path_name(argv[0]);
     if (strcmp(name, OFFCUT_STAND_IN_HOST_LINKER) == 0)
         return link_host(offcut_path_dir(argv[0]), real, err);
+    if (strcmp(name, OFFCUT_STAND_IN_WITNESS) == 0)
+        return offcut_witness_testify(offcut_path_dir(argv[0]), err) &&
+               offcut_fail(err, OFFCUT_ETOOL, "this was only a question");
     return strcmp(name, OFFCUT_STAND_IN_RM) != 0 || remove_later(argv, real, err);
 }

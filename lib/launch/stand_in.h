@@ -1,11 +1,13 @@
-/* Two tools offer no way to be told or asked what Offcut needs, so the launcher's own program runs in the
+/* Some tools offer no way to be told or asked what Offcut needs, so the launcher's own program runs in the
  * place of one that they call. It is reached through a link in the scratch folder, whose name says which.
  *
  * clang-linker-wrapper takes device code out of its inputs into temporary files, and builds the object that
  * registers the fat binary in memory. Both exist only while its host linker runs.
  *
  * hipcc's Perl script unpacks archives and response files into folders that the plan names, and removes them
- * as soon as the plan is printed. */
+ * as soon as the plan is printed.
+ *
+ * A wrapper around the compiler does not say what it passes on; see witness.h. */
 #ifndef OFFCUT_LAUNCH_STAND_IN_H
 #define OFFCUT_LAUNCH_STAND_IN_H
 
@@ -13,7 +15,8 @@
 
 #define OFFCUT_STAND_IN_DEVICE_LINKER "offcut-device-linker" /* does nothing */
 #define OFFCUT_STAND_IN_HOST_LINKER "offcut-host-linker"
-#define OFFCUT_STAND_IN_RM "rm" /* its folder must come first on PATH */
+#define OFFCUT_STAND_IN_WITNESS "offcut-witness" /* fails, so that the compiler goes no further */
+#define OFFCUT_STAND_IN_RM "rm"                  /* its folder must come first on PATH */
 
 /* Beside the host linker's link. If there is a fat binary, it goes into the registration object among the
  * temporary files, and the linker runs. Otherwise the temporary files are kept, and the link fails. */

@@ -4,6 +4,8 @@
 #include "cache/record.h"
 #include "launch/depfile.h"
 #include "launch/heap.h"
+#include "launch/manifest.h"
+#include "launch/own_headers.h"
 
 void offcut_step_open(struct offcut_step *step, struct offcut_launch *launch, const struct offcut_cc1 *cc1,
                       size_t number)
@@ -30,6 +32,7 @@ static bool make_key(struct offcut_step *step, struct offcut_hash *key, struct o
         return false;
     for (size_t i = 1; i < cc1->front_end.count; i++)
         offcut_hash_text(key, "front end", cc1->front_end.items[i]);
+    offcut_hash_number(key, "omits system headers", step->omits_system_headers);
     step->key = offcut_hash_end(key);
     return true;
 }
@@ -73,13 +76,40 @@ bool offcut_step_look_up(struct offcut_step *step, struct offcut_hash key)
     return hit;
 }
 
-static bool read_dependencies(struct offcut_step *step, const char *depfile, struct offcut_error *err)
+static bool read_depfile(const char *depfile, struct offcut_set *out, struct offcut_error *err)
 {
     struct offcut_buf text = { 0 };
     bool ok = offcut_file_read(depfile, &text, err);
-    offcut_depfile_parse(offcut_buf_span(&text), &step->dependencies);
+    offcut_depfile_parse(offcut_buf_span(&text), out);
     offcut_buf_free(&text);
-    return ok && offcut_strv_ok(&step->dependencies.list, err);
+    return ok && offcut_strv_ok(&out->list, err);
+}
+
+static bool ask_for_own_headers(struct offcut_step *step, const char *depfile, struct offcut_error *err)
+{
+    struct offcut_strv argv = { 0 };
+    struct offcut_buf log = { 0 };
+    offcut_strv_extend(&argv, &step->cc1->front_end);
+    offcut_strv_add_each(&argv, "-Eonly", "-w", "-dependency-file", depfile, "-MT", "step", NULL);
+    struct offcut_command command = { .argv = &argv, .out = &log, .log = &log };
+    offcut_set_free(&step->dependencies);
+    bool ok = (offcut_launch_job(step->launch, "list own headers", &command, OFFCUT_REASON_JOB_FAILED) ||
+               offcut_fail(err, OFFCUT_ETOOL, "the preprocessor failed")) &&
+              read_depfile(depfile, &step->dependencies, err);
+    offcut_strv_free(&argv);
+    offcut_buf_free(&log);
+    return ok;
+}
+
+static bool read_dependencies(struct offcut_step *step, const char *depfile, struct offcut_error *err)
+{
+    if (!read_depfile(depfile, &step->files, err))
+        return false;
+    if (!step->omits_system_headers)
+        return read_depfile(depfile, &step->dependencies, err);
+    if (!offcut_own_headers(&step->launch->files, &step->cc1->inputs, &step->files.list, &step->dependencies))
+        return ask_for_own_headers(step, depfile, err);
+    return offcut_strv_ok(&step->dependencies.list, err);
 }
 
 void offcut_step_record_inputs(struct offcut_step *step)
@@ -88,8 +118,8 @@ void offcut_step_record_inputs(struct offcut_step *step)
         return;
     double start = offcut_now();
     struct offcut_error why;
-    if (!offcut_manifest_make(&step->launch->files, &step->cc1->inputs, &step->dependencies.list,
-                              step->before, &step->manifest, &why))
+    struct offcut_reported reported = { .files = &step->files.list, .started = step->started };
+    if (!offcut_manifest_make(&step->launch->snapshot, &step->cc1->inputs, &reported, &step->manifest, &why))
         offcut_step_forgo_cache(step, &why);
     offcut_pool_note(step->launch->pool, "record inputs", start);
 }
@@ -111,7 +141,9 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
     struct offcut_command command = { .argv = &argv, .env = &env, .out = &step->out, .log = &step->log };
     struct offcut_exit result;
     struct offcut_error err;
-    step->before = offcut_baseline_take(&step->cc1->inputs);
+    if (step->cacheable)
+        offcut_launch_take_snapshot(step->launch, &step->cc1->inputs, step->cc1->source);
+    step->started = offcut_stamp_clock();
     enum offcut_step_end end = OFFCUT_STEP_ABANDONED;
     enum offcut_reason reason = OFFCUT_REASON_SYSTEM;
     if (offcut_pool_run(step->launch->pool, label, &command, &result, &err) &&
@@ -166,5 +198,6 @@ void offcut_step_restart(struct offcut_step *step)
     offcut_buf_free(&step->out);
     offcut_buf_free(&step->log);
     offcut_buf_free(&step->result);
+    offcut_set_free(&step->files);
     offcut_set_free(&step->dependencies);
 }

@@ -11,14 +11,16 @@ struct offcut_step {
     struct offcut_launch *launch;
     const struct offcut_cc1 *cc1;
     struct offcut_buf prefix; /* starts the paths of its scratch files */
+    bool omits_system_headers; /* from `dependencies`; set by the owner */
+    struct offcut_set files; /* all that the front end read */
     struct offcut_digest key;
     bool cacheable;
-    struct offcut_baseline before; /* zero until the front end begins */
+    uint64_t started; /* zero until the front end begins */
     struct offcut_buf manifest;
 
     /* What a hit restores. */
     struct offcut_buf out, log;
-    struct offcut_set dependencies; /* system headers too */
+    struct offcut_set dependencies; /* for the dependency file */
     uint32_t parts;
     struct offcut_buf result;
 };

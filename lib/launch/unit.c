@@ -29,6 +29,28 @@ static void note_front_end(struct offcut_unit *unit, size_t index, bool rejected
     pthread_mutex_unlock(&unit->launch->lock);
 }
 
+/* The last job that is to write a dependency file, or NULL. */
+static const struct offcut_cc1 *depfile_asker(const struct offcut_unit_recipe *recipe)
+{
+    if (recipe->host && recipe->host->depfile)
+        return recipe->host;
+    for (size_t i = recipe->device_count; i-- > 0;)
+        if (recipe->devices[i].compile->depfile)
+            return recipe->devices[i].compile;
+    return NULL;
+}
+
+/* The host's step has the index after the devices'. */
+static void open_step(const struct offcut_unit *unit, size_t index, struct offcut_step *step)
+{
+    const struct offcut_unit_recipe *recipe = unit->recipe;
+    const struct offcut_cc1 *asker = depfile_asker(recipe);
+    offcut_step_open(step, unit->launch,
+                     index < recipe->device_count ? recipe->devices[index].compile : recipe->host,
+                     unit->first_step + index);
+    step->omits_system_headers = asker && !asker->depfile_system;
+}
+
 /* Leaves the object in unit->host.result. */
 static bool compile_host(struct offcut_unit *unit, struct offcut_span fat_binary)
 {
@@ -76,8 +98,7 @@ static bool embed(struct offcut_unit *unit, struct offcut_span fat_binary)
             return true;
         offcut_buf_free(&unit->result);
         offcut_step_close(&unit->host);
-        offcut_step_open(&unit->host, unit->launch, unit->recipe->host,
-                         unit->first_step + unit->recipe->device_count);
+        open_step(unit, unit->recipe->device_count, &unit->host);
     }
     if (!compile_host(unit, fat_binary))
         return false;
@@ -140,7 +161,7 @@ bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err)
     bool rebuilds = recipe->kind != OFFCUT_UNIT_LINKED && recipe->device_count > 0 && was_built_before(unit);
     unit->unfinished = (unsigned)recipe->device_count;
     if (recipe->host) {
-        offcut_step_open(&unit->host, unit->launch, recipe->host, unit->first_step + recipe->device_count);
+        open_step(unit, recipe->device_count, &unit->host);
         unit->host_waits = strcmp(recipe->host->action, "-emit-obj") != 0 ||
                            (recipe->host->is_cuda && recipe->host->guards_variables);
     }
@@ -159,7 +180,7 @@ bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err)
                                           .parsed = note_device,
                                           .linked = finish_one,
                                           .owner = unit };
-        offcut_step_open(&device->step, unit->launch, recipe->devices[i].compile, unit->first_step + i);
+        open_step(unit, i, &device->step);
         offcut_device_start(device);
     }
     return true;
@@ -181,46 +202,17 @@ void offcut_unit_report(const struct offcut_unit *unit)
     }
 }
 
-static bool is_under(const char *path, const char *dir)
-{
-    return *dir ? offcut_starts(path, dir) : *path != '/';
-}
-
-/* The front ends list all headers for our own use, so -MMD is applied here. A header that could also have
- * been found through a user's folder is kept: one too many does no harm. */
-static bool is_system_header(const struct offcut_inputs *inputs, const char *path)
-{
-    for (size_t i = 0; i < inputs->own_dirs.list.count; i++)
-        if (is_under(path, inputs->own_dirs.list.items[i]))
-            return false;
-    bool in_system_dir = false;
-    for (size_t i = 0; i < inputs->search_dirs.list.count; i++) {
-        const char *dir = inputs->search_dirs.list.items[i];
-        if (!is_under(path, dir))
-            continue;
-        if (!offcut_set_has(&inputs->system_dirs, offcut_span_of(dir)))
-            return false;
-        in_system_dir = true;
-    }
-    return in_system_dir;
-}
-
 static bool write_depfile(const struct offcut_unit *unit, struct offcut_error *err)
 {
     size_t steps = unit->recipe->device_count + 1;
-    const struct offcut_cc1 *asker = NULL;
-    for (size_t i = 0; i < steps; i++)
-        if (step_at(unit, i)->cc1 && step_at(unit, i)->cc1->depfile)
-            asker = step_at(unit, i)->cc1;
+    const struct offcut_cc1 *asker = depfile_asker(unit->recipe);
     if (!asker)
         return true;
     struct offcut_set files = { 0 };
     for (size_t i = steps; i-- > 0;) {
         const struct offcut_step *step = step_at(unit, i);
         for (size_t f = 0; f < step->dependencies.list.count; f++)
-            if (asker->depfile_system ||
-                !is_system_header(&step->cc1->inputs, step->dependencies.list.items[f]))
-                offcut_set_add(&files, offcut_span_of(step->dependencies.list.items[f]));
+            offcut_set_add(&files, offcut_span_of(step->dependencies.list.items[f]));
     }
     struct offcut_buf text = { 0 };
     offcut_depfile_write(&asker->depfile_targets, &files.list, asker->depfile_phony, asker->source, &text);

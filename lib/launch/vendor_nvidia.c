@@ -59,6 +59,7 @@ static void assemble(struct offcut_device *device, struct offcut_span ptx)
                                             .ptx = ptx,
                                             .identity = device->toolchain->linker,
                                             .release = device->toolchain->cuda_release,
+                                            .times = &step->manifest,
                                             .sharers = device->toolchain->links_to_start-- };
         ok = offcut_ptxas_run(step->launch, &ptxas, &result);
     }

@@ -1,5 +1,7 @@
 #include "launch/warnings.h"
 
+#include "base/file.h"
+
 static bool starts_message(struct offcut_span line)
 {
     return offcut_span_find(line, "warning: ") || offcut_span_find(line, "remark: ");
@@ -56,4 +58,39 @@ void offcut_warnings_add_new(struct offcut_warnings *warnings, struct offcut_spa
 void offcut_warnings_free(struct offcut_warnings *warnings)
 {
     offcut_set_free(&warnings->seen);
+}
+
+static bool has_promotion(struct offcut_span text, struct offcut_span flag)
+{
+    for (struct offcut_span line; offcut_span_line(&text, &line);)
+        if (memmem(line.data, line.size, flag.data, flag.size) &&
+            (offcut_span_find(line, "error") || offcut_span_find(line, "ERROR") ||
+             offcut_span_find(line, "fatal")))
+            return true;
+    return false;
+}
+
+const char *offcut_warnings_find_promotion(struct offcut_span log, const struct offcut_strv *sources)
+{
+    struct offcut_set flags = { 0 };
+    for (const char *at; (at = offcut_span_find(log, " [-W"));) {
+        log = offcut_span_between(at + strlen(" ["), log.data + log.size);
+        size_t size = 0;
+        while (size < log.size && !strchr("]=,", log.data[size]))
+            size++;
+        offcut_set_add(&flags, (struct offcut_span){ log.data, size });
+    }
+    const char *found = NULL;
+    struct offcut_buf text = { 0 };
+    for (size_t i = 0; flags.list.count && !found && i < sources->count; i++) {
+        struct offcut_error ignored;
+        offcut_buf_resize(&text, 0);
+        bool promotes = !offcut_file_read(sources->items[i], &text, &ignored);
+        for (size_t f = 0; f < flags.list.count; f++)
+            promotes |= has_promotion(offcut_buf_span(&text), offcut_span_of(flags.list.items[f]));
+        found = promotes ? sources->items[i] : NULL;
+    }
+    offcut_buf_free(&text);
+    offcut_set_free(&flags);
+    return found;
 }

@@ -17,4 +17,7 @@ void offcut_warnings_add_new(struct offcut_warnings *warnings, struct offcut_spa
                              struct offcut_buf *out);
 void offcut_warnings_free(struct offcut_warnings *warnings);
 
+/* A part knows no pragmas. Returns a source that seems to make an error of a warning in `log`, or NULL. */
+const char *offcut_warnings_find_promotion(struct offcut_span log, const struct offcut_strv *sources);
+
 #endif

@@ -53,6 +53,9 @@ static void others_are_refused(void **state)
         "exec \"SELF\" \"$@\"",
         "set -- $FLAGS \"$@\"\nexec /bin/sh \"$@\"",
         "if [ -e new ]; then\nexec /bin/sh \"$@\"\nfi\nexec /bin/ls \"$@\"",
+        ". /etc/profile\nexec /bin/sh \"$@\"",
+        "/bin/ls $1 $2 && exit\nexec /bin/sh \"$@\"",
+        "A=$(cat /etc/hostname)\nexec /bin/sh \"$@\"",
         "export LD_LIBRARY_PATH=/opt\nexec /bin/sh \"$@\"",
     };
     for (size_t i = 0; i < OFFCUT_COUNT(bodies); i++)

@@ -1,0 +1,108 @@
+/* A process is stopped before its children are looked for, so that it cannot start one unseen. */
+#include "base/process_tree.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PATIENCE_MS = 400, STEP_MS = 5, PARENT_FIELD = 4, START_FIELD = 22 };
+
+struct member {
+    pid_t pid, parent;
+    unsigned long long start; /* tells it from a later process with its number */
+};
+
+struct family {
+    struct member *members;
+    size_t count, capacity;
+};
+
+/* False if it has ended. The fields after the name, which can hold anything, start with the third. */
+static bool read_member(pid_t pid, struct member *out)
+{
+    char path[sizeof "/proc/2147483647/stat"];
+    (void)snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    struct offcut_buf text = { 0 };
+    struct offcut_error ignored;
+    const char *at = offcut_file_read(path, &text, &ignored) ? strrchr(offcut_buf_text(&text), ')') : NULL;
+    bool runs = at && at[1] && at[2] != 'Z';
+    *out = (struct member){ .pid = pid };
+    for (int field = 3; runs && field <= START_FIELD && (at = strchr(at + 1, ' ')); field++) {
+        if (field == PARENT_FIELD)
+            out->parent = (pid_t)strtol(at, NULL, 10);
+        if (field == START_FIELD)
+            out->start = strtoull(at, NULL, 10);
+    }
+    offcut_buf_free(&text);
+    return runs;
+}
+
+static bool has(const struct family *family, pid_t pid)
+{
+    for (size_t i = 0; i < family->count; i++)
+        if (family->members[i].pid == pid)
+            return true;
+    return false;
+}
+
+static void adopt(struct family *family, struct member member)
+{
+    struct member *members =
+        offcut_grow(family->members, &family->capacity, family->count + 1, sizeof *members);
+    (void)kill(member.pid, members ? SIGSTOP : SIGKILL);
+    if (members) {
+        family->members = members;
+        members[family->count++] = member;
+    }
+}
+
+static void adopt_children(struct family *family)
+{
+    DIR *dir = opendir("/proc");
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct member member;
+        if (pid > 0 && !has(family, pid) && read_member(pid, &member) && has(family, member.parent))
+            adopt(family, member);
+    }
+    if (dir)
+        closedir(dir);
+}
+
+/* Returns how many are left. Signal 0 only counts them. */
+static size_t signal_survivors(const struct family *family, int signal)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < family->count; i++) {
+        struct member now;
+        if (read_member(family->members[i].pid, &now) && now.start == family->members[i].start)
+            left += kill(now.pid, signal) == 0;
+    }
+    return left;
+}
+
+void offcut_process_end_trees(const pid_t *roots, size_t count)
+{
+    struct family family = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct member member;
+        (void)read_member(roots[i], &member);
+        adopt(&family, member);
+    }
+    for (size_t known = 0; known < family.count;) {
+        known = family.count;
+        adopt_children(&family);
+    }
+    for (size_t i = 0; i < family.count; i++)
+        (void)kill(family.members[i].pid, SIGTERM);
+    for (size_t i = 0; i < family.count; i++)
+        (void)kill(family.members[i].pid, SIGCONT);
+    for (int waited = 0; waited < PATIENCE_MS && signal_survivors(&family, 0); waited += STEP_MS)
+        (void)poll(NULL, 0, STEP_MS);
+    (void)signal_survivors(&family, SIGKILL);
+    free(family.members);
+}

@@ -1,0 +1,13 @@
+/* Ending programs together with those that they started. Jobs stay in our process group, so that a terminal's
+ * suspend key and a SIGKILL for the group reach them; their descendants are therefore found through /proc. */
+#ifndef OFFCUT_BASE_PROCESS_TREE_H
+#define OFFCUT_BASE_PROCESS_TREE_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* `roots` are children that have not been reaped. All get SIGTERM, and those that outlast a moment SIGKILL.
+ */
+void offcut_process_end_trees(const pid_t *roots, size_t count);
+
+#endif

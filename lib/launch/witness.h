@@ -1,0 +1,20 @@
+/* What a wrapper gives the real compiler, which no plan shows: its variables, its folder and its arguments.
+ * The wrapper is run once more, with an option that has the compiler start a stand-in (stand_in.h), and that
+ * reads them from its parent. */
+#ifndef OFFCUT_LAUNCH_WITNESS_H
+#define OFFCUT_LAUNCH_WITNESS_H
+
+#include "launch/launch.h"
+
+/* Whether the command is that program, or a script that does nothing but start it. */
+bool offcut_witness_is_needless(const char *command, const char *program);
+/* For a task that runs alone. Runs `question` and, as a last argument, `option` joined to the stand-in's
+ * path. All later jobs get the wrapper's variables, and *args gets the compiler's arguments. Gives up on
+ * failure. */
+bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_strv *question, const char *option,
+                        struct offcut_strv *args);
+
+/* The stand-in's side: leaves its testimony in `folder`. */
+bool offcut_witness_testify(struct offcut_span folder, struct offcut_error *err);
+
+#endif
