@@ -112,12 +112,6 @@ section_offset() {
   echo $((0x$(readelf -SW "$1" | sed -nE "s/^ *\[ *[0-9]+\] $2 +\S+ +[0-9a-f]{16} ([0-9a-f]+).*/\1/p")))
 }
 
-# assert_same_host BEFORE AFTER: every other section has its address and size, and the program headers their place.
-assert_same_host() {
-  diff <(sections "$1" | grep -v 'fatbin ') <(sections "$2" | grep -v 'fatbin ')
-  diff <(readelf -h "$1" | grep -E 'program headers|Entry') <(readelf -h "$2" | grep -E 'program headers|Entry')
-}
-
 # unbundle BUNDLE TARGET OUT
 unbundle() {
   "$LLVM/clang-offload-bundler" -unbundle -type=o -input="$1" -targets="$DEVICE-$2" -output="$3"

@@ -4,7 +4,7 @@
 
 enum { COUNT = 1 << 16 };
 
-OFFCUT_OFFLOAD static void square(int n, float *x)
+OFFCUT_OFFLOAD OFFCUT_IGNORE_MATH_ERRORS static void square(int n, float *x)
 {
     for (int i = 0; i < n; i++)
         x[i] = (float)i * (float)i;

@@ -141,10 +141,10 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *self, const struct offc
     if (self->cacheable && !make_key(self, options, &why))
         offcut_nvcc_entry_forgo(self, &why);
     struct offcut_buf stored = { 0 };
-    const struct offcut_digest *keys[] = { &self->key, &self->key_with_output };
+    const struct offcut_digest keys[] = { self->key, self->key_with_output };
     bool hit = false;
     for (size_t i = 0; self->cacheable && !hit && i < OFFCUT_COUNT(keys); i++)
-        hit = offcut_store_get(&launch->store, keys[i], &stored) && restore(self, offcut_buf_span(&stored));
+        hit = offcut_store_get(&launch->store, &keys[i], &stored) && restore(self, offcut_buf_span(&stored));
     offcut_buf_free(&stored);
     launch->tally.steps++;
     launch->tally.steps_cached += hit;

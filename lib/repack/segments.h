@@ -14,7 +14,6 @@ struct offcut_resize {
 
 /* What could not be had. */
 struct offcut_fit_losses {
-    bool build_id_header;   /* the note is still there, but no program header shows it */
     uint64_t unfreed;       /* bytes that stay in the file for want of room for a program header */
     uint64_t before_held;   /* and because a container behind them keeps its address */
     uint64_t for_alignment; /* and because segments are aligned to more than a page */

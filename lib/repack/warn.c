@@ -124,12 +124,9 @@ void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *los
     if (traits & OFFCUT_HAS_UNCOMPRESSED)
         offcut_strv_add(warnings,
                         "bare code, offload binaries and the sections of -fgpu-rdc have no compressed form");
-    if (losses->build_id_header)
-        offcut_strv_add(warnings, "the build ID is still in its section, but no longer has a program header, "
-                                  "so core dumps will not show it");
     if (losses->unfreed)
         offcut_strv_printf(warnings,
-                           "%" PRIu64 " unused bytes stay in the file, for want of a spare program header",
+                           "%" PRIu64 " unused bytes stay in the file, for want of room for a program header",
                            losses->unfreed);
     if (losses->for_alignment)
         offcut_strv_printf(warnings,

@@ -107,7 +107,7 @@ uint64_t offcut_kernel_size(const offcut_kernel_t *kernel);
 
 typedef struct offcut_api_writer offcut_writer_t;
 
-/* Options: compress=MODE (default: fast, which ROCm reads from 6.2 on), max-size=SIZE. */
+/* Options: compress=MODE (default: fast for NVIDIA code, off for AMD code), max-size=SIZE. */
 offcut_status_t offcut_writer_new(const char *const *options, offcut_writer_t **out, char **message);
 /* Accepts NULL. */
 void offcut_writer_free(offcut_writer_t *writer);
