@@ -134,6 +134,10 @@ static bool pack(const struct request *request, const struct offcut_strv *ids,
     struct offcut_buf bundle = { 0 };
     bool ok = offcut_fatbin_create_named(inputs->items, ids->items, ids->count, &layout, &bundle, err) &&
               offcut_file_write(request->outputs.items[0], offcut_buf_span(&bundle), err);
+    if (ok && layout.how.mode != OFFCUT_COMPRESS_OFF) {
+        const struct offcut_comgr comgr = offcut_comgr_probe(NULL);
+        bundle_warn_of_comgr(request->outputs.items[0], &comgr, true);
+    }
     offcut_buf_free(&bundle);
     return ok;
 }

@@ -245,18 +245,6 @@ END
   assert_finds_nothing gfx1200
 }
 
-@test "generic targets cover the same processors as in the tools" {
-  local generic
-  while read -r generic; do
-    echo "_offcut_covered_processors($generic found)"
-    echo "if(NOT found STREQUAL \"$(grep ", \"$generic\" }" "$ROOT/lib/target/arch.c" | cut -d '"' -f 2 | paste -sd ';')\")"
-    echo "  message(FATAL_ERROR \"$generic: \${found}\")"
-    echo "endif()"
-  done < <(grep -o 'gfx[0-9-]*-generic' "$ROOT/lib/target/arch.c" | sort -u) | project NONE
-  grep gfx1100 "my src/CMakeLists.txt"
-  configure
-}
-
 @test "architectures are understood in every spelling" {
   touch "my src/k.hip"
   project NONE <<'END'

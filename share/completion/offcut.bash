@@ -54,7 +54,7 @@ _offcut_bundle() {
 
 _offcut_check() {
   _offcut_offer '--against --all --arch --budget --fail-on --html --ignore --json --list-checks --max-size --min-driver
-    --min-rocm --resources --sarif --together --write-budget'
+    --exclude --min-rocm --resources --sarif --together --write-budget'
 }
 
 _offcut_extract() {
