@@ -87,12 +87,55 @@ END
   assert_split '.steps_cached == 1'
 }
 
+@test "a link to a folder that becomes a copy is a miss, and a copy of everything is a hit" {
+  mkdir a
+  printf '#pragma once\n+ 0x1000\n' >a/x.h
+  ln -s a b
+  printf '__attribute__((global)) void k(int *p) { *p = 0\n#include "a/x.h"\n#include "b/x.h"\n; }\n' >k.hip
+  sleep 0.02
+  offcut "${DEVICE[@]}" k.hip -o k.co
+  mv a old && cp -r old a
+  offcut "${DEVICE[@]}" k.hip -o k.co
+  assert_split '.steps_cached == 1'
+  rm b && cp -r a b
+  offcut "${DEVICE[@]}" k.hip -o k.co
+  "$LLVM/llvm-objdump" -d k.co | grep -qw 0x2000
+}
+
+@test "nvcc's dependency file follows a system folder's link to an equal copy" {
+  need nvcc
+  mkdir v1 v2
+  touch v1/y.h v2/y.h
+  printf '#include <y.h>\n__global__ void k() {}\n' >k.cu
+  local release
+  for release in v1 v2; do
+    ln -sfn $release current-release
+    sleep 0.02
+    offcut nvcc -ptx -isystem "$PWD/current-release" -MD -MF k.d k.cu
+    assert_split '.uncacheable == null'
+    grep -q "/$release/y.h" k.d
+  done
+}
+
+@test "a folder's name from a macro is foreseen, as Thrust needs" {
+  mkdir -p include/system/gpu
+  sleep 0.02
+  mkdir include/system/gpu/detail
+  echo '#define VALUE 1' >include/system/gpu/detail/v.h
+  printf '%s\n' '#define SYSTEM gpu' '#define ROOT system/SYSTEM' '#define HEADER <ROOT/detail/v.h>' '#include HEADER' \
+    '__attribute__((global)) void k(int *p) { *p = VALUE; }' >k.hip
+  sleep 0.02
+  offcut "${DEVICE[@]}" -Iinclude k.hip -o k.co
+  assert_split '.uncacheable == null'
+}
+
 @test "-MMD lists a header that is named by its absolute path below a system folder, as clang does" {
   mkdir system
   echo '#include "beside.h"' >system/named.h
   touch system/beside.h system/searched.h
   local line
-  for line in "#include \"$PWD/system/named.h\"" '#include NAMED'; do
+  for line in "#include \"$PWD/system/named.h\"" '#include NAMED' \
+    $'#define HAS(x) __has_include(x)\n'"#if HAS(\"$PWD/system/beside.h\")"$'\n#endif'; do
     printf '%s\n' "$line" '#include <searched.h>' '__attribute__((global)) void k() {}' >k.hip
     set -- -isystem "$PWD/system" "-DNAMED=<$PWD/system/named.h>" -include hip/hip_runtime.h -MMD -c k.hip
     stock "$@"

@@ -253,3 +253,13 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
   gcov -n k.gcno >report.txt 2>&1
   [[ $(grep "^File '[^/]" report.txt) == "File 'k.cu'" ]]
 }
+
+@test "cicc gets nvcc's very text where that shows: a lambda under -G, and kept comments" {
+  printf '#include <new> // kept\n__global__ void l(int *p) { [&] { *p = 1; }(); }\n' >>k.cu
+  local flag
+  for flag in -G -Xcompiler=-C; do
+    OFFCUT_PARTS=1 nvcc_both -ptx k.cu "$flag"
+    assert_report '.result == "split"'
+    cmp stock.out split.out
+  done
+}

@@ -90,15 +90,19 @@ falls_back() {
 
 @test "a wrapper that drops the question compiles once, as a counted fallback" {
   script clang-bazel 'echo >>runs' 'for a; do [[ $a == "-###" ]] || kept+=("$a"); done' 'exec "$REAL" "${kept[@]}"'
-  falls_back 'compiles when it is asked' bin/clang-bazel "${HIP[@]}"
+  falls_back 'prints no plan' bin/clang-bazel "${HIP[@]}"
   [[ $(wc -l <runs) == 1 ]]
+  echo old >k.o
+  OFFCUT_STRICT=0 offcut bin/clang-bazel "${HIP[@]}"
+  [[ $(wc -l <runs) == 2 && $(head -c 4 k.o) == $'\x7fELF' ]]
+  rm -r k.o cache
   printf '#warning once\nint x;\n' >plain.cpp
   run -0 offcut bin/clang-bazel -c plain.cpp -o plain.o
   assert_report '.result == "passed-through"'
-  [[ $(wc -l <runs) == 2 && $output == *'1 warning generated.' && -s plain.o ]]
+  [[ $(wc -l <runs) == 3 && $output == *'1 warning generated.' && -s plain.o ]]
   need nvcc
   script cuda 'echo >>runs' 'for a; do [[ $a == --dryrun ]] || kept+=("$a"); done' 'exec nvcc "${kept[@]}"'
-  falls_back 'compiles when it is asked' bin/cuda -I old -c k.cu
+  falls_back 'prints no plan' bin/cuda -I old -c k.cu
   [[ $(wc -l <runs) == 1 ]]
 }
 
@@ -121,6 +125,42 @@ falls_back() {
   rm k.o
   script nvcc_wrapper 'exec nvcc "$@" 2>&1'
   falls_back 'prints no plan' bin/nvcc_wrapper -I old -c k.cu
+}
+
+@test "what a wrapper does to an old output, or with it, is never taken for the build" {
+  export OFFCUT_STRICT=0 OFFCUT_CACHE=off
+  local after
+  for after in '2>>log && touch k.o' '&& cp "${@: -1}" copy.o' '&& echo "# checked" >>k.d'; do
+    script CC "\"\$REAL\" \"\$@\" $after"
+    echo old | tee k.o >k.d
+    offcut bin/CC "${HIP[@]}" -MD -o k.o
+    assert_report '.fallback == "unknown-plan"'
+    [[ $(head -c 4 k.o) == $'\x7fELF' ]]
+  done
+  [[ $(head -c 4 copy.o) == $'\x7fELF' && $(tail -n 1 k.d) == '# checked' ]]
+  script CC 'umask 077' 'exec "$REAL" "$@"'
+  rm k.o
+  offcut bin/CC "${HIP[@]}"
+  [[ $(stat -c %a k.o) == 600 ]]
+}
+
+@test "a plan that comes through a slow filter is read to its end" {
+  script CC 'exec 2> >(while IFS= read -r line; do sleep 0.1; printf "%s\n" "$line"; done >&2)' 'exec "$REAL" "$@"'
+  offcut bin/CC "${HIP[@]}"
+  assert_split '.output == "k.o"'
+}
+
+@test "wrappers that add options of their own are split" {
+  script CC 'flags=(-Werror -Xarch_device -O2)' 'exec "$REAL" "${flags[@]}" "$@"'
+  offcut bin/CC "${HIP[@]}"
+  assert_split
+  script CC "exec $REAL --cuda-device-only \"\$@\""
+  offcut bin/CC "${HIP[@]}"
+  assert_split
+  need nvcc
+  script site 'exec nvcc "$@" -ccbin g++'
+  offcut bin/site -I old -ptx k.cu
+  assert_split
 }
 
 @test "a launcher that can start no thread falls back" {

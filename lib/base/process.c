@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include "base/file.h"
+#include "base/process_tree.h"
 #include "base/secrets.h"
 
 #include <errno.h>
@@ -17,9 +18,7 @@
 #include <unistd.h>
 
 enum { READ_END, WRITE_END };
-enum { QUIET_MS = 50, MOST_LATE_READS = 16 };
-
-#define LINGER_SECONDS 0.1
+enum { QUIET_MS = 50, READS_TO_EMPTY_A_PIPE = 16 };
 
 static void close_end(int *fd)
 {
@@ -118,6 +117,11 @@ bool offcut_process_start(const struct offcut_command *command, struct offcut_pr
     bool piped = (!command->out || pipe2(output, O_CLOEXEC) == 0) &&
                  (!command->log || terminal || pipe2(log, O_CLOEXEC) == 0);
     int cause = piped ? spawn(command, output[WRITE_END], log[WRITE_END], &out->pid) : EMFILE;
+    out->out_end = out->log_end = (struct stat){ 0 };
+    if (output[WRITE_END] >= 0)
+        (void)fstat(output[WRITE_END], &out->out_end);
+    if (log[WRITE_END] >= 0)
+        (void)fstat(log[WRITE_END], &out->log_end);
     close_end(&output[WRITE_END]);
     close_end(&log[WRITE_END]);
     if (cause) {
@@ -160,18 +164,25 @@ bool offcut_process_has_exited(pid_t pid)
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG) != 0 || info.si_pid != 0;
 }
 
-/* A job in the background can keep the pipes open. What they hold at the exit takes a few reads, and a filter
- * that the child wrote through gets a moment to finish. */
+static bool is_open(const struct offcut_process *process)
+{
+    return process->out_fd >= 0 || process->log_fd >= 0;
+}
+
+/* A job in the background can keep the pipes open for good. */
 void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process)
 {
-    int late_reads = 0;
-    for (double end = 0; process->out_fd >= 0 || process->log_fd >= 0;) {
-        bool got = offcut_process_read(command, process, QUIET_MS);
-        if (end == 0 && offcut_process_has_exited(process->pid))
-            end = offcut_now() + LINGER_SECONDS;
-        else if (end != 0 && offcut_now() > end && (!got || ++late_reads > MOST_LATE_READS))
-            break;
+    for (bool over = false; !over && is_open(process);) {
+        bool exited = offcut_process_has_exited(process->pid);
+        for (int i = 0; i < READS_TO_EMPTY_A_PIPE && is_open(process) &&
+                        offcut_process_read(command, process, QUIET_MS);)
+            i++;
+        over = exited && is_open(process) && !offcut_process_filters_into(&process->out_end) &&
+               !offcut_process_filters_into(&process->log_end);
     }
+    for (int i = 0;
+         i < READS_TO_EMPTY_A_PIPE && is_open(process) && offcut_process_read(command, process, 0);)
+        i++;
     close_end(&process->out_fd);
     close_end(&process->log_fd);
     siginfo_t info;

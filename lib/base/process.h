@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 struct offcut_command {
@@ -22,6 +23,7 @@ struct offcut_command {
 struct offcut_process {
     pid_t pid;
     int out_fd, log_fd;
+    struct stat out_end, log_end; /* what it writes to */
 };
 
 struct offcut_exit {
@@ -35,8 +37,8 @@ bool offcut_process_start(const struct offcut_command *command, struct offcut_pr
 /* Takes some of the child's output, waiting for it as poll() does. False if the time passed without any. */
 bool offcut_process_read(const struct offcut_command *command, struct offcut_process *process,
                          int timeout_ms);
-/* Collects the child's output until it has ended, whatever it left running. Its pid stays valid until
- * offcut_process_reap(). */
+/* Collects the child's output until it has ended, and any filter that it wrote through, but no other program
+ * that it left running. Its pid stays valid until offcut_process_reap(). */
 void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process);
 bool offcut_process_has_exited(pid_t pid);
 struct offcut_exit offcut_process_reap(const struct offcut_process *process);

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PATIENCE_MS = 400, STEP_MS = 5, PARENT_FIELD = 4, START_FIELD = 22 };
 
@@ -105,4 +106,35 @@ void offcut_process_end_trees(const pid_t *roots, size_t count)
         (void)poll(NULL, 0, STEP_MS);
     (void)signal_survivors(&family, SIGKILL);
     free(family.members);
+}
+
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static struct stat descriptor_of(long pid, int fd)
+{
+    char path[sizeof "/proc/-9223372036854775808/fd/-2147483648"];
+    struct stat info;
+    (void)snprintf(path, sizeof path, "/proc/%ld/fd/%d", pid, fd);
+    return stat(path, &info) == 0 ? info : (struct stat){ 0 };
+}
+
+bool offcut_process_filters_into(const struct stat *output)
+{
+    struct stat our_input = descriptor_of(getpid(), STDIN_FILENO);
+    bool found = false;
+    DIR *dir = output->st_ino ? opendir("/proc") : NULL;
+    for (const struct dirent *entry; dir && !found && (entry = readdir(dir));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        struct stat input = descriptor_of(pid, STDIN_FILENO);
+        if (!S_ISFIFO(input.st_mode) || is_same(&input, &our_input))
+            continue;
+        struct stat out = descriptor_of(pid, STDOUT_FILENO), log = descriptor_of(pid, STDERR_FILENO);
+        found = is_same(&out, output) || is_same(&log, output);
+    }
+    if (dir)
+        closedir(dir);
+    return found;
 }

@@ -16,6 +16,7 @@
 struct build {
     struct offcut_launch *launch;
     const struct offcut_strv *command, *args;
+    struct offcut_question question;
     struct offcut_plan plan;
     struct offcut_recipe recipe;
     struct offcut_toolchain toolchain;
@@ -84,21 +85,18 @@ static bool is_verbose(const struct offcut_strv *args)
 static bool ask_for_plan(struct build *build)
 {
     struct offcut_launch *launch = build->launch;
-    struct offcut_strv query = { 0 }, env = { 0 };
-    make_query(build, &query);
+    struct offcut_question *question = &build->question;
+    *question = (struct offcut_question){ .args = build->args, .mark = "Target: ", .complaint = "error: " };
+    make_query(build, &question->argv);
     /* Even a dry run leaves temporary files and folders behind. */
-    offcut_strv_printf(&env, "TMPDIR=%s", launch->scratch.data);
-    offcut_query_prepare(launch, build->args, &query, &env);
-    struct offcut_question question = { build->args, &query, &env, "Target: ", "error: ", { 0 } };
+    offcut_strv_printf(&question->env, "TMPDIR=%s", launch->scratch.data);
+    offcut_query_prepare(launch, build->args, &question->argv, &question->env);
     struct offcut_error err;
-    bool ok = offcut_question_ask(launch, &question) &&
-              (offcut_plan_parse(offcut_buf_span(&question.answer), &build->plan, &err) ||
+    bool ok = offcut_question_ask(launch, question) &&
+              (offcut_plan_parse(offcut_buf_span(&question->answer), &build->plan, &err) ||
                offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err));
     if (ok && !offcut_query_restore_files(&build->plan, &err))
         ok = offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-    offcut_strv_free(&query);
-    offcut_strv_free(&env);
-    offcut_buf_free(&question.answer);
     /* With -v the point is what the compiler says about itself; CMake's probes parse that. */
     for (size_t i = 0; ok && i < build->plan.count; i++)
         ok = !(offcut_cc1_is(&build->plan.jobs[i]) && offcut_strv_has(&build->plan.jobs[i], "-v"));
@@ -131,7 +129,7 @@ static bool is_hipcc(const char *command)
     struct offcut_view view = { 0 };
     struct offcut_error ignored;
     struct offcut_span first;
-    bool is = offcut_script_skip_bare(command, &path) &&
+    bool is = offcut_script_skip_bare(command, true, &path) &&
               offcut_starts(offcut_path_name(path.data), "hipcc") &&
               offcut_view_open(path.data, &view, &ignored) && offcut_span_find(view.bytes, "HIPCC_") &&
               offcut_span_line(&(struct offcut_span){ view.bytes.data, view.bytes.size }, &first) &&
@@ -147,18 +145,23 @@ static bool look_behind_wrapper(struct build *build)
     const char *command = build->command->items[0];
     if (is_hipcc(command) ||
         (build->recipe.unit_count &&
-         offcut_witness_is_needless(command, build->recipe.devices[0].compile->front_end.items[0])))
+         offcut_witness_is_needless(command, build->recipe.devices[0].compile->front_end.items[0], true)))
         return true;
-    struct offcut_strv question = { 0 }, args = { 0 };
-    offcut_strv_add_each(&question, command, "-Wl,--version", "-o", NULL);
-    offcut_strv_printf(&question, "%s/nothing", build->launch->scratch.data);
+    struct offcut_launch *launch = build->launch;
+    struct offcut_question summons = { 0 };
+    struct offcut_strv args = { 0 };
+    struct offcut_buf witness = { 0 };
+    bool ok = offcut_witness_make(launch, &witness);
+    offcut_strv_add_each(&summons.argv, command, "-Qunused-arguments", "-Wl,--version", "-o", NULL);
+    offcut_strv_printf(&summons.argv, "%s/nothing", launch->scratch.data);
+    offcut_strv_printf(&summons.argv, "--ld-path=%s", offcut_buf_text(&witness));
     for (size_t i = 0; i < build->args->count; i++) /* hipcc would look for a GPU. */
         if (offcut_starts(build->args->items[i], "--offload-arch="))
-            offcut_strv_add(&question, build->args->items[i]);
-    bool ok = offcut_witness_ask(build->launch, &question, "--ld-path=", &args) &&
-              check_options(build->launch, &args);
-    offcut_strv_free(&question);
+            offcut_strv_add(&summons.argv, build->args->items[i]);
+    ok = ok && offcut_witness_ask(launch, &build->question, &summons, &args) && check_options(launch, &args);
+    offcut_question_free(&summons);
     offcut_strv_free(&args);
+    offcut_buf_free(&witness);
     return ok;
 }
 
@@ -336,4 +339,5 @@ void offcut_clang_run(struct offcut_launch *launch, const struct offcut_strv *co
     offcut_query_remove_files(launch);
     offcut_recipe_free(&build.recipe);
     offcut_plan_free(&build.plan);
+    offcut_question_free(&build.question);
 }

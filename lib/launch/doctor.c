@@ -183,7 +183,7 @@ static bool probe_nvcc(const struct offcut_settings *settings, const char *compi
 
 json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char *compiler)
 {
-    bool is_nvcc = offcut_nvcc_matches(compiler, NULL);
+    bool is_nvcc = offcut_nvcc_matches(compiler, &(struct offcut_strv){ 0 });
     json_t *result =
         json_pack("{s:o, s:s}", "compiler", offcut_json_text(compiler), "language", is_nvcc ? "cuda" : "hip");
     struct offcut_buf scratch = { 0 };

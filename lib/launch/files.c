@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define SECOND UINT64_C(1000000000)
-#define DAY (86400 * SECOND)
+#define DAY (86400 * OFFCUT_SECOND)
 
 static uint64_t nanoseconds(struct timespec time)
 {
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return (uint64_t)time.tv_sec * OFFCUT_SECOND + (uint64_t)time.tv_nsec;
 }
 
 struct offcut_stamp offcut_stamp_of(const struct stat *info)
@@ -21,7 +20,7 @@ struct offcut_stamp offcut_stamp_of(const struct stat *info)
 
 bool offcut_stamp_is_vague(const struct offcut_stamp *stamp)
 {
-    return stamp->changed % SECOND == 0 && stamp->changed + DAY > offcut_stamp_clock();
+    return stamp->changed % OFFCUT_SECOND == 0 && stamp->changed + DAY > offcut_stamp_clock();
 }
 
 struct offcut_stamp offcut_stamp_with_contents(const char *path, const struct stat *info)
@@ -51,7 +50,7 @@ uint64_t offcut_stamp_clock(void)
 bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time)
 {
     /* Some file systems round times down, by up to two seconds. */
-    return stamp->changed + (stamp->changed % SECOND ? 0 : 2 * SECOND) >= time;
+    return stamp->changed + (stamp->changed % OFFCUT_SECOND ? 0 : 2 * OFFCUT_SECOND) >= time;
 }
 
 static void free_file(struct offcut_known_file *file)

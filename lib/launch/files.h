@@ -10,6 +10,8 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
+#define OFFCUT_SECOND UINT64_C(1000000000) /* in the unit of a stamp's times */
+
 /* Changes whenever the file does. The inode change time is in it, which no program can set back. */
 struct offcut_stamp {
     uint64_t device, inode, size, modified, changed;

@@ -6,6 +6,9 @@
 #include "cache/record.h"
 #include "launch/header_search.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 /* After the values of offcut_path_kind, which stand for a place that was only looked at. */
 enum { ITEM_READ = OFFCUT_PATH_FILE + 1, ITEM_TIMED };
 
@@ -22,13 +25,6 @@ static void note_change(struct maker *self, const char *path)
 {
     if (!self->recheck.changed.text[0])
         offcut_error_set(&self->recheck.changed, OFFCUT_EIO, "%s changed during the compile", path);
-}
-
-/* "#pragma once" goes by inode, so a file with other names is not replaced by an equal one without effect. */
-static bool has_one_name(const char *path)
-{
-    struct stat info;
-    return lstat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_nlink == 1;
 }
 
 static struct offcut_span digest_bytes(const struct offcut_known_file *file)
@@ -57,7 +53,7 @@ static const struct offcut_known_file *add_read_file(struct maker *self, const c
     add_item(self->out, ITEM_READ, path);
     for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)
         offcut_record_add_number(self->out, fields[i]);
-    offcut_record_add(self->out, has_one_name(path) ? digest_bytes(file) : offcut_span_of(""));
+    offcut_record_add(self->out, digest_bytes(file));
     return file;
 }
 
@@ -134,7 +130,7 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
     make(&self);
     out->failed |= !offcut_header_search_close(&self.search) || self.read.list.failed;
     offcut_set_free(&self.read);
-    bool ok = offcut_recheck_close(&self.recheck, inputs, err);
+    bool ok = offcut_recheck_close(&self.recheck, err);
     if (self.search.obstacle.text[0])
         *err = self.search.obstacle;
     return ok && !self.search.obstacle.text[0] && offcut_buf_ok(out, err);
@@ -154,7 +150,43 @@ static bool has_same_time(const char *path, struct offcut_record_reader *in)
     return offcut_record_number(in) == now.modified && offcut_record_number(in) == now.size;
 }
 
-static bool is_unchanged(struct offcut_files *files, const char *path, struct offcut_record_reader *in)
+/* Equal contents are not all. "#pragma once" takes two paths for one file if they have one inode or, with
+ * GCC, the same contents and time; and GCC reports real paths. So the paths must fall into the same groups.
+ */
+struct grouping {
+    struct offcut_set then, now, pairs;
+};
+
+static void add_to_groups(struct grouping *self, uint64_t then_a, uint64_t then_b, uint64_t now_a,
+                          uint64_t now_b)
+{
+    enum { HALF = 32 };
+    char pair[2 * HALF + 1];
+    (void)snprintf(pair, sizeof pair, "%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "%016" PRIx64, then_a, then_b,
+                   now_a, now_b);
+    offcut_set_add(&self->then, (struct offcut_span){ pair, HALF });
+    offcut_set_add(&self->now, offcut_span_of(pair + HALF));
+    offcut_set_add(&self->pairs, offcut_span_of(pair));
+}
+
+static bool close_groups(struct grouping *self)
+{
+    bool same = !self->then.list.failed && !self->now.list.failed && !self->pairs.list.failed &&
+                self->then.list.count == self->pairs.list.count &&
+                self->now.list.count == self->pairs.list.count;
+    offcut_set_free(&self->then);
+    offcut_set_free(&self->now);
+    offcut_set_free(&self->pairs);
+    return same;
+}
+
+struct checker {
+    struct offcut_files *files;
+    bool has_new_stamps, groups;
+    struct grouping by_inode, by_time;
+};
+
+static bool is_unchanged(struct checker *self, const char *path, struct offcut_record_reader *in)
 {
     struct offcut_stamp then, now;
     uint64_t *fields[] = { &then.device, &then.inode, &then.size, &then.modified, &then.changed };
@@ -163,14 +195,21 @@ static bool is_unchanged(struct offcut_files *files, const char *path, struct of
     struct offcut_span digest = offcut_record_bytes(in);
     if (offcut_path_look(path, &now) != OFFCUT_PATH_FILE)
         return false;
+    if (self->groups) {
+        uint64_t contents = offcut_checksum(digest);
+        add_to_groups(&self->by_inode, then.device, then.inode, now.device, now.inode);
+        add_to_groups(&self->by_time, contents, then.modified / OFFCUT_SECOND, contents,
+                      now.modified / OFFCUT_SECOND);
+    }
     if (offcut_stamp_equal(&then, &now))
         return true;
+    self->has_new_stamps = true;
     const struct offcut_known_file *file =
-        then.size == now.size && has_one_name(path) ? offcut_files_get(files, path, false) : NULL;
+        then.size == now.size ? offcut_files_get(self->files, path, false) : NULL;
     return file && offcut_span_equal(digest, digest_bytes(file));
 }
 
-bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)
+static bool check(struct checker *self, struct offcut_span manifest)
 {
     struct offcut_record_reader in = { .rest = manifest };
     bool holds = true;
@@ -178,9 +217,22 @@ bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manife
         uint64_t kind = offcut_record_number(&in);
         const char *path = offcut_record_bytes(&in).data;
         struct offcut_stamp stamp;
-        holds = kind == ITEM_READ    ? is_unchanged(files, path, &in)
+        holds = kind == ITEM_READ    ? is_unchanged(self, path, &in)
                 : kind == ITEM_TIMED ? has_same_time(path, &in)
                                      : offcut_path_look(path, &stamp) == kind;
     }
     return holds && !in.failed;
+}
+
+bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)
+{
+    struct checker self = { .files = files };
+    bool holds = check(&self, manifest);
+    if (!holds || !self.has_new_stamps)
+        return holds;
+    self.groups = true;
+    holds = check(&self, manifest);
+    holds &= close_groups(&self.by_inode);
+    holds &= close_groups(&self.by_time);
+    return holds;
 }

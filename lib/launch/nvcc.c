@@ -15,6 +15,7 @@ struct build {
     struct offcut_launch *launch;
     const struct offcut_strv *command, *args;
     struct offcut_nvcc_options options;
+    struct offcut_question question;
     struct offcut_nvcc_plan plan;
     struct offcut_nvcc_recipes recipes;
     struct offcut_nvcc_tools tools;
@@ -49,47 +50,63 @@ static bool check_options(const struct build *build)
                                 build->options.refused);
 }
 
-/* Even a dry run asks the host compiler for its version. The options are then those that nvcc really gets. */
+/* Even a dry run asks the host compiler for its version. The last -ccbin counts, and the variable comes after
+ * any that a wrapper adds, but it has no quoting. */
+static void make_summons(const struct build *build, const char *witness, struct offcut_question *out)
+{
+    const char *appended = getenv("NVCC_APPEND_FLAGS");
+    make_query(build, false, &out->argv);
+    offcut_strv_add_each(&out->argv, "-ccbin", witness, NULL);
+    if (!strpbrk(witness, " \t"))
+        offcut_strv_printf(&out->env, "NVCC_APPEND_FLAGS=%s -ccbin %s", appended ? appended : "", witness);
+}
+
+/* The options are then those that nvcc really gets. */
 static bool look_behind_wrapper(struct build *build)
 {
     struct offcut_launch *launch = build->launch;
     const char *folder = offcut_nvcc_plan_variable(&build->plan, offcut_span_of("_HERE_"));
     struct offcut_buf nvcc = { 0 };
     offcut_buf_printf(&nvcc, "%s/nvcc", folder ? folder : "");
-    bool needless = offcut_witness_is_needless(build->command->items[0], offcut_buf_text(&nvcc));
+    bool needless = offcut_witness_is_needless(build->command->items[0], offcut_buf_text(&nvcc), false);
     offcut_buf_free(&nvcc);
     if (needless)
         return true;
-    struct offcut_strv query = { 0 }, args = { 0 };
+    struct offcut_question summons = { 0 };
+    struct offcut_strv args = { 0 };
+    struct offcut_buf witness = { 0 };
     struct offcut_error err;
-    make_query(build, false, &query);
+    bool ok = offcut_witness_make(launch, &witness);
+    make_summons(build, offcut_buf_text(&witness), &summons);
     offcut_nvcc_options_free(&build->options);
-    bool ok = offcut_witness_ask(launch, &query, "-ccbin=", &args);
+    ok = ok && offcut_witness_ask(launch, &build->question, &summons, &args);
     offcut_strv_remove(&args, "--dryrun");
     if (ok && !offcut_nvcc_options_read(&args, &launch->env, &build->options, &err))
         ok = offcut_launch_give_up(launch, OFFCUT_REASON_OPTION, &err);
-    offcut_strv_free(&query);
+    if (ok && build->options.is_query)
+        ok = offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s asks more of nvcc than the compile",
+                                  build->command->items[0]);
+    offcut_question_free(&summons);
     offcut_strv_free(&args);
-    return ok && !build->options.is_query && check_options(build);
+    offcut_buf_free(&witness);
+    return ok && check_options(build);
 }
 
 /* False also if the command is not ours to build: the launch then passes it through. */
 static bool ask_for_plan(struct build *build)
 {
     struct offcut_launch *launch = build->launch;
-    struct offcut_strv query = { 0 }, env = { 0 };
-    make_query(build, !build->options.refusal, &query);
-    offcut_strv_printf(&env, "TMPDIR=%s", launch->scratch.data);
-    struct offcut_question question = { build->args, &query, &env, "#$ _HERE_=", "nvcc fatal", { 0 } };
+    struct offcut_question *question = &build->question;
+    *question =
+        (struct offcut_question){ .args = build->args, .mark = "#$ _HERE_=", .complaint = "nvcc fatal" };
+    make_query(build, !build->options.refusal, &question->argv);
+    offcut_strv_printf(&question->env, "TMPDIR=%s", launch->scratch.data);
     struct offcut_error err;
-    bool ok = offcut_question_ask(launch, &question) &&
-              offcut_nvcc_plan_compiles(offcut_buf_span(&question.answer)) && check_options(build) &&
-              (offcut_nvcc_plan_parse(offcut_buf_span(&question.answer), &build->plan, &err) ||
+    bool ok = offcut_question_ask(launch, question) &&
+              offcut_nvcc_plan_compiles(offcut_buf_span(&question->answer)) && check_options(build) &&
+              (offcut_nvcc_plan_parse(offcut_buf_span(&question->answer), &build->plan, &err) ||
                offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err));
     offcut_buf_add_span(&launch->log, offcut_buf_span(&build->plan.messages));
-    offcut_buf_free(&question.answer);
-    offcut_strv_free(&query);
-    offcut_strv_free(&env);
     return ok && look_behind_wrapper(build);
 }
 
@@ -186,5 +203,6 @@ void offcut_nvcc_run(struct offcut_launch *launch, const struct offcut_strv *com
     offcut_nvcc_tools_free(&build.tools);
     offcut_nvcc_recipes_free(&build.recipes);
     offcut_nvcc_plan_free(&build.plan);
+    offcut_question_free(&build.question);
     offcut_nvcc_options_free(&build.options);
 }

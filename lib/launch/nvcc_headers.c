@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#define CLANG_REMARK " /* clang -E -dI */"
-
 struct reader {
     const char *scratch;
     struct offcut_nvcc_headers *out;
@@ -36,10 +34,11 @@ static void take_marker(struct reader *self, const struct offcut_marker *marker,
         offcut_set_add(&self->out->own, offcut_span_of(path));
 }
 
-/* False for any other line than: #include <NAME>, with quotes or of a like directive. */
+/* False for any other line than: #include <NAME>, with quotes, of a like directive, or before a comment. */
 static bool take_include(struct reader *self, struct offcut_span line)
 {
-    static const char *const directives[] = { "#include ", "#include_next ", "#import ", "#__include_macros " };
+    static const char *const directives[] = { "#include ", "#include_next ", "#import ",
+                                              "#__include_macros " };
     const char *open = NULL, *end = line.data + line.size;
     for (size_t i = 0; i < OFFCUT_COUNT(directives); i++)
         if (offcut_span_starts(line, directives[i]) && line.size > strlen(directives[i]))
@@ -47,7 +46,7 @@ static bool take_include(struct reader *self, struct offcut_span line)
     const char *close = open && (*open == '<' || *open == '"')
                             ? memchr(open + 1, *open == '<' ? '>' : '"', (size_t)(end - open - 1))
                             : NULL;
-    if (!close || (close + 1 < end && !offcut_span_is(offcut_span_between(close + 1, end), CLANG_REMARK)))
+    if (!close || (close + 1 < end && !offcut_span_starts(offcut_span_between(close + 1, end), " /")))
         return false;
     const char *includer = self->files.count ? self->files.items[self->files.count - 1] : "";
     struct offcut_span name = offcut_span_between(open + 1, close);

@@ -213,7 +213,7 @@ static bool headers_rest(const struct offcut_nvcc_host *self)
     struct offcut_error ignored;
     for (size_t i = 0; i < self->headers.all.list.count; i++)
         (void)offcut_recheck_path(&recheck, self->headers.all.list.items[i], &stamp);
-    return offcut_recheck_close(&recheck, &self->tools->inputs, &ignored);
+    return offcut_recheck_close(&recheck, &ignored);
 }
 
 /* The stub names itself in a line marker, from which its folder was taken so that objects are reproducible.

@@ -13,7 +13,7 @@ struct offcut_nvcc_step {
     struct offcut_nvcc_module *module; /* NULL for cudafe++ */
     struct offcut_task task;
     struct offcut_nvcc_headers headers; /* if a preprocessor feeds it */
-    struct offcut_buf times; /* ptxas's items for the manifest */
+    struct offcut_buf times;            /* ptxas's items for the manifest */
     unsigned char text_sum[16];         /* likewise */
 };
 
@@ -71,7 +71,8 @@ static void record_inputs(struct offcut_nvcc_unit *self)
             if (self->fronts[i].pair->feeder != &self->tools->plan->jobs[j])
                 continue;
             offcut_nvcc_headers_merge(headers, &all);
-            offcut_set_extend(&self->entry.dependencies, self->options->depfile_omits_system ? &headers->own.list : &headers->all.list);
+            offcut_set_extend(&self->entry.dependencies,
+                              self->options->depfile_omits_system ? &headers->own.list : &headers->all.list);
         }
     }
     offcut_nvcc_headers_merge(&self->host.headers, &all);
@@ -246,27 +247,48 @@ static void take_ptx(void *owner, struct offcut_nvcc_module *module)
     finish_one(self);
 }
 
-static bool preprocess(struct offcut_nvcc_step *step, struct offcut_buf *text)
+/* Blanked #include lines shift the text's own line numbers, which debug information and LTO's IR record for a
+ * lambda. With -C, a comment on such a line would be lost. */
+static bool needs_exact_text(const struct offcut_nvcc_pair *pair)
+{
+    bool is_module = pair->job && pair->job->kind == OFFCUT_NVCC_CICC;
+    return offcut_strv_has(&pair->feeder->argv, "-C") || offcut_strv_has(&pair->feeder->argv, "-CC") ||
+           (is_module && (offcut_strv_has(&pair->job->argv, "-g") || !offcut_cicc_writes_text(pair->job)));
+}
+
+/* `option` may be NULL. */
+static bool run_preprocessor(const struct offcut_nvcc_step *step, const char *option,
+                             struct offcut_memo *memo)
 {
     struct offcut_nvcc_tools *tools = step->unit->tools;
     struct offcut_strv argv = { 0 };
     offcut_strv_extend(&argv, &step->pair->feeder->argv);
-    offcut_strv_add(&argv, OFFCUT_NVCC_SHOW_INCLUDES);
+    offcut_strv_add_each(&argv, option, NULL);
     struct offcut_memo_run run = { .label = "preprocess",
                                    .argv = &argv,
                                    .env = &tools->plan->env,
                                    .files = { step->pair->input },
                                    .log_like_ours = true };
+    struct offcut_error err;
+    offcut_memo_free(memo);
+    bool ok = offcut_memo_run(tools->launch, &run, memo, &err) || offcut_memo_give_up(tools->launch, &err);
+    offcut_strv_free(&argv);
+    return ok;
+}
+
+static bool preprocess(struct offcut_nvcc_step *step, struct offcut_buf *text)
+{
+    struct offcut_nvcc_tools *tools = step->unit->tools;
     struct offcut_memo memo = { 0 };
     struct offcut_error err;
-    bool ok = offcut_memo_run(tools->launch, &run, &memo, &err) || offcut_memo_give_up(tools->launch, &err);
+    bool ok = run_preprocessor(step, OFFCUT_NVCC_SHOW_INCLUDES, &memo) &&
+              (offcut_nvcc_headers_take(&memo.files[0], tools->folder.data, &step->headers, &err) ||
+               offcut_launch_give_up(tools->launch, OFFCUT_REASON_OPTION, &err)) &&
+              (!needs_exact_text(step->pair) || run_preprocessor(step, NULL, &memo));
     offcut_nvcc_take_messages(step->pair->feeder, &memo);
     *text = memo.files[0];
     memo.files[0] = (struct offcut_buf){ 0 };
     offcut_memo_free(&memo);
-    offcut_strv_free(&argv);
-    if (ok && !offcut_nvcc_headers_take(text, tools->folder.data, &step->headers, &err))
-        ok = offcut_launch_give_up(tools->launch, OFFCUT_REASON_OPTION, &err);
     if (ok && step->headers.all.list.count == 0) /* There is always cuda_runtime.h. */
         ok = offcut_launch_refuse(tools->launch, OFFCUT_REASON_OPTION,
                                   "the preprocessor writes no line markers");
@@ -309,7 +331,8 @@ static bool separate_host_code(struct offcut_nvcc_unit *self, struct offcut_span
         offcut_hash_field(&key, "text", text);
     struct offcut_error err;
     bool ok = !argv.failed && offcut_memo_look_up_step(launch, &key, memo);
-    if (!ok && write_file(self, self->recipe->cudafe.input, text) && (ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
+    if (!ok && write_file(self, self->recipe->cudafe.input, text) &&
+        (ok = offcut_memo_run(launch, &run, memo, &err) || offcut_memo_give_up(launch, &err)))
         offcut_memo_store(launch, memo);
     offcut_nvcc_take_messages(job, memo);
     offcut_strv_free(&argv);

@@ -26,10 +26,7 @@ static bool is_system_header(const struct offcut_inputs *inputs, const char *pat
 /* To clang, a header that a user's file names by its absolute path is the user's, wherever it lies. */
 static bool may_name_any_file(const struct offcut_scan *scan)
 {
-    for (size_t i = 0; scan && i < scan->headers.count; i++)
-        if (scan->headers.items[i][1] == '/')
-            return true;
-    return !scan || scan->computed_include;
+    return !scan || scan->has_absolute_path || scan->computed_include || scan->untrackable;
 }
 
 bool offcut_own_headers(struct offcut_files *files, const struct offcut_inputs *inputs,

@@ -2,6 +2,9 @@
 
 #include "base/file.h"
 
+#define DOES_MORE "does more than run the compiler"
+#define GIVES_NO_PLAN "prints no plan on standard error"
+
 static bool has_extension(const char *arg, const char *extension)
 {
     const char *dot = strrchr(arg, '.');
@@ -47,90 +50,183 @@ static bool may_compile_device_code(const struct offcut_question *question)
         if (offcut_starts(args->items[i], "-dump") || offcut_starts(args->items[i], "-print-") ||
             offcut_starts(args->items[i], "--print-"))
             return false;
-    const char *name = offcut_path_name(question->argv->items[0]);
+    const char *name = offcut_path_name(question->argv.items[0]);
     return offcut_driver_hint_of(args) != OFFCUT_HINT_NONE ||
            (offcut_strv_has(args, "-c") && (strstr(name, "nvcc") || strstr(name, "hipcc")));
 }
 
-/* The file after -o, or else each that a compiler would choose. */
-static void guess_outputs(const struct offcut_strv *args, struct offcut_strv *out)
+/* The place of the last word that follows one of two options; 0 if there is none. */
+static size_t find_value(const struct offcut_strv *words, const char *option, const char *long_option)
 {
-    for (size_t i = 0; i < args->count; i++) {
-        const char *arg = args->items[i];
-        if ((strcmp(arg, "-o") == 0 || strcmp(arg, "--output-file") == 0) && i + 1 < args->count) {
-            offcut_strv_add(out, args->items[i + 1]);
-            return;
-        }
-    }
-    offcut_strv_add(out, "a.out");
-    for (size_t i = 0; i < args->count; i++) {
-        const char *arg = args->items[i], *name = offcut_path_name(arg), *dot = strrchr(name, '.');
+    for (size_t i = words->count; i-- > 1;)
+        if (strcmp(words->items[i - 1], option) == 0 || strcmp(words->items[i - 1], long_option) == 0)
+            return i;
+    return 0;
+}
+
+/* The files that the command may write, with their stamps from before the question. */
+struct watch {
+    struct offcut_strv paths; /* the outputs, then the dependency files */
+    size_t output_count;
+    struct offcut_buf stamps;
+};
+
+static void add_with_extension(const char *path, const char *extension, struct offcut_strv *out)
+{
+    const char *dot = strrchr(offcut_path_name(path), '.');
+    offcut_strv_printf(out, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path, extension);
+}
+
+/* Without -o, each file that a compiler might choose. */
+static void watch_outputs(const struct offcut_strv *args, struct watch *out)
+{
+    size_t named = find_value(args, "-o", "--output-file"),
+           depfile = find_value(args, "-MF", "--dependency-output");
+    offcut_strv_add(&out->paths, named ? args->items[named] : "a.out");
+    for (size_t i = 0; !named && i < args->count; i++) {
+        const char *arg = args->items[i], *dot = strrchr(offcut_path_name(arg), '.');
         if (offcut_starts(arg, "-o"))
-            offcut_strv_add(out, arg + strlen("-o") + (arg[strlen("-o")] == '='));
+            offcut_strv_add(&out->paths, arg + strlen("-o") + (arg[strlen("-o")] == '='));
         else if (*arg != '-' && dot && strcmp(dot, ".o") != 0)
-            offcut_strv_printf(out, "%.*s.o", (int)(dot - name), name);
+            add_with_extension(offcut_path_name(arg), ".o", &out->paths);
+    }
+    out->output_count = out->paths.count;
+    if (depfile)
+        offcut_strv_add(&out->paths, args->items[depfile]);
+    for (size_t i = 0; !depfile && i < out->output_count; i++)
+        add_with_extension(out->paths.items[i], ".d", &out->paths);
+    for (size_t i = 0; i < out->paths.count; i++) {
+        struct offcut_stamp stamp = offcut_stamp_at(out->paths.items[i]);
+        offcut_buf_add(&out->stamps, &stamp, sizeof stamp);
     }
 }
 
-static const char *find_written(const struct offcut_strv *outputs, const struct offcut_buf *stamps)
+/* Whether any was written. *made gets an output that is new and not empty, which only a compile explains. */
+static bool find_written(const struct watch *watch, const char **made)
 {
-    for (size_t i = 0; i < stamps->size / sizeof(struct offcut_stamp); i++) {
-        struct offcut_stamp now = offcut_stamp_at(outputs->items[i]);
-        if (memcmp(&now, stamps->data + i * sizeof now, sizeof now) != 0 &&
-            offcut_file_is_regular(outputs->items[i]))
-            return outputs->items[i];
+    bool written = false;
+    for (size_t i = 0; i < watch->paths.count; i++) {
+        const char *path = watch->paths.items[i];
+        struct offcut_stamp then, now = offcut_stamp_at(path);
+        memcpy(&then, watch->stamps.data + i * sizeof then, sizeof then);
+        if (offcut_stamp_equal(&then, &now) || !offcut_file_is_regular(path))
+            continue;
+        written = true;
+        if (i < watch->output_count && !then.inode && now.size)
+            *made = path;
     }
-    return NULL;
+    return written;
+}
+
+/* A wrapper that has written files in place of an answer is remembered, and not asked again until it changes.
+ */
+static struct offcut_digest key_of_mute(const char *program)
+{
+    struct offcut_stamp stamp = offcut_stamp_at(program);
+    struct offcut_hash key;
+    offcut_hash_begin(&key, "gives no plan 1");
+    offcut_hash_field(&key, "stamp", (struct offcut_span){ (const char *)&stamp, sizeof stamp });
+    offcut_hash_text(&key, "name", offcut_path_name(program));
+    return offcut_hash_end(&key);
+}
+
+static bool refuse(struct offcut_launch *launch, const struct offcut_question *question, const char *why)
+{
+    return may_compile_device_code(question) &&
+           offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s %s", question->argv.items[0], why);
 }
 
 static bool judge(struct offcut_launch *launch, const struct offcut_question *question, int status,
-                  const char *written)
+                  const struct watch *watch, const struct offcut_digest *mute)
 {
     struct offcut_span answer = offcut_buf_span(&question->answer);
-    bool answered = offcut_span_find(answer, question->mark);
-    if (answered && status == 0 && !written)
-        return true;
-    if (written && status == 0 && !answered &&
-        !offcut_span_find(offcut_buf_span(&launch->out), question->mark)) {
+    const char *made = NULL;
+    bool written = find_written(watch, &made);
+    if (status != 0 && offcut_span_find(answer, question->complaint))
+        return false;
+    if (offcut_span_find(answer, question->mark))
+        return (status == 0 && !written) || refuse(launch, question, DOES_MORE);
+    if (status == 0 && written)
+        offcut_store_put(&launch->store, mute, offcut_span_of("mute"));
+    if (status == 0 && made && !offcut_span_find(offcut_buf_span(&launch->out), question->mark)) {
         launch->ran = true;
         offcut_buf_add_span(&launch->log, answer);
         pthread_mutex_lock(&launch->lock);
-        offcut_buf_add_text(&launch->output, written);
+        offcut_buf_add_text(&launch->output, made);
         pthread_mutex_unlock(&launch->lock);
     }
-    if (!may_compile_device_code(question) || (status != 0 && offcut_span_find(answer, question->complaint)))
-        return false;
-    return offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s %s", question->argv->items[0],
-                                answered      ? "does more than run the compiler"
-                                : launch->ran ? "compiles when it is asked for its plan"
-                                              : "prints no plan on standard error");
+    return refuse(launch, question, GIVES_NO_PLAN);
 }
 
-bool offcut_question_ask(struct offcut_launch *launch, struct offcut_question *question)
+static bool ask(struct offcut_launch *launch, struct offcut_question *question,
+                const struct offcut_digest *mute)
 {
-    struct offcut_strv outputs = { 0 };
-    struct offcut_buf stamps = { 0 }, program = { 0 };
-    guess_outputs(question->args, &outputs);
-    for (size_t i = 0; i < outputs.count; i++) {
-        struct offcut_stamp stamp = offcut_stamp_at(outputs.items[i]);
-        offcut_buf_add(&stamps, &stamp, sizeof stamp);
-    }
-    struct offcut_command command = { .argv = question->argv,
-                                      .env = question->env,
+    struct watch watch = { 0 };
+    watch_outputs(question->args, &watch);
+    struct offcut_command command = { .argv = &question->argv,
+                                      .env = &question->env,
                                       .out = &launch->out,
                                       .log = &question->answer,
                                       .log_like_ours = true };
     struct offcut_exit result;
     struct offcut_error err;
-    bool ok = offcut_strv_ok(&outputs, &err) && offcut_buf_ok(&stamps, &err) &&
-              offcut_pool_run(launch->pool, "plan", &command, &result, &err) &&
-              offcut_buf_ok(&question->answer, &err);
-    if (ok)
-        ok = judge(launch, question, result.status, find_written(&outputs, &stamps));
-    else if (question->argv->failed || offcut_program_find(question->argv->items[0], &program))
-        (void)offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-    offcut_strv_free(&outputs);
-    offcut_buf_free(&stamps);
-    offcut_buf_free(&program);
+    bool ok = (offcut_strv_ok(&watch.paths, &err) && offcut_buf_ok(&watch.stamps, &err) &&
+               offcut_pool_run(launch->pool, "plan", &command, &result, &err) &&
+               offcut_buf_ok(&question->answer, &err))
+                  ? judge(launch, question, result.status, &watch, mute)
+                  : offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+    offcut_strv_free(&watch.paths);
+    offcut_buf_free(&watch.stamps);
     return ok;
+}
+
+bool offcut_question_ask(struct offcut_launch *launch, struct offcut_question *question)
+{
+    struct offcut_buf program = { 0 }, entry = { 0 };
+    struct offcut_error err;
+    bool ok = (offcut_strv_ok(&question->argv, &err) ||
+               offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err)) &&
+              offcut_program_find(question->argv.items[0], &program);
+    if (ok) {
+        struct offcut_digest mute = key_of_mute(program.data);
+        ok = offcut_store_get(&launch->store, &mute, &entry) ? refuse(launch, question, GIVES_NO_PLAN)
+                                                             : ask(launch, question, &mute);
+    }
+    offcut_buf_free(&program);
+    offcut_buf_free(&entry);
+    return ok;
+}
+
+bool offcut_question_repeat(struct offcut_launch *launch, const struct offcut_question *question)
+{
+    const struct offcut_strv *words = &question->argv;
+    size_t named = find_value(words, "-o", "--output-file");
+    if (!named || !offcut_file_is_regular(words->items[named]))
+        return true;
+    struct offcut_strv argv = { 0 };
+    struct offcut_buf log = { 0 };
+    for (size_t i = 0; i < words->count; i++) {
+        if (i == named)
+            offcut_strv_printf(&argv, "%s/absent-%s", launch->scratch.data,
+                               offcut_path_name(words->items[i]));
+        else
+            offcut_strv_add(&argv, words->items[i]);
+    }
+    struct offcut_command command = { .argv = &argv, .env = &question->env, .out = &log, .log = &log };
+    struct offcut_exit result;
+    struct offcut_error err;
+    bool ok = (offcut_pool_run(launch->pool, "ask wrapper", &command, &result, &err) ||
+               offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err)) &&
+              ((result.status == 0 && !offcut_file_is_regular(argv.items[named])) ||
+               offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s " DOES_MORE, words->items[0]));
+    offcut_strv_free(&argv);
+    offcut_buf_free(&log);
+    return ok;
+}
+
+void offcut_question_free(struct offcut_question *question)
+{
+    offcut_strv_free(&question->argv);
+    offcut_strv_free(&question->env);
+    offcut_buf_free(&question->answer);
 }

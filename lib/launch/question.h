@@ -7,10 +7,10 @@
 
 struct offcut_question {
     /* Set by the owner. */
-    const struct offcut_strv *args;       /* of the user's command */
-    const struct offcut_strv *argv, *env; /* that ask */
-    const char *mark;                     /* text that every answer of this kind of compiler has */
-    const char *complaint;                /* and that with which it refuses a command */
+    const struct offcut_strv *args; /* of the user's command */
+    const char *mark;               /* text that every answer of this kind of compiler has */
+    const char *complaint;          /* and that with which it refuses a command */
+    struct offcut_strv argv, env;   /* that ask */
 
     struct offcut_buf answer;
 };
@@ -18,6 +18,10 @@ struct offcut_question {
 /* For tasks. True if the compiler has answered and accepts the command. Otherwise the launch is left to pass
  * the command through or to fall back, and has `ran` if asking has already carried it out. */
 bool offcut_question_ask(struct offcut_launch *launch, struct offcut_question *question);
+/* For a wrapper that goes on after the compiler. If an old output was there for it to use, asks again for one
+ * that is not, and gives up unless the wrapper does without it. */
+bool offcut_question_repeat(struct offcut_launch *launch, const struct offcut_question *question);
+void offcut_question_free(struct offcut_question *question);
 
 /* What the arguments alone say of a command. */
 enum offcut_driver_hint {

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/hash.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <strings.h>
 
@@ -139,6 +140,7 @@ static bool read_header_name(struct scanner *self)
     if (!at(self, "<") && !at(self, "\""))
         return false;
     const char *close = self->p + 1;
+    self->out->has_absolute_path |= close < self->end && *close == '/';
     while (close < self->end && *close != (*self->p == '<' ? '>' : '"') && *close != '\n')
         close++;
     offcut_strv_add_span(&self->out->headers, offcut_span_between(self->p, close));
@@ -202,6 +204,10 @@ static void guess_names(const struct scanner *self)
         struct offcut_span name = offcut_span_between(begin, p);
         if (name.size && ((begin == first + 1 && *first == '<') || has_header_extension(name)))
             offcut_strv_add_span(&self->out->guesses, name);
+        if (self->macro.size && begin == first && name.size && !isdigit((unsigned char)*begin) &&
+            (p == self->end || *p == '\n' || *p == '\r'))
+            offcut_strv_printf(&self->out->aliases, "%.*s=%.*s", (int)self->macro.size, self->macro.data,
+                               (int)name.size, name.data);
     }
 }
 
@@ -316,6 +322,7 @@ static void read_line(struct scanner *self)
         read_directive(self);
     while (self->p < self->end && *self->p != '\n' && *self->p != '\r') {
         const char *before = self->p;
+        self->out->has_absolute_path |= self->in_directive && (at(self, "\"/") || at(self, "</"));
         if (is_word_char(*before))
             read_identifier(self, before > line && before[-1] == '.');
         else if (*before == '"' || *before == '\'')
@@ -365,5 +372,6 @@ void offcut_scan_free(struct offcut_scan *scan)
     offcut_strv_free(&scan->headers);
     offcut_strv_free(&scan->wrappers);
     offcut_strv_free(&scan->guesses);
+    offcut_strv_free(&scan->aliases);
     *scan = (struct offcut_scan){ 0 };
 }

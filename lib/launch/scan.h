@@ -7,13 +7,15 @@
 #include "base/map.h"
 
 struct offcut_scan {
-    struct offcut_strv headers;  /* each with its opening '<' or '"' */
-    struct offcut_strv wrappers; /* macros defined here that hand their argument to __has_include */
-    struct offcut_strv guesses;  /* what looks like a header's name in a macro or a computed include */
+    struct offcut_strv headers;   /* each with its opening '<' or '"' */
+    struct offcut_strv wrappers;  /* macros defined here that hand their argument to __has_include */
+    struct offcut_strv guesses;   /* what looks like a header's name in a macro or a computed include */
+    struct offcut_strv aliases;   /* "NAME=TEXT" for each macro that stands for one word or path */
+    bool has_absolute_path;       /* in #include, #if or #define */
     uint64_t directive_words[32]; /* a Bloom filter of the words in #if and #define lines */
-    bool computed_include;       /* #include MACRO */
-    bool uses_clock;             /* __DATE__ or __TIME__ */
-    const char *untrackable;     /* a construct whose inputs cannot be known, or NULL */
+    bool computed_include;        /* #include MACRO */
+    bool uses_clock;              /* __DATE__ or __TIME__ */
+    const char *untrackable;      /* a construct whose inputs cannot be known, or NULL */
 };
 
 /* Adds to *out. `wrappers` are the macros already known to stand for __has_include; it may be NULL. */

@@ -1,7 +1,7 @@
 /* Which files a front end reads is known only afterwards, so they are foreseen: from the source on, every
  * header name in every branch is followed, and so is whatever looks like a header's name in a macro. That
  * misses only a name that macros put together. Its folder can often vouch for such a file. If not, the result
- * is not stored, and the path is remembered in the cache for all commands with the same search folders. */
+ * is not stored, and the path is remembered in the cache for later commands. */
 #include "launch/snapshot.h"
 
 #include "base/file.h"
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_REMEMBERED_BYTES = 1 << 20 };
+enum { MOST_REMEMBERED_BYTES = 1 << 18, MOST_GUESSES = 2048, LONGEST_GUESS = 256 };
 
 struct offcut_path_state {
     enum offcut_path_kind kind;
@@ -98,7 +98,7 @@ void offcut_snapshot_open(struct offcut_snapshot *self, struct offcut_files *fil
 struct forecast {
     struct offcut_snapshot *snapshot;
     struct offcut_header_search search;
-    struct offcut_set found, guesses;
+    struct offcut_set found, guesses, aliases, macros; /* see scan.h; the last has the aliases' names */
     struct offcut_buf name;
     size_t scanned, guessed_names, guessed_dirs, rescanned, known_wrappers;
     bool follows;
@@ -119,6 +119,15 @@ static bool visit(void *owner, const char *path)
     return true;
 }
 
+static void take_guesses(struct forecast *self, const struct offcut_scan *scan)
+{
+    offcut_set_extend(&self->guesses, &scan->guesses);
+    offcut_set_extend(&self->aliases, &scan->aliases);
+    for (size_t i = 0; i < scan->aliases.count; i++)
+        offcut_set_add(&self->macros,
+                       (struct offcut_span){ scan->aliases.items[i], strcspn(scan->aliases.items[i], "=") });
+}
+
 static void scan_new_files(struct forecast *self)
 {
     while (self->scanned < self->found.list.count) {
@@ -126,14 +135,37 @@ static void scan_new_files(struct forecast *self)
         const struct offcut_scan *scan = offcut_files_scan(self->snapshot->files, path);
         if (scan) {
             offcut_header_search_take_scan(&self->search, path, scan);
-            offcut_set_extend(&self->guesses, &scan->guesses);
+            take_guesses(self, scan);
         }
     }
+}
+
+/* Adds the guess with each value in place of its first folder that is a macro, as Thrust's names need. */
+static void expand_guess(struct forecast *self, const char *guess)
+{
+    struct offcut_buf text = { 0 };
+    const char *at = guess, *slash;
+    while ((slash = strchr(at, '/')) && !offcut_set_has(&self->macros, offcut_span_between(at, slash)))
+        at = slash + 1;
+    for (size_t i = 0; slash && i < self->aliases.list.count && self->guesses.list.count < MOST_GUESSES;
+         i++) {
+        const char *alias = self->aliases.list.items[i];
+        size_t size = (size_t)(slash - at);
+        if (strncmp(alias, at, size) != 0 || alias[size] != '=')
+            continue;
+        offcut_buf_resize(&text, 0);
+        offcut_buf_printf(&text, "%.*s%s%s", (int)(at - guess), guess, alias + size + 1, slash);
+        if (text.size < LONGEST_GUESS)
+            offcut_set_add(&self->guesses, offcut_buf_span(&text));
+    }
+    offcut_buf_free(&text);
 }
 
 static void try_new_guesses(struct forecast *self)
 {
     size_t dirs = self->search.computed_dirs.list.count;
+    for (size_t i = 0; dirs && i < self->guesses.list.count; i++)
+        expand_guess(self, self->guesses.list.items[i]);
     if (dirs > self->guessed_dirs)
         self->guessed_names = 0;
     self->guessed_dirs = dirs;
@@ -165,7 +197,7 @@ static void foresee(struct offcut_snapshot *snapshot, const struct offcut_inputs
     struct forecast self = { .snapshot = snapshot, .search = { inputs, visit, &self }, .follows = true };
     struct offcut_scan macros = { 0 };
     offcut_scan_source(offcut_buf_span(&inputs->macros), NULL, &macros);
-    offcut_set_extend(&self.guesses, &macros.guesses);
+    take_guesses(&self, &macros);
     offcut_scan_free(&macros);
     (void)note(snapshot, "./", &self.name);
     (void)note(snapshot, "/", &self.name);
@@ -184,6 +216,8 @@ static void foresee(struct offcut_snapshot *snapshot, const struct offcut_inputs
     (void)offcut_header_search_close(&self.search);
     offcut_set_free(&self.found);
     offcut_set_free(&self.guesses);
+    offcut_set_free(&self.aliases);
+    offcut_set_free(&self.macros);
     offcut_buf_free(&self.name);
 }
 
@@ -196,18 +230,14 @@ static uint64_t sum_of(const struct offcut_strv *texts)
     return sum;
 }
 
-static struct offcut_digest key_of_unforeseen(const struct offcut_inputs *inputs)
+static struct offcut_digest key_of_unforeseen(void)
 {
-    struct offcut_hash key;
-    offcut_hash_begin(&key, "unforeseen paths 1");
-    offcut_hash_number(&key, "search folders", sum_of(&inputs->search_dirs.list));
-    return offcut_hash_end(&key);
+    return offcut_digest_of(offcut_span_of("unforeseen paths 1"));
 }
 
-static void read_unforeseen(struct offcut_store *store, const struct offcut_inputs *inputs,
-                            struct offcut_set *out)
+static void read_unforeseen(struct offcut_store *store, struct offcut_set *out)
 {
-    struct offcut_digest key = key_of_unforeseen(inputs);
+    struct offcut_digest key = key_of_unforeseen();
     struct offcut_buf entry = { 0 };
     if (offcut_store_get(store, &key, &entry))
         for (struct offcut_record_reader in = { .rest = offcut_buf_span(&entry) };
@@ -227,7 +257,7 @@ void offcut_snapshot_take(struct offcut_snapshot *self, const struct offcut_inpu
     for (size_t i = 0; i < inputs->named_files.count; i++)
         (void)note(self, inputs->named_files.items[i], &name);
     if (offcut_set_add(&self->taken, offcut_buf_span(&command))) {
-        read_unforeseen(self->store, inputs, &remembered);
+        read_unforeseen(self->store, &remembered);
         for (size_t i = 0; i < remembered.list.count; i++)
             (void)note_name(self, remembered.list.items[i]);
         foresee(self, inputs, source);
@@ -300,14 +330,14 @@ enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *self, const cha
 }
 
 /* The newest come first, and the oldest drop out. */
-static void remember_unforeseen(struct offcut_recheck *self, const struct offcut_inputs *inputs)
+static void remember_unforeseen(struct offcut_recheck *self)
 {
     struct offcut_snapshot *snapshot = self->snapshot;
-    struct offcut_digest key = key_of_unforeseen(inputs);
+    struct offcut_digest key = key_of_unforeseen();
     struct offcut_buf entry = { 0 };
     size_t new_count = self->unforeseen.list.count;
     pthread_mutex_lock(&snapshot->lock);
-    read_unforeseen(snapshot->store, inputs, &self->unforeseen);
+    read_unforeseen(snapshot->store, &self->unforeseen);
     for (size_t i = 0; i < self->unforeseen.list.count; i++)
         if (i < new_count || entry.size < MOST_REMEMBERED_BYTES)
             offcut_record_add(&entry, offcut_span_of(self->unforeseen.list.items[i]));
@@ -317,14 +347,13 @@ static void remember_unforeseen(struct offcut_recheck *self, const struct offcut
     offcut_buf_free(&entry);
 }
 
-bool offcut_recheck_close(struct offcut_recheck *self, const struct offcut_inputs *inputs,
-                          struct offcut_error *err)
+bool offcut_recheck_close(struct offcut_recheck *self, struct offcut_error *err)
 {
     bool ok = offcut_strv_ok(&self->unforeseen.list, err);
     if (ok && self->unforeseen.list.count) {
         ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s was not known to be an input before the compile",
                          self->unforeseen.list.items[0]);
-        remember_unforeseen(self, inputs);
+        remember_unforeseen(self);
     }
     if (self->changed.text[0]) {
         *err = self->changed;

@@ -42,10 +42,9 @@ struct offcut_recheck {
 /* Compares a path and the folders on the way to it, and says what is there now. */
 enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *recheck, const char *path,
                                           struct offcut_stamp *stamp);
-/* Fails if a path has changed or was not in the snapshot. The next snapshot for such inputs will have those.
+/* Fails if a path has changed or was not in the snapshot. Later snapshots will have those.
  */
-bool offcut_recheck_close(struct offcut_recheck *recheck, const struct offcut_inputs *inputs,
-                          struct offcut_error *err);
+bool offcut_recheck_close(struct offcut_recheck *recheck, struct offcut_error *err);
 
 /* What is at a path. Sets *stamp unless it is absent. */
 enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp);

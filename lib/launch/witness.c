@@ -1,5 +1,5 @@
-/* The testimony is a record (cache/record.h) of the compiler's place, its arguments and its variables. The
- * last two are as /proc has them, each string ending in NUL. */
+/* The testimony is a record (cache/record.h) of the compiler's place, its parent, its arguments and its
+ * variables. The last two are as /proc has them, each string ending in NUL. */
 #include "launch/witness.h"
 
 #include "base/file.h"
@@ -18,19 +18,21 @@ static bool is_same_file(const char *a, const char *b)
     return first.inode && first.device == second.device && first.inode == second.inode;
 }
 
-bool offcut_witness_is_needless(const char *command, const char *program)
+bool offcut_witness_is_needless(const char *command, const char *program, bool allows_options)
 {
     struct offcut_buf end = { 0 };
-    bool needless = offcut_script_skip_bare(command, &end) && is_same_file(end.data, program);
+    bool needless = offcut_script_skip_bare(command, allows_options, &end) && is_same_file(end.data, program);
     offcut_buf_free(&end);
     return needless;
 }
 
-/* A wrapper may change folder, or start a container. */
+/* A wrapper may change folder or umask, or start a container. */
 static void add_place(struct offcut_buf *out)
 {
     struct offcut_stamp here = offcut_stamp_at("."), root = offcut_stamp_at("/");
-    const uint64_t fields[] = { here.device, here.inode, root.device, root.inode };
+    mode_t mask = umask(ALLPERMS & ~S_IRWXU);
+    (void)umask(mask);
+    const uint64_t fields[] = { here.device, here.inode, root.device, root.inode, mask };
     offcut_record_add(out, (struct offcut_span){ (const char *)fields, sizeof fields });
 }
 
@@ -44,27 +46,33 @@ static bool read_process(long pid, const char *name, struct offcut_buf *out, str
     return ok;
 }
 
+static bool read_parent(long pid, long *parent, struct offcut_error *err)
+{
+    struct offcut_buf status = { 0 };
+    bool ok = read_process(pid, "status", &status, err);
+    const char *field = strstr(offcut_buf_text(&status), "\nPPid:");
+    *parent = field ? strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
+    offcut_buf_free(&status);
+    return ok;
+}
+
 /* nvcc starts its programs through "sh -c". */
 static bool find_compiler(long *pid, struct offcut_buf *args, struct offcut_error *err)
 {
     *pid = getppid();
-    if (!read_process(*pid, "cmdline", args, err))
-        return false;
-    if (strcmp(offcut_path_name(offcut_buf_text(args)), "sh") != 0)
-        return true;
-    if (!read_process(*pid, "status", args, err))
-        return false;
-    const char *parent = strstr(offcut_buf_text(args), "\nPPid:");
-    *pid = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
-    return read_process(*pid, "cmdline", args, err);
+    return read_process(*pid, "cmdline", args, err) &&
+           (strcmp(offcut_path_name(offcut_buf_text(args)), "sh") != 0 ||
+            (read_parent(*pid, pid, err) && read_process(*pid, "cmdline", args, err)));
 }
 
 bool offcut_witness_testify(struct offcut_span folder, struct offcut_error *err)
 {
     struct offcut_buf args = { 0 }, env = { 0 }, record = { 0 }, path = { 0 };
-    long pid;
-    bool ok = find_compiler(&pid, &args, err) && read_process(pid, "environ", &env, err);
+    long pid, parent = 0;
+    bool ok = find_compiler(&pid, &args, err) && read_process(pid, "environ", &env, err) &&
+              read_parent(pid, &parent, err);
     add_place(&record);
+    offcut_record_add_number(&record, (uint64_t)parent);
     offcut_record_add(&record, offcut_buf_span(&args));
     offcut_record_add(&record, offcut_buf_span(&env));
     offcut_buf_printf(&path, "%.*s/" TESTIMONY, (int)folder.size, folder.data);
@@ -106,7 +114,7 @@ static void add_changes(const struct offcut_strv *theirs, struct offcut_strv *ou
 }
 
 static bool take_testimony(struct offcut_launch *launch, const char *wrapper, struct offcut_span testimony,
-                           struct offcut_strv *args, struct offcut_error *err)
+                           struct offcut_strv *args, bool *goes_on, struct offcut_error *err)
 {
     struct offcut_buf place = { 0 };
     struct offcut_strv env = { 0 };
@@ -115,6 +123,7 @@ static bool take_testimony(struct offcut_launch *launch, const char *wrapper, st
         place.size && testimony.size > place.size && memcmp(testimony.data, place.data, place.size) == 0;
     struct offcut_record_reader in = { .rest = testimony };
     (void)offcut_record_bytes(&in);
+    *goes_on = offcut_record_number(&in) != (uint64_t)getpid();
     struct offcut_span command = offcut_record_bytes(&in);
     size_t program_size = command.size ? strlen(command.data) + 1 : 0;
     add_strings(offcut_span_between(command.data + program_size, command.data + command.size), args);
@@ -123,39 +132,46 @@ static bool take_testimony(struct offcut_launch *launch, const char *wrapper, st
     offcut_buf_free(&place);
     offcut_strv_free(&env);
     if (!same_place)
-        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s runs the compiler in another folder", wrapper);
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED,
+                           "%s runs the compiler in another folder, or with another umask", wrapper);
     return offcut_strv_ok(args, err) && offcut_strv_ok(&launch->env, err);
 }
 
-bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_strv *question, const char *option,
-                        struct offcut_strv *args)
+bool offcut_witness_make(struct offcut_launch *launch, struct offcut_buf *path)
 {
-    struct offcut_strv argv = { 0 }, env = { 0 };
-    struct offcut_buf log = { 0 }, path = { 0 }, testimony = { 0 };
-    const char *folder = launch->scratch.data;
-    offcut_strv_extend(&argv, question);
-    offcut_strv_printf(&argv, "%s%s/" OFFCUT_STAND_IN_WITNESS, option, folder);
-    offcut_strv_printf(&env, "TMPDIR=%s", folder);
-    offcut_buf_printf(&path, "%s/" TESTIMONY, folder);
-    struct offcut_command command = { .argv = &argv, .env = &env, .out = &log, .log = &log };
+    struct offcut_error err;
+    offcut_buf_printf(path, "%s/" OFFCUT_STAND_IN_WITNESS, launch->scratch.data);
+    return (offcut_buf_ok(path, &err) &&
+            offcut_stand_in_make(launch->scratch.data, OFFCUT_STAND_IN_WITNESS, &err)) ||
+           offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+}
+
+bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_question *asked,
+                        struct offcut_question *summons, struct offcut_strv *args)
+{
+    struct offcut_buf path = { 0 }, testimony = { 0 };
+    const char *wrapper = asked->argv.items[0];
+    offcut_strv_printf(&summons->env, "TMPDIR=%s", launch->scratch.data);
+    offcut_buf_printf(&path, "%s/" TESTIMONY, launch->scratch.data);
+    struct offcut_command command = {
+        .argv = &summons->argv, .env = &summons->env, .out = &summons->answer, .log = &summons->answer
+    };
     struct offcut_exit result;
     struct offcut_error err;
-    bool ok = offcut_buf_ok(&path, &err) && offcut_stand_in_make(folder, OFFCUT_STAND_IN_WITNESS, &err) &&
-              offcut_pool_run(launch->pool, "ask wrapper", &command, &result, &err) &&
-              (offcut_file_read(path.data, &testimony, &err) ||
-               offcut_fail(&err, OFFCUT_EUNSUPPORTED, "what %s gives the compiler cannot be seen",
-                           question->items[0])) &&
-              take_testimony(launch, question->items[0], offcut_buf_span(&testimony), args, &err);
-    if (ok)
-        offcut_pool_set_environment(launch->pool, &launch->env);
-    else
-        (void)offcut_launch_give_up(
-            launch, err.code == OFFCUT_EUNSUPPORTED ? OFFCUT_REASON_UNKNOWN_PLAN : OFFCUT_REASON_SYSTEM,
-            &err);
-    offcut_strv_free(&argv);
-    offcut_strv_free(&env);
-    offcut_buf_free(&log);
+    bool goes_on = false;
+    bool ok =
+        offcut_buf_ok(&path, &err) && offcut_pool_run(launch->pool, "ask wrapper", &command, &result, &err) &&
+        (offcut_file_read(path.data, &testimony, &err) ||
+         offcut_fail(&err, OFFCUT_EUNSUPPORTED, "what %s gives the compiler cannot be seen", wrapper)) &&
+        take_testimony(launch, wrapper, offcut_buf_span(&testimony), args, &goes_on, &err);
     offcut_buf_free(&path);
     offcut_buf_free(&testimony);
-    return ok;
+    if (!ok)
+        return offcut_launch_give_up(
+            launch, err.code == OFFCUT_EUNSUPPORTED ? OFFCUT_REASON_UNKNOWN_PLAN : OFFCUT_REASON_SYSTEM,
+            &err);
+    if (goes_on && !offcut_question_repeat(launch, asked))
+        return false;
+    offcut_pool_set_environment(launch->pool, &launch->env);
+    return true;
 }
