@@ -38,7 +38,7 @@ TABLE='static __device__ float f(float x) { return x + 1; } static __device__ fl
   bottleneck_is '.severe and .reason == "function-pointer" and .symbol == "table" and .kernel_count == 12 and
     (.kernels | length == 8 and all(startswith("k"))) and .share > 0.9'
   offcut-split -o parts k.ll >paths 2>note
-  diff <(sort paths) <(ls parts/*)
+  assert_same_text <(sort paths) <(ls parts/*)
   grep -q 'k.ll does not split well' note
   grep -q 'and 4 more' note
   grep -q 'through: table' note

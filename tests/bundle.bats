@@ -99,7 +99,7 @@ with_fatbins() {
     "$LLVM/ld.lld" -shared "$id.o" -o "$id.co"
   done
   offcut-bundle create -o all "${targets[@]/%/.co}"
-  diff <(offcut-bundle list --json all | jq -r '.files[0].containers[0].entries[1:][].id') \
+  assert_same_text <(offcut-bundle list --json all | jq -r '.files[0].containers[0].entries[1:][].id') \
     <(printf '%s\n' "${targets[@]/#/$DEVICE-}")
 }
 
@@ -187,7 +187,8 @@ with_fatbins() {
 
 @test "the bundler's flags unbundle and list, and wrong ones are explained" {
   vendor_bundle plain
-  diff <(offcut-bundle -list -type=o -input=plain | sort) <("$LLVM/clang-offload-bundler" -list -type=o -input=plain | sort)
+  assert_same_text <(offcut-bundle -list -type=o -input=plain | sort) \
+    <("$LLVM/clang-offload-bundler" -list -type=o -input=plain | sort)
   offcut-bundle -unbundle -type=o -input=plain -output=a.out -output=b.out \
     -targets="$DEVICE-gfx90a:sramecc+:xnack-,hip-amdgcn-amd-amdhsa-gfx1030"
   cmp a.co a.out

@@ -24,7 +24,7 @@ assert_rebuilds() {
   mv plain.o cached.o
   OFFCUT_CACHE=off OFFCUT_REPORT='' offcut "${CC[@]}" --offload-arch=gfx90a -O2 -c plain.hip "$@"
   cmp cached.o plain.o
-  run ! cmp -s before.o plain.o
+  run -1 cmp -s before.o plain.o
 }
 
 # Builds until the steps are cached, so that a following miss is due to what the test changes.
@@ -61,7 +61,7 @@ edits() {
   split -O2 -c renamed.hip -o other.o
   assert_split '.parts_compiled == 0 and .steps_cached == 0'
   code_object_of other.o code
-  diff <("$NEWEST/llvm-nm" -j other.o | grep __hip_cuid_) <("$NEWEST/llvm-nm" -j code | grep __hip_cuid_)
+  assert_same_cuid other.o code
 }
 
 @test "an edit recompiles only the parts that it touches" {

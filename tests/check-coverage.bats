@@ -58,7 +58,8 @@ bundle_for() {
     bundle_for b $targets
     for device in gfx90a:sramecc{+,-}:xnack{+,-}; do
       rm -f found
-      "$BUILD/tools/comgr-oracle" unbundle b "hipv4-amdgcn-amd-amdhsa--$device" found || true
+      "$BUILD/tools/comgr-oracle" unbundle b "hipv4-amdgcn-amd-amdhsa--$device" found 2>why ||
+        grep -q 'no entry matches' why
       run offcut-check --arch "$device" b
       [[ $status == "$([[ -s found ]] && echo 0 || echo 1)" ]]
       served=$((served + !status))

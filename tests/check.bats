@@ -30,7 +30,7 @@ END
 # assert_over LINES KERNELS: with that budget, these are over it on gfx90a and gfx1030, as counts.
 assert_over() {
   printf '%b' "$1" >budget
-  offcut-check --json --budget budget lib.o >result.json || true
+  offcut-check --json --budget budget lib.o >result.json || (($? == 1))
   assert_result "[(\"gfx90a:xnack-\", \"gfx1030\") as \$a | [.findings[] | select(.architecture == \$a)] | length] == [$2]"
 }
 

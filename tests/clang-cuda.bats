@@ -48,12 +48,12 @@ same_cubin() {
 }
 
 assert_same_host_code() {
-  diff <("$LLVM/llvm-objdump" -drt "$1" | tail -n +3) <("$LLVM/llvm-objdump" -drt "$2" | tail -n +3)
+  assert_same_text <("$LLVM/llvm-objdump" -drt "$1" | tail -n +3) <("$LLVM/llvm-objdump" -drt "$2" | tail -n +3)
 }
 
 # Prints how many jobs of the trace have a name that matches.
 count_jobs() {
-  grep -o '"name":"[^"]*"' "$OFFCUT_TRACE" | grep -cE "\"$1\"" || true
+  count_lines "^($1)\$" jq -er '.[].name' "$OFFCUT_TRACE"
 }
 
 write_kernels() {
@@ -232,7 +232,7 @@ END
   (cd stock && stock -O2 --cuda-gpu-arch=sm_90 --cuda-device-only -c ../k.cu)
   split -O2 --cuda-gpu-arch=sm_90 --cuda-device-only -c k.cu
   assert_report '.compression == null'
-  diff <(cd stock && ls ./*.o) <(ls ./*.o)
+  assert_same_text <(cd stock && ls ./*.o) <(ls ./*.o)
   assert_same_sass {stock,.}/k-cuda-nvptx64-nvidia-cuda-sm_90.o
 }
 
@@ -244,7 +244,7 @@ END
   OFFCUT_COMPRESS=off split -O2 -c k.cu -o off.o
   split -O2 -w --no-offload-compress -c k.cu -o declined.o
   split -O2 -Xcuda-fatbinary --compress-mode=none -c k.cu -o none.o
-  run ! grep -qF .nv.info auto.o
+  run -1 grep -qF .nv.info auto.o
   local name
   for name in off declined none; do
     grep -qF .nv.constant0._Z1aPfi $name.o

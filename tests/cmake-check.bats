@@ -60,6 +60,7 @@ post_build() {
   run ! build
   [[ $output == *"[over-budget]"* ]]
   run ! build
+  [[ $output == *"[over-budget]"* ]]
 }
 
 @test "POST_BUILD fails the build until it passes, and follows the budget" {

@@ -46,6 +46,41 @@ wait_until() {
   return 1
 }
 
+# The shell ignores a command that fails inside $(...) in a condition, inside <(...), or early in a pipeline. The next
+# helpers are for assertions that its missing output would satisfy.
+
+# count_lines REGEX COMMAND...: prints how many lines of its output match. If the command fails, prints nothing, which
+# equals no number, and fails.
+count_lines() {
+  local text
+  text=$("${@:2}") || return
+  printf %s "$text" | grep -cE -- "$1" || (($? == 1))
+}
+
+# assert_lacks TEXT COMMAND...: the command succeeds, and does not print the text.
+assert_lacks() {
+  local text
+  text=$("${@:2}") || return
+  [[ $text != *"$1"* ]] && return
+  echo "'$1' is in the output of: ${*:2}" >&2
+  return 1
+}
+
+# assert_same_text FILE FILE: they are equal, and not empty.
+assert_same_text() {
+  local first second
+  first=$(cat "$1") && second=$(cat "$2") || return
+  [[ -n $first ]] || { echo "there is no text to compare" >&2 && return 1; }
+  diff <(echo "$first") <(echo "$second")
+}
+
+# assert_differ TEXT TEXT: neither is empty, and they are not equal.
+assert_differ() {
+  [[ -n $1 && -n $2 && $1 != "$2" ]] && return
+  echo "expected two different texts, got '$1' and '$2'" >&2
+  return 1
+}
+
 # Fails unless the jq condition holds for the launcher's latest command.
 assert_report() {
   tail -n 1 "$OFFCUT_REPORT" | jq -e "$1" >/dev/null && return

@@ -51,7 +51,7 @@ assert_extracted() {
   rm -rf out
   offcut-bundle extract -o out "${args[@]}" >printed
   diff <(printf 'out/%s\n' "${@:2}") printed
-  diff <(sort printed) <(find out -type f | sort)
+  assert_same_text <(sort printed) <(find out -type f | sort)
 }
 
 @test "every linker, RELR, a fixed address and strip give the same listing and the same code" {
@@ -117,7 +117,7 @@ assert_extracted() {
     "$LLVM/clang-offload-bundler" -unbundle -type=o -input=rdc.o -targets="$id" -output=theirs.bc
     cmp theirs.bc out/rdc.gfx90a.bc
     assert_listing out/rdc.host.o '.containers == []'
-    diff <(objdump -dr rdc.o | tail -n +3) <(objdump -dr out/rdc.host.o | tail -n +3)
+    assert_same_text <(objdump -dr rdc.o | tail -n +3) <(objdump -dr out/rdc.host.o | tail -n +3)
     ld -r out/rdc.host.o -o relinked.o
   done
 }
@@ -201,7 +201,8 @@ assert_extracted() {
   offcut-bundle list --json --kernels sized >listing.json
   jq -e '.files[0].kernels | .[0].demangled == "void grow<60>(float*)" and any(.demangled == "f") and
     map(.size) == (map(.size) | sort | reverse) and all(.size == ([.targets[].size] | add))' listing.json
-  diff <(jq -r '.files[0].kernels[] | "\(.name) \(.targets[] | select(.target == "gfx1030").size)"' listing.json | sort) \
+  assert_same_text <(jq -r '.files[0].kernels[] | "\(.name) \(.targets[] | select(.target == "gfx1030").size)"' \
+    listing.json | sort) \
     <("$LLVM/llvm-readelf" --dyn-syms out/sized.gfx1030.co | awk '$4 == "FUNC" { print $NF, $3 }' | sort)
   offcut-bundle list --summary --kernels sized >text
   grep -A 1 ' NAME$' text | grep -E '^ +[0-9]+ +2  void grow<60>\(float\*\)$'

@@ -15,7 +15,7 @@ setup() {
 @test "the CMake example builds" {
   cp -r "$ROOT/examples/cmake" "my src"
   local compiler=()
-  (($(hip_release) >= 600)) || compiler=(-DCMAKE_CXX_COMPILER=hipcc)
+  has_hip_release 600 || compiler=(-DCMAKE_CXX_COMPILER=hipcc)
   configure "${compiler[@]}"
   build
   assert_splits 'length == 4'
@@ -88,7 +88,7 @@ check_unedited() {
 make_parts() {
   make -j2 "$@" | tee make.log
   ((PIPESTATUS[0] == 0))
-  compiled=$(grep -c -e --compile make.log || true)
+  compiled=$(count_lines --compile cat make.log)
 }
 
 @test "the Makefile with the helpers recompiles only the parts that changed" {

@@ -44,7 +44,7 @@ on_devices() {
 @test "a trap stops a loop at the same iteration, in the calling thread" {
   build_status
   ./plain traps >expected
-  run ! grep 'no trap' expected
+  run -1 grep 'no trap' expected
   OFFCUT_DEVICE=host ./extracted traps | diff expected -
   assert_trace '[launches, fallbacks]' '[["host","host"],["traps","traps"]]'
 }
@@ -85,5 +85,5 @@ END
   grep -x 'kinds.c:7: .* to host threads only: it may raise .*OFFCUT_IGNORE_MATH_ERRORS, or -fno-trapping-math' remarks
   grep -x "kinds.c:14: .* only: 'sqrt' may set errno .*, or -fno-math-errno -fno-trapping-math" remarks
   offcut-extract -o out --auto --target host kinds.c 2>remarks
-  run ! grep only remarks
+  run -1 grep only remarks
 }

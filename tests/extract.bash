@@ -38,7 +38,7 @@ matches_on() {
 }
 
 assert_every_kernel_ran() {
-  diff <(sed -n 's/.* offloaded as \([^,]*\),.*/\1/p' remarks | sort) \
+  assert_same_text <(sed -n 's/.* offloaded as \([^,]*\),.*/\1/p' remarks | sort) \
     <(jq -r '.[] | select(.cat == "launch").name' "$OFFCUT_TRACE" | sort -u)
 }
 

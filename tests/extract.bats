@@ -55,7 +55,7 @@ kernels_in() {
 @test "each loop that is declined gets a remark with its file, line and cause" {
   offcut-extract -o out --auto "$EXTRACT_FIXTURES/declined.c" 2>remarks
   assert_remarks "$EXTRACT_FIXTURES/declined.c"
-  [[ -z $(kernels_in out/declined.cl) ]]
+  [[ -f out/declined.cl && -z $(kernels_in out/declined.cl) ]]
   cc -fsyntax-only -I "$ROOT/lib/include" out/declined.host.c
 }
 

@@ -33,8 +33,8 @@ assert_merges() {
   [ "$("$LLVM/llvm-readelf" -n linked.co | grep -c NT_AMDGPU_METADATA)" -gt 1 ]
   [ "$("$LLVM/llvm-readelf" -n merged.co | grep -c NT_AMDGPU_METADATA)" -eq 1 ]
   [ "$(kernel_metadata merged.co | grep -c '\.symbol:')" -eq 18 ]
-  diff <(kernel_metadata linked.co) <(kernel_metadata merged.co)
-  diff <("$LLVM/llvm-readelf" -Sls -x .text -x .rodata linked.co | grep -v NOTE) \
+  assert_same_text <(kernel_metadata linked.co) <(kernel_metadata merged.co)
+  assert_same_text <("$LLVM/llvm-readelf" -Sls -x .text -x .rodata linked.co | grep -v NOTE) \
     <("$LLVM/llvm-readelf" -Sls -x .text -x .rodata merged.co 2>&1 | grep -v NOTE)
   format-edit merge merged.co again.co
   cmp merged.co again.co

@@ -137,7 +137,7 @@ apart_from_others() {
   # shellcheck disable=SC2086
   timeout 120 $COMPILE -o third.o
   all_split 2 slots
-  [[ -z $(ls -A tmp) ]]
+  [[ $(count_lines . ls -A tmp) == 0 ]]
 }
 
 @test "a signal ends the children, returns the tokens and leaves nothing behind" {
@@ -155,7 +155,7 @@ apart_from_others() {
     ((status == 128 + $(kill -l $signal)))
     while read -r pid; do run ! kill -0 "$pid"; done <held
     read -r -t 0.2 -N 3 -u 5 returned || true
-    [[ ${#returned} == 2 && $(<k.o) == old && -z $(ls -A tmp) ]]
+    [[ ${#returned} == 2 && $(<k.o) == old && $(count_lines . ls -A tmp) == 0 ]]
     assert_report '.result == "interrupted"'
   done
 }

@@ -93,7 +93,14 @@ code_object_of() {
 
 # Prints how many symbols of a code object's .symtab match the extended regular expression.
 count_symbols() {
-  "$NEWEST/llvm-nm" --format=just-symbols "$1" | grep -cE "$2" || true
+  count_lines "$2" "$NEWEST/llvm-nm" --format=just-symbols "$1"
+}
+
+# assert_same_cuid OBJECT CODE-OBJECT: host and device carry one unit ID, if this clang defines one.
+assert_same_cuid() {
+  "$NEWEST/llvm-nm" -j "$1" >host.symbols
+  "$NEWEST/llvm-nm" -j "$2" >device.symbols
+  ((MAJOR < 19)) || assert_same_text <(grep __hip_cuid_ host.symbols) <(grep __hip_cuid_ device.symbols)
 }
 
 # kernel_field CODE-OBJECT KERNEL KEY

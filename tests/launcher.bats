@@ -34,7 +34,7 @@ two_architectures() {
   assert_same_code stock.o split.o.hipfb
   # Host and device carry the same unit ID.
   code_object_of split.o code
-  diff <("$NEWEST/llvm-nm" -j split.o | grep __hip_cuid_) <("$NEWEST/llvm-nm" -j code | grep __hip_cuid_)
+  assert_same_cuid split.o code
 }
 
 @test "-c: the object links and registers like the stock one" {
@@ -50,7 +50,7 @@ one_part_is_stock() {
   assert_same_code stock.o split.o
   code_object_of stock.o stock.co
   code_object_of split.o split.co
-  diff <("$NEWEST/clang-offload-bundler" --list --type=o --input=stock.co.hipfb | sort) \
+  assert_same_text <("$NEWEST/clang-offload-bundler" --list --type=o --input=stock.co.hipfb | sort) \
     <("$NEWEST/clang-offload-bundler" --list --type=o --input=split.co.hipfb | sort)
   cmp -n 100 stock.co.hipfb split.co.hipfb
 }
@@ -191,8 +191,9 @@ depfiles() {
     stock "$@" -MF stock.d
     split "$@" -MF split.d
     # Ours goes on where the host's list ends.
-    diff <(tr -s ' \\\n' '\n' <stock.d | sort -u | grep -v '^/usr/') <(tr -s ' \\\n' '\n' <split.d | sort -u | grep -v '^/usr/')
-    [[ $flags == -MD || ${CC[0]} == hipcc ]] || diff <(grep . stock.d) <(grep . split.d)
+    assert_same_text <(tr -s ' \\\n' '\n' <stock.d | sort -u | grep -v '^/usr/') \
+      <(tr -s ' \\\n' '\n' <split.d | sort -u | grep -v '^/usr/')
+    [[ $flags == -MD || ${CC[0]} == hipcc ]] || assert_same_text <(grep . stock.d) <(grep . split.d)
   done
   printf '%s\n' '#ifdef __HIP_DEVICE_COMPILE__' '#include "device.h"' '#endif' '#ifdef __gfx1030__' '#include "arch.h"' '#endif' >>k.cpp
   for _ in cold cached; do
@@ -201,7 +202,7 @@ depfiles() {
     grep -q '^k.o: k.cpp' k.d
     grep -q device.h k.d
     grep -q arch.h k.d
-    run ! grep sys.h k.d
+    run -1 grep sys.h k.d
   done
 }
 
@@ -240,7 +241,7 @@ depfiles() {
   mkdir 'tmp "x"'
   TMPDIR=$PWD/'tmp "x"' split @outer.rsp -o 'my dïr/öut put.o'
   assert_same_code stock.o 'my dïr/öut put.o'
-  [[ -z $(ls -A 'tmp "x"') ]]
+  [[ $(count_lines . ls -A 'tmp "x"') == 0 ]]
   printf '"%s"\n' "${CC[@]}" --offload-arch=gfx90a @outer.rsp -o own.o >own.rsp
   offcut @own.rsp
   assert_split
@@ -328,7 +329,7 @@ depfiles() {
   cmp first.o split.o
   sed -i s/1001/1002/ plain.hip
   OFFCUT_PARTS=1000 split -fPIC -c -O2 -flto plain.hip -o split.o
-  run ! cmp -s first.o split.o
+  run -1 cmp -s first.o split.o
 }
 
 @test "a host object that cannot be filled is compiled again with the real fat binary" {
@@ -336,7 +337,7 @@ depfiles() {
   build_both -O2 -Xarch_host -Wa,--crel,--allow-experimental-crel plain.hip
   assert_split '.steps == 3'
   assert_same_code stock.o split.o
-  run ! grep -q 'Offcut puts' split.o
+  run -1 grep -q 'Offcut puts' split.o
 }
 
 # Prints how the object's bundle is stored.
@@ -394,7 +395,7 @@ install_rocm() {
   make_comgr rocm sound
   use_comgr faulty # The programs would load this one.
   split -c plain.hip
-  [[ $(storage plain.o) == plain && -z $(ls xdg) ]]
+  [[ $(storage plain.o) == plain && $(count_lines . ls xdg) == 0 ]]
 }
 
 @test "without HIP's headers, OFFCUT_MIN_ROCM and this machine's comgr decide" {
@@ -535,7 +536,7 @@ install_rocm() {
   local stock
   stock=$(codecs)
   offcut "$@"
-  [[ $(codecs) != "$stock" ]]
+  assert_differ "$(codecs)" "$stock"
   OFFCUT_COMPRESS=max run -0 ccache "$@"
   assert_report '.result == "split" and .compression == "compiler"'
   [[ $output == *"OFFCUT_COMPRESS is ignored behind ccache"*-Xfatbin=-compress-all* && $(codecs) == "$stock" ]]

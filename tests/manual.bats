@@ -46,7 +46,7 @@ assert_completes() {
   for tool in "${TOOLS[@]}"; do
     echo "$tool"
     beginnings "$tool" | while read -ra words; do "$1_offers" "${words[@]}" --; done >offered
-    diff <(help_of "$tool" | long_options) <(long_options <offered)
+    assert_same_text <(help_of "$tool" | long_options) <(long_options <offered)
   done
 }
 
@@ -58,7 +58,7 @@ assert_completes() {
   for tool in "${TOOLS[@]}"; do
     page=$ROOT/share/man/$tool.1.scd
     echo "$page"
-    diff <(help_of "$tool" | long_options) <(grep -E '^\*-' "$page" | long_options)
+    assert_same_text <(help_of "$tool" | long_options) <(grep -E '^\*-' "$page" | long_options)
     for name in $(help_of "$tool" | grep -oE 'OFFCUT_[A-Z_]+'); do
       grep -qw "$name" "$page" || { echo "lacks $name" && false; }
     done
@@ -89,7 +89,7 @@ assert_completes() {
     cmp "$ROOT/share/completion/offcut.bash" "$share/bash-completion/completions/$tool"
   done
   [[ -s $share/zsh/site-functions/_offcut && -s $share/doc/Offcut/LICENSE && -s $share/doc/Offcut/packaging.md ]]
-  [[ -z $(find stage ! -type d ! -path 'stage/opt/offcut/*') ]]
+  [[ $(count_lines . find stage ! -type d ! -path 'stage/opt/offcut/*') == 0 ]]
 }
 
 @test "the packaging has the project's version" {

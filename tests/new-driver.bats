@@ -94,7 +94,7 @@ library_of() {
   mkdir "o'dd \$ tmp"
   OFFCUT_JOBS=4 OFFCUT_CACHE=off TMPDIR="$PWD/o'dd \$ tmp" split -c "$FIXTURES/plain.hip"
   cmp first.o plain.o
-  [[ $(compression_of plain.o) == plain && -z $(ls "o'dd \$ tmp") ]]
+  [[ $(compression_of plain.o) == plain && $(count_lines . ls "o'dd \$ tmp") == 0 ]]
   if ((MAJOR == 21)); then # It hands this flag to the host's linker, and fails.
     OFFCUT_COMPRESS=fast split -c "$FIXTURES/plain.hip"
   else

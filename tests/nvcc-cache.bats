@@ -47,7 +47,7 @@ has_constant() {
   sed -i '2s|^|// a comment\n\n\n\n\n\n\n\n\n\n|; 3s|{|{\n|' k.cu
   build -c "$PWD/k.cu"
   assert_parts '.parts_compiled == 1'
-  [[ $(ran) != *ptxas* ]]
+  assert_lacks ptxas ran
 
   mkdir elsewhere
   cd elsewhere
@@ -200,7 +200,7 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
   build "$@"
   sed -i s/first/second/ more.ptx
   build "$@"
-  [[ -z $(ran) ]]
+  [[ $(count_lines . ran) == 0 ]]
   cuobjdump -ptx k.fatbin | grep -q second
   echo >>real-ptxas
   build "$@"

@@ -83,7 +83,7 @@ ids_differ() {
   sed -i s/1001/1002/ n.cu
   build -c -lineinfo
   assert_parts '.parts_compiled == 1'
-  [[ $(id_of n.o) != "$(id_of first.o)" ]]
+  assert_differ "$(id_of n.o)" "$(id_of first.o)"
   mv n.o warm.o
   OFFCUT_CACHE=off build -c -lineinfo
   cmp warm.o n.o
@@ -93,5 +93,5 @@ ids_differ() {
   build -dc -o 1.o
   build -dc -o 2.o
   nvcc -arch=sm_80 -dlink 1.o 2.o
-  [[ $(nm 1.o | grep fatbinwrap) != "$(nm 2.o | grep fatbinwrap)" ]]
+  assert_differ "$(nm 1.o | grep fatbinwrap)" "$(nm 2.o | grep fatbinwrap)"
 }

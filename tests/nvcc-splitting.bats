@@ -15,7 +15,7 @@ setup() {
 # The host code is the same, so it registers the same names; and the device code defines the same ones.
 assert_same_object() {
   assert_same_sass stock.out split.out
-  diff <(cuobjdump -symbols stock.out | grep ^STT | sort) <(cuobjdump -symbols split.out | grep ^STT | sort)
+  assert_same_text <(cuobjdump -symbols stock.out | grep ^STT | sort) <(cuobjdump -symbols split.out | grep ^STT | sort)
   objcopy --update-section .nv_fatbin=/dev/null stock.out stock.host
   objcopy --update-section .nv_fatbin=/dev/null split.out split.host
   cmp stock.host split.host

@@ -31,7 +31,7 @@ setup() {
   nvcc_both -c k.cu -arch=sm_100f -gencode arch=compute_90a,code=sm_90a
   assert_parts
   assert_same_sass stock.out split.out
-  diff <(cuobjdump -lelf -lptx stock.out | sed 's/stock/split/') <(cuobjdump -lelf -lptx split.out)
+  assert_same_text <(cuobjdump -lelf -lptx stock.out | sed 's/stock/split/') <(cuobjdump -lelf -lptx split.out)
 }
 
 @test "-cubin and -ptx" {
@@ -55,9 +55,9 @@ setup() {
   OFFCUT_PARTS=4 nvcc_both -cubin k.cu -arch=sm_80 -lineinfo
   assert_parts '.parts == 4'
   assert_same_sass stock.out split.out
-  diff <(nvdisasm -g -c stock.out | grep -F '//##') <(nvdisasm -g -c split.out | grep -F '//##')
+  assert_same_text <(nvdisasm -g -c stock.out | grep -F '//##') <(nvdisasm -g -c split.out | grep -F '//##')
   OFFCUT_PARTS=4 nvcc_both -ptx k.cu -arch=sm_80 -lineinfo
-  diff <(grep -F .loc stock.out) <(grep -F .loc split.out)
+  assert_same_text <(grep -F .loc stock.out) <(grep -F .loc split.out)
 }
 
 @test "-G and -dlto are never split, and are cached" {
@@ -80,7 +80,7 @@ setup() {
     nvcc_both -cubin "$CUDA_FIXTURES/arithmetic.cu" -arch=sm_80 "$flag"
     assert_parts
     cmp stock.out split.out
-    run ! assert_same_sass plain.cubin split.out
+    "$ROOT/tests/tools/compare-sass" plain.cubin split.out | jq -e '.instructions != []'
   done
 }
 
@@ -182,7 +182,7 @@ END
   assert_parts
   nvcc --no-device-link k.o -Xcompiler -flto "${SM80[@]}" -o program
   nvcc -cubin k.cu -arch=sm_80
-  diff <(cuobjdump -sass k.cubin | grep -F '/* 0x') <(cuobjdump -sass program | grep -F '/* 0x')
+  assert_same_text <(cuobjdump -sass k.cubin | grep -F '/* 0x') <(cuobjdump -sass program | grep -F '/* 0x')
   offcut nvcc -c k.cu "${SM80[@]}" -g -Xcompiler -gsplit-dwarf -o side.o
   assert_parts '.uncacheable | contains("-gsplit-dwarf")'
   [[ -s side.o && -s side.dwo ]]
@@ -201,7 +201,7 @@ END
   offcut-bundle list --json split.out | jq -e '[.. | .compression? | strings] | unique == ["zstd"]'
   OFFCUT_COMPRESS=off offcut nvcc -c k.cu -arch=sm_80
   assert_parts '.compression == "off" and .parts_compiled == 0'
-  [[ $(cuobjdump -elf -ptx k.o | grep -c '^compressed') == 0 ]]
+  [[ $(count_lines '^compressed' cuobjdump -elf -ptx k.o) == 0 ]]
   need_nvcc12
   OFFCUT_COMPRESS=max nvcc_both -c k.cu -arch=sm_80
   assert_parts '.compression == "max"'

@@ -122,8 +122,8 @@ tools_read_all() {
     nv-recompress off zstd 2 3
     nv-recompress off lz4 $file plain
     cmp plain 3
-    diff <(dump $file) <(dump 1)
-    diff <(dump $file) <(dump 2)
+    assert_same_text <(dump $file) <(dump 1)
+    assert_same_text <(dump $file) <(dump 2)
   done
   assert_listing 1 '[.containers[0].entries[] | [.target, .kind, .compression]] | sort ==
     [["lto_90", "lto-ir", null], ["sm_90", "cubin", "lz4"]]'

@@ -151,7 +151,7 @@ message(STATUS "found ${found}.")
 END
   run -0 configure
   [[ $output == *"found gfx906;gfx908;gfx90a;"*gfx1030* ]]
-  (($(hip_release) >= 600)) || [[ $output != *gfx942* ]]
+  has_hip_release 600 || [[ $output != *gfx942* ]]
 }
 
 @test "C that does not parse fails the build with clang's diagnostics" {

@@ -23,13 +23,15 @@ use_oldest_cmake() {
   [[ $("$CMAKE" --version) == "cmake version 3.21."* ]]
 }
 
-# The toolchain's HIP release, as 100 * major + minor.
-hip_release() {
-  hipconfig --version | awk -F . '{ print 100 * $1 + $2 }'
+# Whether the toolchain has that HIP release, as 100 * major + minor, or a later one. Without one, the test fails.
+has_hip_release() {
+  local version
+  version=$(hipconfig --version) || exit
+  (($(awk -F . '{ print 100 * $1 + $2 }' <<<"$version") >= $1))
 }
 
 need_hip_language() {
-  (($(hip_release) >= 600)) || skip "CMake's HIP language does not find this toolchain"
+  has_hip_release 600 || skip "CMake's HIP language does not find this toolchain"
 }
 
 # configure OPTION...: the project in "my src", into "my build". Ninja, unless -G says otherwise.
@@ -89,7 +91,7 @@ comgr_is_sound() {
 
 # What assert_bundle finds if compression is left to auto.
 automatic() {
-  if (($(hip_release) >= 602)) && comgr_is_sound; then echo zstd; else echo plain; fi
+  if has_hip_release 602 && comgr_is_sound; then echo zstd; else echo plain; fi
 }
 
 assert_same_code() {

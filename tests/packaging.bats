@@ -40,10 +40,10 @@ assert_shipped() {
   local library=$1/usr/lib/libsample.so.1
   [[ $(form "$library") == "zstd stripped" ]]
   (($(stat -c %s "$library") + 8192 < $(strip -o stripped libsample.so.1 && stat -c %s stripped)))
-  [[ $(readelf -SW "$library") != *.debug_info* ]]
+  assert_lacks .debug_info readelf -SW "$library"
   eu-unstrip -o joined "$library" "$(find "$1/usr/lib/debug" -type f -name '*.debug')"
   [[ $(readelf -SW joined) == *.debug_info* ]]
-  diff <("$BUILD/tools/hip-registry" ./libsample.so.1 | grep -w -o 'one\|two') \
+  assert_same_text <("$BUILD/tools/hip-registry" ./libsample.so.1 | grep -w -o 'one\|two') \
     <("$BUILD/tools/hip-registry" "./$library" | grep -w -o 'one\|two')
   "$BUILD/tools/hip-registry" "./$library" | grep -qw two
 }
@@ -78,7 +78,7 @@ rpm_build() {
   [[ tree/b/hard.so -ef "tree/a/lib one.so" && -L tree/b/soft.so && $(stat -c %a tree/b/hard.so) == 555 ]]
   ls -i tree/{sample.hip,cat,empty,kept/*} libsample.so.1 >after
   cmp before after
-  [[ -z $(find tree -name '.offcut-*') ]]
+  [[ $(count_lines . find tree -name '.offcut-*') == 0 ]]
 }
 
 @test "--in-place names each file that it refuses, and goes on" {
@@ -89,7 +89,7 @@ rpm_build() {
   run -1 --separate-stderr offcut-bundle repack --in-place --arch gfx90a tree
   [[ $stderr == *"error: tree/a.so: "*gfx90a* ]]
   cmp before.so tree/a.so
-  [[ $(offcut-bundle list tree/b.so) != *gfx1030* ]]
+  assert_lacks gfx1030 offcut-bundle list tree/b.so
 
   run -2 offcut-bundle repack --in-place absent
   [[ $output == *"absent: cannot read"* ]]

@@ -140,7 +140,7 @@ __global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
   jq -e '[.parts[] | select(.kernels | length > 1) | [.together[].reason] + [.kernels[] | match("[a-z]+").string] |
     sort | join(" ")] | sort == ["check create dispatch function-pointer printf speak static-variable wave",
     "give static-variable take", "named named static-variable"]' parts.json
-  diff <(grep -E '^.(global|const)' module.ptx | grep -v __cudart_ | sort) \
+  assert_same_text <(grep -E '^.(global|const)' module.ptx | grep -v __cudart_ | sort) \
     <(grep -hE '^.(global|const)' parts/* | grep -v __cudart_ | sort)
   local module
   for module in module.ptx parts/*; do
@@ -148,7 +148,7 @@ __global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
     cuobjdump -res-usage code.cubin | awk '/Function/ { name = $2 } /REG:/ { print name, $1, $2, $3 }' >>"${module%/*}.usage"
   done
   [[ $(wc -l <parts.usage) == 14 ]]
-  diff <(sort module.ptx.usage) <(sort parts.usage)
+  assert_same_text <(sort module.ptx.usage) <(sort parts.usage)
 }
 
 @test "parts are together no larger than a multiple of the module, however many variables it has" {
@@ -160,7 +160,7 @@ __global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
   offcut-split -n 2000 -o parts module.ptx >list
   (($(wc -l <list) == 2000 && $(cat parts/* | wc -c) < 3 * $(wc -c <module.ptx)))
   offcut-split --join -o joined.ptx @list
-  diff <(tr -d ' \n' <module.ptx) <(tr -d ' \n' <joined.ptx)
+  assert_same_text <(tr -d ' \n' <module.ptx) <(tr -d ' \n' <joined.ptx)
 }
 
 @test "a new kernel renumbers nothing in the other parts" {
@@ -174,7 +174,8 @@ __global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
   touch after/part-00000000.{ptx,ll}
   offcut-split -n 99 -o after module.ptx
   # The new part, the one that records the order, and the file of another kind.
-  [[ $(diff -rq before after | wc -l) -le 4 && -e after/part-00000000.ll && ! -e after/part-00000000.ptx ]]
+  run -1 diff -rq before after
+  [[ ${#lines[@]} -le 4 && -e after/part-00000000.ll && ! -e after/part-00000000.ptx ]]
   cmp "$(grep -l 'entry.*hidden' before/*)" "$(grep -l 'entry.*hidden' after/*)"
 }
 

@@ -56,7 +56,8 @@ compiles() {
   echo '__device__ int added;' >device.h
   split "${flags[@]}"
   assert_report '.parts_compiled == 1'
-  run ! assert_same_object stock.o caller.o
+  run -1 assert_same_object stock.o caller.o
+  [[ $output == *added* || $output == *differ* ]]
 }
 
 @test "a compile gives the stock object, is cached, and lists the headers of device code" {
@@ -270,7 +271,7 @@ archives() {
   link_both caller.o libcallee.a
   assert_same_code stock.so split.so
   assert_comparison stock.so split.so '.kernels == 9'
-  run ! compgen -G "/tmp/hipcc*/member-$$.o"
+  run -1 compgen -G "/tmp/hipcc*/member-$$.o"
 }
 
 in_one_command() {

@@ -104,8 +104,8 @@ nvcc_by_full_path() {
   cd some/other
   nvcc -arch=sm_80 -I "$PWD" -cubin "$PWD/k.cu" -o stock.cubin
   names() { grep -aoE '\w*_GLOBAL__N_\w+' "$1" | sort -u; }
-  diff <(names stock.cubin) <(names k.cubin)
-  [[ $(names k.cubin) != "$(names ../../first/k.cubin)" ]]
+  assert_same_text <(names stock.cubin) <(names k.cubin)
+  assert_differ "$(names k.cubin)" "$(names ../../first/k.cubin)"
 }
 
 @test "a folder has each layout, and read-only leaves it alone" {
@@ -119,7 +119,8 @@ nvcc_by_full_path() {
     rm -rf "our cache" cache
     export OFFCUT_REMOTE_LAYOUT=$layout
     build
-    [[ $(find "our cache" -type f -printf '%P\n' | grep -cvxE "${names[$layout]}") == 0 ]]
+    find "our cache" -type f -printf '%P\n' >stored
+    assert_same_text stored <(grep -xE "${names[$layout]}" stored)
   done
   forget
   OFFCUT_REMOTE_CACHE="file://$PWD/our cache" OFFCUT_REMOTE_READ_ONLY=1 build
@@ -155,7 +156,7 @@ nvcc_by_full_path() {
     tail -c +49 "$entry" | head -c -8 | zstd -dc >>seen/entries
   done
   grep -q ^PATH= seen/env
-  run ! grep -r "$TOKEN" seen report.jsonl cache
+  run -1 grep -r "$TOKEN" seen report.jsonl cache
 }
 
 @test "damaged and misplaced entries are refused, and then replaced" {
@@ -201,7 +202,7 @@ nvcc_by_full_path() {
   kill -CONT "$SERVER"
   touch -d '1 minute ago' cache/outage-*
   build -O3
-  run ! compgen -G 'cache/outage-*'
+  run -1 compgen -G 'cache/outage-*'
 }
 
 @test "a file server that hangs is left behind" {
@@ -232,7 +233,7 @@ nvcc_by_full_path() {
     assert_split ".remote_hits == 0 and (.remote_problem | test(\"${problems[$way]}\"))"
     cmp alone.o plain.o
   done
-  run ! grep -e "$TOKEN" -e followed report.jsonl servers.log
+  run -1 grep -e "$TOKEN" -e followed report.jsonl servers.log
 }
 
 @test "one job looks up all of its parts at once" {
@@ -307,7 +308,7 @@ nvcc_by_full_path() {
   assert_split '.remote_misses == 1 and .remote_problem == null'
   grep -q ^PATH= seen
   offcut env >>seen
-  run ! grep -e "$TOKEN" -e 'GET http' seen servers.log
+  run -1 grep -e "$TOKEN" -e 'GET http' seen servers.log
 }
 
 @test "libcurl is loaded only for a transfer" {
@@ -318,7 +319,7 @@ nvcc_by_full_path() {
   LD_DEBUG=files LD_DEBUG_OUTPUT=$PWD/warm build
   LD_DEBUG=files LD_DEBUG_OUTPUT=$PWD/warm offcut true
   grep -q 'file=libcurl.*dynamically loaded' cold.*
-  run ! grep -E 'file=libcurl.* by [^ ]*offcut ' warm.*
+  run -1 grep -E 'file=libcurl.* by [^ ]*offcut ' warm.*
 }
 
 @test "a location or a token that cannot work is an error" {
@@ -354,5 +355,5 @@ doctor_says() {
   OFFCUT_REMOTE_CACHE=http://me:$TOKEN@127.0.0.1:$PORT OFFCUT_REMOTE_TOKEN=off doctor_says '.problem | test("401")'
   kill -STOP "$SERVER"
   OFFCUT_REMOTE_TIMEOUT=100 doctor_says '(.reachable | not) and .problem == "look-up: timed out"'
-  run ! compgen -G 'cache/outage-*'
+  run -1 compgen -G 'cache/outage-*'
 }

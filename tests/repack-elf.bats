@@ -34,12 +34,14 @@ other_headers() {
 
 # assert_host_kept BEFORE AFTER: code and data have their addresses, and every program header and note is there.
 assert_host_kept() {
-  diff <(host_sections "$1") <(host_sections "$2")
-  diff <(readelf -h "$1" | grep -E 'Start of program|Entry') <(readelf -h "$2" | grep -E 'Start of program|Entry')
+  assert_same_text <(host_sections "$1") <(host_sections "$2")
+  assert_same_text <(readelf -h "$1" | grep -E 'Start of program|Entry') \
+    <(readelf -h "$2" | grep -E 'Start of program|Entry')
   [[ $(other_headers "$1") == *GNU_STACK* ]]
-  diff <(other_headers "$1") <(other_headers "$2")
-  diff <(readelf -nW "$1") <(readelf -nW "$2")
-  diff <(nm "$1" | grep ' [TDB] ') <(nm "$2" | grep ' [TDB] ')
+  assert_same_text <(other_headers "$1") <(other_headers "$2")
+  readelf -nW "$1" >notes
+  readelf -nW "$2" | diff notes -
+  assert_same_text <(nm "$1" | grep ' [TDBtdb] ') <(nm "$2" | grep ' [TDBtdb] ')
   readelf -aW "$2" 2>complaints >listing
   [[ ! -s complaints ]] || { cat complaints && return 1; }
 }
@@ -58,7 +60,7 @@ assert_survives_tools() {
     echo "$1 after $tool"
     cp "$1" "after-$1"
     $tool "after-$1" 2>complaints
-    diff <(readelf --dyn-syms -W "$1" | cut -c1-50) <(readelf --dyn-syms -W "after-$1" | cut -c1-50)
+    assert_same_text <(readelf --dyn-syms -W "$1" | cut -c1-50) <(readelf --dyn-syms -W "after-$1" | cut -c1-50)
     [[ ! -s complaints ]] || { cat complaints && return 1; }
     assert_starts "after-$1" "${@:2}"
   done
@@ -90,7 +92,7 @@ check_linker() {
 
     repack -o "restored$end" --compress off "small$end"
     assert_host_kept "built$end" "restored$end"
-    diff <(sections "built$end" | grep fatbin) <(sections "restored$end" | grep fatbin)
+    assert_same_text <(sections "built$end" | grep fatbin) <(sections "restored$end" | grep fatbin)
     assert_starts "restored$end" "${PLAIN[@]}"
     assert_survives_tools "restored$end" "${PLAIN[@]}"
 
@@ -242,7 +244,7 @@ check_linker() {
     [[ $kind != library ]] || file=library.so
     link_without_id "$linker" "$kind" "built-$file" "${OBJECTS[@]}" "${flags[@]}"
     link_without_id "$linker" "$kind" "packed-$file" "${KERNELS[@]/%/-packed.o}" "${flags[@]}"
-    [[ $(readelf -n "built-$file") != *'Build ID'* ]]
+    assert_lacks 'Build ID' readelf -n "built-$file"
     run -0 --separate-stderr repack -o "$file" "built-$file"
     [[ -z $stderr ]]
     (($(size "built-$file") - $(size "$file") >= 32768))
@@ -277,7 +279,7 @@ END
       '.data; data: .long 0' "$reference" | assemble note.o
     link_with bfd library "built-$file" note.o "${OBJECTS[@]}"
     warns 'unused bytes stay in the file, for want of' -o "$file" "built-$file"
-    [[ $(address_of "$file" own) == "$(address_of "built-$file" own)" ]]
+    assert_same_text <(address_of "$file" own) <(address_of "built-$file" own)
     assert_host_kept "built-$file" "$file"
     assert_starts "$file" "${PACKED[@]}"
   done <<'END'
@@ -294,7 +296,7 @@ END
   printf '.section .note.own,"a",@note; .balign 4; own: .long 4, 0, 1; .asciz "own"\n' | assemble note.o
   link_with bfd library built.so note.o "${OBJECTS[@]}"
   repack -o small.so built.so
-  [[ $(address_of small.so own) != "$(address_of built.so own)" ]]
+  assert_differ "$(address_of small.so own)" "$(address_of built.so own)"
   sections small.so | grep "^.note.own $(address_of small.so own) "
 }
 
@@ -325,7 +327,7 @@ END
   for name in gnu.a wide.a; do
     repack -o small.a "$name"
     (($(size small.a) < $(size "$name") - 60000))
-    diff <(ar tv "$name" | awk '{ $3 = ""; print }') <(ar tv small.a | awk '{ $3 = ""; print }')
+    assert_same_text <(ar tv "$name" | awk '{ $3 = ""; print }') <(ar tv small.a | awk '{ $3 = ""; print }')
     link_with bfd library out.so -Wl,-u,first,-u,second,-u,third small.a
     assert_starts out.so "${PACKED[@]}"
     repack -o again.a small.a
@@ -362,7 +364,7 @@ END
   warns 'not examined, and left in place: 1 container with no wrapper, in .hip_fatbin' -o small.so some.so
   [[ $stderr == *'unused bytes stay in the file, before a container that keeps its address'* ]]
   assert_starts small.so first.ccob third.ccob
-  [[ $(address_of small.so two) == "$(address_of some.so two)" ]]
+  assert_same_text <(address_of small.so two) <(address_of some.so two)
   assert_holds small.so two second.hipfb
   (($(size small.so) < $(size some.so)))
 
@@ -384,7 +386,7 @@ END
     link_with "$linker" "$kind" "built-$out" some.o
     warns '1 container that more than a wrapper refers to' -o "$out" "built-$out"
     assert_starts "$out" first.ccob second.hipfb third.ccob
-    [[ $(address_of "$out" two) == "$(address_of "built-$out" two)" ]]
+    assert_same_text <(address_of "$out" two) <(address_of "built-$out" two)
     warns '1 container that more than a wrapper refers to' -o small.o some.o
     link_with "$linker" "$kind" "$out" small.o
     assert_starts "$out" first.ccob second.hipfb third.ccob
@@ -544,7 +546,7 @@ END
       ((RANDOM % 3)) || strip "$file"
       cp "$file" earlier
       repack -o "$file" --compress $mode "$file"
-      diff <(other_headers earlier) <(other_headers "$file")
+      assert_same_text <(other_headers earlier) <(other_headers "$file")
       for ((i = 0; i < count; i++)); do wanted+=("$i.$mode"); done
       assert_starts "$file" "${wanted[@]}"
     done

@@ -55,7 +55,7 @@ repack() {
 refuses() {
   run "-$1" --separate-stderr offcut-bundle repack -o refused "${@:3}"
   [[ $stderr == *"$2"* ]] || { echo "$stderr" && return 1; }
-  [[ ! -e refused && -z $(find . -name '.offcut-*') ]]
+  [[ ! -e refused && $(count_lines . find . -name '.offcut-*') == 0 ]]
 }
 
 # warns TEXT ARG...
@@ -109,7 +109,9 @@ sections() {
 
 # section_offset FILE NAME
 section_offset() {
-  echo $((0x$(readelf -SW "$1" | sed -nE "s/^ *\[ *[0-9]+\] $2 +\S+ +[0-9a-f]{16} ([0-9a-f]+).*/\1/p")))
+  local digits
+  digits=$(readelf -SW "$1" | sed -nE "s/^ *\[ *[0-9]+\] $2 +\S+ +[0-9a-f]{16} ([0-9a-f]+).*/\1/p")
+  [[ -n $digits ]] && echo $((0x$digits))
 }
 
 # unbundle BUNDLE TARGET OUT

@@ -162,11 +162,12 @@ END
   unbundle first.hipfb gfx1030 whole.co
   unbundle seen/0 gfx1030 ours.co
   sections whole.co | grep -q '^\.debug_info'
-  diff <(sections whole.co | grep -v '^\.debug_') <(sections ours.co)
+  assert_same_text <(sections whole.co | grep -v '^\.debug_') <(sections ours.co)
   "$LLVM/llvm-strip" --strip-debug -o theirs.co whole.co
-  diff <(sections theirs.co | cut -d ' ' -f 1,2) <(sections ours.co | cut -d ' ' -f 1,2)
-  diff <(readelf -lsW whole.co | grep -v 'section headers') <(readelf -lsW ours.co | grep -v 'section headers')
-  diff <("$LLVM/llvm-objdump" -d - <whole.co) <("$LLVM/llvm-objdump" -d - <ours.co)
+  assert_same_text <(sections theirs.co | cut -d ' ' -f 1,2) <(sections ours.co | cut -d ' ' -f 1,2)
+  assert_same_text <(readelf -lsW whole.co | grep -v 'section headers') \
+    <(readelf -lsW ours.co | grep -v 'section headers')
+  assert_same_text <("$LLVM/llvm-objdump" -d - <whole.co) <("$LLVM/llvm-objdump" -d - <ours.co)
   repack -o bare.co --strip-debug whole.co
   cmp bare.co ours.co
   need_comgr
@@ -180,7 +181,7 @@ END
   run -1 grep debug <(readelf -SW stripped.o)
   "$LLVM/ld.lld" -shared --strip-debug whole.o -o theirs.co
   "$LLVM/ld.lld" -shared stripped.o -o ours.co
-  diff <("$LLVM/llvm-objdump" -d -s -j .text -j .rodata -j .note - <theirs.co) \
+  assert_same_text <("$LLVM/llvm-objdump" -d -s -j .text -j .rodata -j .note - <theirs.co) \
     <("$LLVM/llvm-objdump" -d -s -j .text -j .rodata -j .note - <ours.co)
 }
 
@@ -396,7 +397,8 @@ END
   repack -o plain.so --compress off k.so
   start plain.so
   grep -qa '\.entry scale' seen/0
-  diff <(cuobjdump -ptx k.so | sed -n '/^.version/,$p' | grep -v '^compressed') <(cuobjdump -ptx plain.so | sed -n '/^.version/,$p' | grep -v '^compressed')
+  assert_same_text <(cuobjdump -ptx k.so | sed -n '/^.version/,$p' | grep -v '^compressed') \
+    <(cuobjdump -ptx plain.so | sed -n '/^.version/,$p' | grep -v '^compressed')
 
   local list wanted
   while IFS='|' read -r list wanted; do
@@ -424,7 +426,7 @@ END
   nvcc -dlink -cubin -arch=sm_90 k.o -o wanted.cubin
   repack -o plain.so --compress off k.so
   start plain.so | grep -qx 'kernel scale'
-  diff <(sass wanted.cubin) <(sass seen/0)
+  assert_same_text <(sass wanted.cubin) <(sass seen/0)
 }
 
 @test "cubins and PTX lose their debug information, and keep their code" {
@@ -439,8 +441,8 @@ END
     repack -o stripped.cubin --debug-dir "$name" "$name.cubin"
     cmp "$name"/sm_*.debug "$name.cubin"
     (($(size stripped.cubin) < $(size "$name.cubin") - 500))
-    diff <(sass "$name.cubin") <(sass stripped.cubin)
-    diff <(cuobjdump -res-usage "$name.cubin") <(cuobjdump -res-usage stripped.cubin)
+    assert_same_text <(sass "$name.cubin") <(sass stripped.cubin)
+    assert_same_text <(cuobjdump -res-usage "$name.cubin") <(cuobjdump -res-usage stripped.cubin)
     nvdisasm -g "$name.cubin" | grep -q 'k.cu", line'
     nvdisasm -g stripped.cubin >text
     run -1 grep 'k.cu", line' text
@@ -449,7 +451,7 @@ END
   run -1 grep -E '\.(loc|file)\s|debug_str' stripped.ptx
   ptxas -arch=sm_80 lines.ptx -o wanted.cubin
   ptxas -arch=sm_80 stripped.ptx -o found.cubin
-  diff <(sass wanted.cubin) <(sass found.cubin)
+  assert_same_text <(sass wanted.cubin) <(sass found.cubin)
   warns 'PTX from -G keep' -o same.ptx --strip-debug debug.ptx
   cmp debug.ptx same.ptx
 }

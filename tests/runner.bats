@@ -34,7 +34,7 @@ assert_as_local() {
   mkdir far
   use_prefix 'cd /; echo Welcome; echo Welcome >&2; env -i PATH="$PATH" TMPDIR="$OLDPWD/far" sh -c "$*"; echo Goodbye'
   assert_as_local '.runner_parts == 4 and .parts_compiled == 4 and .runner_problem == null' '-DTEXT="$(a b); c"'
-  [[ -z $(ls far) ]]
+  [[ $(count_lines . ls far) == 0 ]]
   offcut --stats --json | jq -e '.runner_parts == 4 and .runner_failures == 0'
 }
 
@@ -115,7 +115,7 @@ is_gone() {
   wait "$launcher" || status=$?
   ((status == 143))
   wait_until is_gone "$(<child)"
-  run ! compgen -G 'cache/outage-*'
+  run -1 compgen -G 'cache/outage-*'
 }
 
 @test "the far end refuses what is not a part" {
@@ -129,7 +129,7 @@ is_gone() {
   use_prefix 'echo no nodes >&2; sleep 600'
   OFFCUT_RUNNER_TIMEOUT=1 run -1 offcut --doctor --json false
   jq -e '.runner | (.answers | not) and (.problem | test("no reply in 1 s"))' <<<"$output"
-  run ! compgen -G 'cache/outage-*'
+  run -1 compgen -G 'cache/outage-*'
   use_prefix 'ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=libjansson.so.4 exec "$@"'
   OFFCUT_RUNNER_TIMEOUT=120 run -0 offcut --doctor --json "$LLVM/clang++"
   jq -e '.runner.answers and (.toolchains[0] | .splits and (.runner_problem | test("differs")))' <<<"$output"

@@ -252,7 +252,8 @@ assert_survives_each_failure() {
   need readelf nm
   run -0 readelf -d "$BUILD/lib/liboffcut-rt.so"
   [[ $output == *"soname: [liboffcut-rt.so.1]"* ]]
-  diff <(nm -D --defined-only -j "$BUILD/lib/liboffcut-rt.so" | sed '/^OFFCUT_RT_/d; s/@@OFFCUT_RT_.*//' | sort) \
+  assert_same_text <(nm -D --defined-only -j "$BUILD/lib/liboffcut-rt.so" |
+    sed '/^OFFCUT_RT_/d; s/@@OFFCUT_RT_.*//' | sort) \
     <(sed -n 's/^[a-z][a-z *]*\(offcut_[a-z_]*\)(.*/\1/p' "$ROOT"/lib/include/offcut/{generated,guard,offload}.h | sort)
   local file
   for file in "$BUILD"/lib/{liboffcut-rt,offcut/plugins-1/{host,opencl,cuda,hip}}.so; do

@@ -124,7 +124,7 @@ for (int i = 0; i < 2500; i++) p[i] = p[i + 3] * p[i + 5] + i; }'
   module apart.hip apart.ll
   module shared.hip shared.ll
   (($(offcut-split -o parts apart.ll | wc -l) >= 6))
-  (($(offcut-split -o parts shared.ll | wc -l) <= 3))
+  (($(count_lines . offcut-split -o parts shared.ll) <= 3))
 }
 
 @test "a second run keeps unchanged parts' times, and removes only stale parts" {

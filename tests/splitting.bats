@@ -161,7 +161,7 @@ constructor() {
   code_object_of stock.o whole
   code_object_of split.o code
   [[ $(count_symbols code '^amdgcn.device.init.kd$') == 1 ]]
-  diff <("$NEWEST/llvm-size" -A whole | awk '/init_array/ { print $2 }') \
+  assert_same_text <("$NEWEST/llvm-size" -A whole | awk '/init_array/ { print $2 }') \
     <("$NEWEST/llvm-size" -A code | awk '/init_array/ { print $2 }')
 }
 
@@ -211,7 +211,7 @@ floating_point() {
     mv stock.o "stock$flags.o"
   done
   # The fixture must be able to tell.
-  run ! assert_same_code stock-ffp-contract=fast.o stock-ffp-contract=off.o
+  assert_comparison stock-ffp-contract=fast.o stock-ffp-contract=off.o '.instructions != []'
 }
 
 @test "floating-point options give the stock instructions" {
@@ -239,8 +239,11 @@ unoptimised() {
   each_toolchain unoptimised
 }
 
+# The verifier fails if it finds errors, so its last line tells whether it has run.
 verify_errors() {
-  "$NEWEST/llvm-dwarfdump" --verify "$1" | grep -c '^error:' || true
+  local text
+  text=$("$NEWEST/llvm-dwarfdump" --verify "$1") || [[ $text == *"Errors detected." ]] || return
+  count_lines '^error:' echo "$text"
 }
 
 distro_flags() {
@@ -261,7 +264,7 @@ distro_flags() {
   [[ $(wc -l <stock.names) == 6 ]]
   diff stock.names split.names
   "$NEWEST/llvm-dwarfdump" --debug-line split.co | grep -q "md5_checksum: $(md5sum <variables.hip | cut -c1-32)"
-  run ! grep -q -e Q0FFCUT -e "$PWD" split.co
+  run -1 grep -q -e Q0FFCUT -e "$PWD" split.co
 }
 
 @test "a distro's flags are split, with debug information that verifies" {

@@ -37,7 +37,7 @@ assert_own_bundle() {
   sed -i 's/^add_subdirectory(offcut)/add_compile_options(--offload-arch=gfx90a)\nlink_libraries(absent)\n&\
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_LIBRARIES "")/' "my src/CMakeLists.txt"
   local compiler=()
-  (($(hip_release) >= 600)) || compiler=(-DCMAKE_CXX_COMPILER=hipcc)
+  has_hip_release 600 || compiler=(-DCMAKE_CXX_COMPILER=hipcc)
   configure "${compiler[@]}" -DGPU_TARGETS=gfx90a -DCMAKE_UNITY_BUILD=ON
   run -1 grep -E '^(OFFCUT_[A-Z_]*:BOOL|CMAKE_INSTALL_LIBDIR|CMAKE_PROJECT_VERSION|CPACK_|CMAKE_BUILD_TYPE:.*=.)' \
     "my build/CMakeCache.txt"

@@ -40,7 +40,7 @@ matches_stock() {
   # On gfx1030, some kernels' registers depend on which others share their part.
   ARCH=gfx1030 matches_stock prim.hip 100
   ARCH=gfx1030 code_object_of split.o code
-  diff <("$BUILD/tools/comgr-oracle" kernels code | sort) \
+  assert_same_text <("$BUILD/tools/comgr-oracle" kernels code | sort) \
     <("$NEWEST/llvm-nm" -j code | sed -n 's/\.kd$//p' | sort)
 }
 
