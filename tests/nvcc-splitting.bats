@@ -183,6 +183,47 @@ END
   assert_same_sass stock.out split.out
 }
 
+# means_other_alone FIRST SECOND: the second kernel's value is settled by the first one's body.
+means_other_alone() {
+  cat >k.cu <<END
+#include <state.h>
+__global__ void first(int *p) { *p = $1; }
+struct Late { int value; };
+__device__ int describe(Early);
+__global__ void second(int *p) { static const int values[] = { 777000 + $2, 1 }; *p = values[*p]; }
+END
+  nvcc_both -cubin k.cu -arch=sm_80 -isystem library -w
+  assert_whole 'differs in a part'
+  cmp stock.out split.out
+}
+
+@test "a trait that an earlier kernel's body settles leaves the unit whole, also when the part is cached" {
+  mkdir library
+  cat >library/state.h <<'END'
+struct Early {};
+struct Late;
+template <class T, class = void> struct is_complete { static const int value = 0; };
+template <class T> struct is_complete<T, decltype(void(sizeof(T)))> { static const int value = 1; };
+template <class T, class = void> struct is_described { static const int value = 0; };
+template <class T> struct is_described<T, decltype(void(describe(T())))> { static const int value = 1; };
+template <class T> __device__ int completeness() { return is_complete<T>::value; }
+END
+  means_other_alone 'is_complete<Late>::value' 'is_complete<Late>::value'
+  means_other_alone 'is_described<Early>::value' 'is_described<Early>::value'
+  cat >k.cu <<'END'
+#include <state.h>
+__global__ void first(int *p) { *p = 0; }
+struct Late {};
+__global__ void second(int *p) { *p = 777000 + completeness<Late>(); }
+END
+  nvcc_both -c k.cu -arch=sm_80 -isystem library
+  assert_parts
+  sed -i 's/= 0;/= is_complete<Late>::value;/' k.cu
+  nvcc_both -c k.cu -arch=sm_80 -isystem library
+  assert_whole 'differs in a part'
+  assert_same_sass stock.out split.out
+}
+
 @test "nameless objects keep their identity, and nameless types their names" {
   cat >k.cu <<'END'
 struct four { int a[4]; };

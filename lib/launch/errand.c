@@ -15,7 +15,7 @@ enum { LENGTH_SIZE = 8 };
 
 struct offcut_digest offcut_errand_request_key(void)
 {
-    return offcut_digest_of(offcut_span_of("errand 1 of offcut " OFFCUT_VERSION));
+    return offcut_digest_of(offcut_span_of("errand 2 of offcut " OFFCUT_VERSION));
 }
 
 bool offcut_errand_wrap(struct offcut_span contents, const struct offcut_digest *key, struct offcut_buf *out)
@@ -46,7 +46,7 @@ struct service {
     struct offcut_pool *pool;
     struct offcut_record_reader in;
     const char *their_folder;
-    struct offcut_buf folder, out, log, output;
+    struct offcut_buf folder, out, log, output, by_product;
     double cpu_seconds;
     bool ok;
     struct offcut_error *err;
@@ -78,6 +78,14 @@ static bool take_input(struct service *self)
     struct offcut_buf path = { 0 };
     bool ok =
         read_path(self, &path) && offcut_file_write(path.data, offcut_record_bytes(&self->in), self->err);
+    offcut_buf_free(&path);
+    return ok;
+}
+
+static bool take_by_product(struct service *self)
+{
+    struct offcut_buf path = { 0 };
+    bool ok = read_path(self, &path) && offcut_file_read(path.data, &self->by_product, self->err);
     offcut_buf_free(&path);
     return ok;
 }
@@ -146,10 +154,11 @@ static void carry_out(void *owner)
     bool ok = (*self->their_folder || fail_malformed(self)) && read_path(self, &output);
     while (ok && self->in.rest.size) {
         uint64_t item = offcut_record_number(&self->in);
-        ok = item == OFFCUT_ERRAND_INPUT     ? take_input(self)
-             : item == OFFCUT_ERRAND_FILE    ? check_file(self)
-             : item == OFFCUT_ERRAND_COMMAND ? run_command(self)
-                                             : fail_malformed(self);
+        ok = item == OFFCUT_ERRAND_INPUT        ? take_input(self)
+             : item == OFFCUT_ERRAND_FILE       ? check_file(self)
+             : item == OFFCUT_ERRAND_COMMAND    ? run_command(self)
+             : item == OFFCUT_ERRAND_BY_PRODUCT ? take_by_product(self)
+                                                : fail_malformed(self);
     }
     self->ok = ok && offcut_file_read(output.data, &self->output, self->err);
     offcut_buf_free(&output);
@@ -170,6 +179,7 @@ static bool write_reply(const struct service *self, struct offcut_span request, 
     add_messages(self, &self->out, &record);
     add_messages(self, &self->log, &record);
     offcut_record_add(&record, offcut_buf_span(&self->output));
+    offcut_record_add(&record, offcut_buf_span(&self->by_product));
     offcut_record_add_number(&record, (uint64_t)(self->cpu_seconds * 1e6));
     struct offcut_digest key = offcut_digest_of(request);
     bool ok = (!record.failed && offcut_errand_wrap(offcut_buf_span(&record), &key, reply)) ||
@@ -204,5 +214,6 @@ bool offcut_errand_serve(struct offcut_store *store, struct offcut_span message,
     offcut_buf_free(&self.out);
     offcut_buf_free(&self.log);
     offcut_buf_free(&self.output);
+    offcut_buf_free(&self.by_product);
     return ok;
 }

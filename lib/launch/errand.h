@@ -7,7 +7,7 @@
  *
  *   request  the sender's scratch folder, which the far end replaces with its own in paths and arguments;
  *            the output's path; then items, each a number from the enum below and its fields
- *   reply    standard output, standard error, the output, and CPU microseconds */
+ *   reply    standard output, standard error, the output, the by-product, and CPU microseconds */
 #ifndef OFFCUT_LAUNCH_ERRAND_H
 #define OFFCUT_LAUNCH_ERRAND_H
 
@@ -16,9 +16,10 @@
 #define OFFCUT_ERRAND_OPTION "--serve-part"
 
 enum offcut_errand_item {
-    OFFCUT_ERRAND_INPUT = 1, /* a path in the scratch folder, and the contents */
-    OFFCUT_ERRAND_FILE,      /* the path of a file that both ends must have, and its SHA-256 */
-    OFFCUT_ERRAND_COMMAND,   /* the program's identity; then its arguments and variables, each counted */
+    OFFCUT_ERRAND_INPUT = 1,  /* a path in the scratch folder, and the contents */
+    OFFCUT_ERRAND_FILE,       /* the path of a file that both ends must have, and its SHA-256 */
+    OFFCUT_ERRAND_COMMAND,    /* the program's identity; then its arguments and variables, each counted */
+    OFFCUT_ERRAND_BY_PRODUCT, /* the path of a second file to bring back */
 };
 
 enum { OFFCUT_ERRAND_MOST_BYTES = 1 << 30 };

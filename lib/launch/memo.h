@@ -4,7 +4,7 @@
 
 #include "launch/launch.h"
 
-enum { OFFCUT_MEMO_FILES = 4 };
+enum { OFFCUT_MEMO_FILES = 5 };
 
 /* Zero-initialise to start. */
 struct offcut_memo {

@@ -1,6 +1,9 @@
 #include "launch/nvcc_cicc.h"
 
 #include "base/file.h"
+#include "split/cuda_lowered.h"
+
+#define LOWERED_OPTION "--gen_device_file_name"
 
 /* How many words to leave out, from this one on. The survey has already judged the warnings, and the parts
  * are the parallelism that --split-compile asks for. */
@@ -72,6 +75,34 @@ bool offcut_cicc_adopt_id(struct offcut_cicc *run, const struct offcut_nvcc_id *
     return !run->given_id.failed && restore_id(run);
 }
 
+static bool is_of_split(const struct offcut_cicc *run)
+{
+    return run->role == OFFCUT_CICC_SURVEY || run->role == OFFCUT_CICC_PART;
+}
+
+static void ask_for_file(struct offcut_cicc *run, const char *option, const char *name)
+{
+    if (offcut_nvcc_value(run->pair->job, option))
+        return;
+    offcut_strv_add(&run->argv, option);
+    offcut_strv_printf(&run->argv, "%s%s", offcut_buf_text(&run->folder), name);
+}
+
+static void add_own_options(struct offcut_cicc *run)
+{
+    if (!run->id) {
+        offcut_nvcc_tools_seed(run->tools, run->pair->job, &run->argv);
+        offcut_strv_add(&run->argv, "--gen_module_id_file");
+    }
+    /* nvcc asks for no stub under -ptx, and cicc then writes neither the ID nor the lowered code. */
+    if (!run->id || is_of_split(run))
+        ask_for_file(run, "--stub_file_name", "stub.c");
+    if (is_of_split(run))
+        ask_for_file(run, LOWERED_OPTION, "lowered.gpu");
+    if (run->role == OFFCUT_CICC_SCOUT)
+        offcut_strv_add(&run->argv, "--device-syntax-only");
+}
+
 static void make_command(struct offcut_cicc *run)
 {
     const struct offcut_nvcc_job *job = run->pair->job;
@@ -79,16 +110,8 @@ static void make_command(struct offcut_cicc *run)
     struct offcut_buf word = { 0 };
     for (size_t i = 0; i < job->argv.count;) {
         size_t dropped = dropped_words(run, job->argv.items[i]);
-        if (!run->id && strcmp(job->argv.items[i], "--module_id_file_name") == 0) {
-            offcut_nvcc_tools_seed(run->tools, job, &run->argv);
-            offcut_strv_add(&run->argv, "--gen_module_id_file");
-            if (!offcut_nvcc_value(job, "--stub_file_name")) { /* Under -ptx, cicc would not write the ID. */
-                offcut_strv_add(&run->argv, "--stub_file_name");
-                offcut_strv_printf(&run->argv, "%sstub.c", offcut_buf_text(&run->folder));
-            }
-        }
-        if (run->role == OFFCUT_CICC_SCOUT && strcmp(job->argv.items[i], "--module_id_file_name") == 0)
-            offcut_strv_add(&run->argv, "--device-syntax-only");
+        if (strcmp(job->argv.items[i], "--module_id_file_name") == 0)
+            add_own_options(run);
         offcut_buf_resize(&word, 0);
         add_path(run, job->argv.items[i], &word);
         bool loses_folder =
@@ -108,7 +131,7 @@ bool offcut_cicc_look_up(struct offcut_cicc *run)
     choose_id(run);
     make_command(run);
     struct offcut_hash key;
-    offcut_hash_begin(&key, "cicc run 2");
+    offcut_hash_begin(&key, "cicc run 3");
     offcut_hash_digest(&key, "program", &run->tools->cicc);
     offcut_hash_number(&key, "role", run->role);
     offcut_memo_key_arguments(&key, &run->argv, run->folder.data);
@@ -152,6 +175,7 @@ bool offcut_cicc_send(struct offcut_cicc *run, struct offcut_task *then)
             offcut_trip_add_file(run->trip, value_of(run, "--module_id_file_name"));
         offcut_trip_add_file(run->trip, offcut_buf_text(&library));
         offcut_trip_add_command(run->trip, &run->argv, &run->tools->plan->env);
+        offcut_trip_add_by_product(run->trip, value_of(run, LOWERED_OPTION));
     }
     (void)offcut_dir_remove(run->folder.data);
     offcut_buf_free(&input);
@@ -166,8 +190,19 @@ static bool take_trip(struct offcut_cicc *run, struct offcut_error *err)
     offcut_buf_add_span(&memo->out, offcut_buf_span(&run->trip->out));
     offcut_buf_add_replacing(&memo->log, offcut_buf_span(&run->trip->log), run->folder.data, "");
     memo->files[OFFCUT_CICC_OUTPUT] = run->trip->output;
-    run->trip->output = (struct offcut_buf){ 0 };
+    memo->files[OFFCUT_CICC_LOWERED] = run->trip->by_product;
+    run->trip->by_product = run->trip->output = (struct offcut_buf){ 0 };
     return offcut_buf_ok(&memo->out, err) && offcut_buf_ok(&memo->log, err);
+}
+
+static bool digest_lowered(struct offcut_cicc *run, struct offcut_error *err)
+{
+    struct offcut_buf *file = &run->memo.files[OFFCUT_CICC_LOWERED], text = *file;
+    *file = (struct offcut_buf){ 0 };
+    const struct offcut_buf *id = run->id ? &run->given_id : &run->memo.files[OFFCUT_CICC_ID];
+    bool ok = offcut_cuda_lowered_digest(offcut_buf_span(&text), offcut_buf_span(id), file, err);
+    offcut_buf_free(&text);
+    return ok;
 }
 
 bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err)
@@ -177,6 +212,7 @@ bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err)
                                           [OFFCUT_CICC_PART] = "cicc part",
                                           [OFFCUT_CICC_SCOUT] = "cicc stub" };
     static const char *const options[OFFCUT_MEMO_FILES] = { [OFFCUT_CICC_OUTPUT] = "-o",
+                                                            [OFFCUT_CICC_LOWERED] = LOWERED_OPTION,
                                                             [OFFCUT_CICC_STUB] = "--stub_file_name",
                                                             [OFFCUT_CICC_ID] = "--module_id_file_name",
                                                             [OFFCUT_CICC_LTO_OUTPUT] = "-olto" };
@@ -185,8 +221,8 @@ bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err)
                                    .argv = &run->argv,
                                    .env = &run->tools->plan->env,
                                    .folder = run->folder.data };
-    for (size_t i = 0; i < (run->role == OFFCUT_CICC_PART ? 1 : OFFCUT_MEMO_FILES); i++)
-        how.files[i] = value_of(run, options[i]);
+    for (size_t i = 0; i < (run->role == OFFCUT_CICC_PART ? OFFCUT_CICC_STUB : OFFCUT_MEMO_FILES); i++)
+        how.files[i] = i != OFFCUT_CICC_LOWERED || is_of_split(run) ? value_of(run, options[i]) : NULL;
     struct offcut_buf input = { 0 };
     bool ok = run->trip && run->trip->succeeded
                   ? take_trip(run, err)
@@ -196,7 +232,7 @@ bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err)
         *stub = (struct offcut_buf){ 0 };
         offcut_buf_add_replacing(stub, offcut_buf_span(&written), run->folder.data, "");
         offcut_buf_free(&written);
-        if ((ok = offcut_buf_ok(stub, err)))
+        if ((ok = offcut_buf_ok(stub, err) && digest_lowered(run, err)))
             offcut_memo_store(launch, &run->memo);
         ok = ok && (restore_id(run) || offcut_fail_memory(err));
     }

@@ -4,6 +4,7 @@
 #include "launch/nvcc_module.h"
 
 #include "launch/toolkit.h"
+#include "split/cuda_lowered.h"
 #include "split/ptx.h"
 #include "split/ptx_join.h"
 
@@ -256,7 +257,9 @@ static void end_part(struct offcut_nvcc_part *part, struct offcut_buf *text)
     struct offcut_nvcc_module *self = part->module;
     struct offcut_error err;
     if (!offcut_buf_ok(text, &err) || !(part->cached || offcut_cicc_compile(&part->run, &err)) ||
-        !check_messages(&part->run.memo, &err))
+        !check_messages(&part->run.memo, &err) ||
+        !offcut_cuda_lowered_check(file_of(&self->first, OFFCUT_CICC_LOWERED),
+                                   file_of(&part->run, OFFCUT_CICC_LOWERED), &err))
         part->failure = err;
     else if (!part->cached)
         offcut_bottleneck_measure(self->graph.accounts, (uint32_t)(part - self->parts),

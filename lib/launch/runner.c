@@ -112,6 +112,12 @@ void offcut_trip_add_file(struct offcut_trip *trip, const char *path)
         offcut_error_set(&trip->failure, OFFCUT_EIO, "%s is not a regular file at rest", path);
 }
 
+void offcut_trip_add_by_product(struct offcut_trip *trip, const char *path)
+{
+    offcut_record_add_number(&trip->request, OFFCUT_ERRAND_BY_PRODUCT);
+    offcut_record_add(&trip->request, offcut_span_of(path));
+}
+
 static bool identify(struct offcut_launch *launch, const char *program, const struct offcut_strv *env,
                      struct offcut_digest *out, struct offcut_error *err)
 {
@@ -214,9 +220,11 @@ static bool read_reply(struct offcut_trip *trip, struct offcut_span text, const 
     offcut_buf_add_span(&trip->out, offcut_record_bytes(&in));
     offcut_buf_add_span(&trip->log, offcut_record_bytes(&in));
     offcut_buf_add_span(&trip->output, offcut_record_bytes(&in));
+    offcut_buf_add_span(&trip->by_product, offcut_record_bytes(&in));
     trip->cpu_seconds = (double)offcut_record_number(&in) / 1e6;
     offcut_buf_free(&reply);
-    return ok && !in.failed && !trip->out.failed && !trip->log.failed && !trip->output.failed;
+    return ok && !in.failed && !trip->out.failed && !trip->log.failed && !trip->output.failed &&
+           !trip->by_product.failed;
 }
 
 /* The reply proves itself, so the prefix's exit status only serves to explain a missing one. */
@@ -312,5 +320,6 @@ void offcut_trip_free(struct offcut_trip *trip)
     offcut_buf_free(&trip->out);
     offcut_buf_free(&trip->log);
     offcut_buf_free(&trip->output);
+    offcut_buf_free(&trip->by_product);
     free(trip);
 }

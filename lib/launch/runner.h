@@ -40,7 +40,7 @@ struct offcut_trip {
 
     /* The result. */
     bool succeeded;
-    struct offcut_buf out, log, output;
+    struct offcut_buf out, log, output, by_product;
     double cpu_seconds;
 };
 
@@ -52,6 +52,8 @@ void offcut_trip_add_file(struct offcut_trip *trip, const char *path);
 /* `env` may be NULL. */
 void offcut_trip_add_command(struct offcut_trip *trip, const struct offcut_strv *argv,
                              const struct offcut_strv *env);
+/* Names a second file to bring back, which the commands so far write. */
+void offcut_trip_add_by_product(struct offcut_trip *trip, const char *path);
 /* Makes the trip without a job token, and then submits `then`, whatever came of it. */
 void offcut_trip_submit(struct offcut_trip *trip, struct offcut_task *then);
 /* Accepts NULL. */

@@ -17,8 +17,9 @@
 /* The survey's guard is these two around the entity's number. It stays on the line of the opening brace.
  * Behind a constant condition, the front end would warn that a loop at the top of the body is not reachable.
  */
-#define GUARD_BEGIN \
-    "if (bool __offcut_leaves = true) { (void)__offcut_leaves; asm volatile(\"" OFFCUT_CUDA_ABSENT " "
+#define GUARD_BEGIN                                                       \
+    "if (bool " OFFCUT_CUDA_LEAVES " = true) { (void)" OFFCUT_CUDA_LEAVES \
+    "; asm volatile(\"" OFFCUT_CUDA_ABSENT " "
 #define GUARD_END " %0\" :: \"n\"((unsigned long long)" OWN_ID ")); return; }"
 #define STAND_IN "asm volatile(\"" OFFCUT_CUDA_ABSENT "\");"
 

@@ -11,6 +11,9 @@
 
 /* In the PTX of each kernel that stands in for the real one. */
 #define OFFCUT_CUDA_ABSENT "// offcut-absent"
+/* Starts every name that is added to the source, such as the variable of the survey's guard. */
+#define OFFCUT_CUDA_PREFIX "__offcut_"
+#define OFFCUT_CUDA_LEAVES OFFCUT_CUDA_PREFIX "leaves"
 
 /* A kernel as the source can tell it from others: a definition, and a hash of __PRETTY_FUNCTION__. */
 struct offcut_cuda_instance {

@@ -1,6 +1,7 @@
 /* The CUDA source index, the cost model and the texts of parts. */
 #include "split/cuda_friends.h"
 #include "split/cuda_graph.h"
+#include "split/cuda_lowered.h"
 
 #include "samples.h"
 
@@ -186,6 +187,55 @@ static void a_part_survives_edits_to_other_kernels(void **state)
     }
 }
 
+static bool is_within(const char *survey, const char *part)
+{
+    struct offcut_buf whole = { 0 }, some = { 0 };
+    struct offcut_error err;
+    assert_true(offcut_cuda_lowered_digest(offcut_span_of(survey), offcut_span_of("_1111_k"), &whole, &err));
+    assert_true(offcut_cuda_lowered_digest(offcut_span_of(part), offcut_span_of("_2222_k"), &some, &err));
+    bool within = offcut_cuda_lowered_check(offcut_buf_span(&whole), offcut_buf_span(&some), &err);
+    offcut_buf_free(&whole);
+    offcut_buf_free(&some);
+    return within;
+}
+
+static void lowered_code_is_compared_by_meaning(void **state)
+{
+    (void)state;
+    const char *survey =
+        "typedef char __nv_bool; int __T0 = 0; int *__T1 = &__T2; int __T2 = 1;\nvoid a() { { f(__T0); } }\n"
+        "void b_1111_k() { { int __T3; long __T4; { __nv_bool __offcut_leaves; if "
+        "(__offcut_leaves) { return; } }\n"
+        "# 7 \"k.cu\"\n#pragma unroll 2\nf(__T1, __T3, __T4); } }";
+#define B(pragma, arguments) \
+    "void b_2222_k() { { int __T8; long __T9;\n#pragma unroll " pragma "\nf(" arguments "); } }"
+    assert_true(
+        is_within(survey, "int __T5 = 1; int *__T6 = &__T5; void a() { { __asm(\"// offcut-absent\"); } }" B(
+                              "2", "__T6, __T8, __T9")));
+    assert_false(is_within(survey, "int __T5 = 0; int *__T6 = &__T5;" B("2", "__T6, __T8, __T9")));
+    assert_false(is_within(survey, "int __T5 = 1; int *__T6 = &__T5;" B("4", "__T6, __T8, __T9")));
+    assert_false(is_within(survey, "int __T5 = 1; int *__T6 = &__T5;" B("2", "__T6, __T9, __T8")));
+    assert_true(is_within(survey, "int __T7 = 0; void a() { { f(__T7); } }"));
+    assert_false(is_within(survey, "int __T7 = 1; void a() { { f(__T7); } }"));
+    assert_false(is_within(survey, "int __T7 = 0; void a() { { g(__T7);"));
+    assert_false(is_within(survey, "int __T7 = 0; /* */ void a() { { g(__T7); } }"));
+    assert_false(is_within(survey, ""));
+    survey = "typedef long A; typedef A B; struct S { B x; }; typedef char R[2]; void a(B) { { } }";
+    assert_true(is_within(
+        survey, "struct T; struct T { int y; }; typedef long C; struct S { C x; }; void a(long) { { } }"));
+    assert_false(is_within(survey, "typedef int B; void a(B) { { } }"));
+    assert_false(is_within(survey, "struct S { int x; }; void a(long) { { } }"));
+    assert_false(is_within(survey, "typedef char R[3]; void a(long) { { } }"));
+    survey = "void a() { { int __T1; if (x) { f(__T1); } } }";
+    assert_true(is_within(survey, "void a() { { if (x) { int __T2; f(__T2); } } }"));
+    assert_false(is_within(survey, "void a() { { if (x) { long __T2; f(__T2); } } }"));
+    survey =
+        "static int _Z1f(); static int _Z1f() { { return 1; } } void a() { { _Z1f(); } } void b() { { } }";
+    assert_true(is_within(survey, "extern int _Z1f(); static int _Z1g() { { return 2; } } void b() { { } }"));
+    assert_false(is_within(survey, "extern int _Z1f(); void a() { { _Z1f(); } }"));
+    assert_false(is_within(survey, "static int _Z1f() { { return 2; } }"));
+}
+
 /* Whatever the text, the index stays within it, and kernels' bodies are in order. */
 static void any_text_is_read_or_refused(void **state)
 {
@@ -233,6 +283,7 @@ static void any_text_is_read_or_refused(void **state)
             offcut_cuda_write_survey(&source, &survey);
             assert_true(!survey.failed && survey.size > text.size);
         }
+        assert_true(offcut_cuda_lowered_digest(offcut_buf_span(&text), offcut_span_of("k"), &survey, &err));
         offcut_cuda_graph_close(&graph);
         offcut_cuda_source_close(&source);
         offcut_buf_free(&text);
@@ -248,6 +299,7 @@ int main(void)
         cmocka_unit_test(tells_injected_friends_from_hidden_ones),
         cmocka_unit_test(splits_only_where_the_back_end_dominates),
         cmocka_unit_test(a_part_survives_edits_to_other_kernels),
+        cmocka_unit_test(lowered_code_is_compared_by_meaning),
         cmocka_unit_test(any_text_is_read_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
