@@ -133,10 +133,10 @@ void offcut_header_search_run(struct offcut_header_search *self)
 
 bool offcut_header_search_close(struct offcut_header_search *self)
 {
-    struct offcut_set *sets[] = { &self->computed_dirs, &self->wrappers, &self->names, &self->present,
-                                  &self->absent };
+    struct offcut_set *sets[] = { &self->computed_dirs, &self->wrappers, &self->names,
+                                  &self->present,       &self->absent,   NULL };
     bool ok = !self->path.failed;
-    for (size_t i = 0; i < OFFCUT_COUNT(sets); i++) {
+    for (size_t i = 0; sets[i]; i++) {
         ok &= !sets[i]->list.failed;
         offcut_set_free(sets[i]);
     }

@@ -124,8 +124,8 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
 {
     struct maker self = { .files = snapshot->files,
                           .reported = reported,
-                          .search = { inputs, visit, &self },
-                          .recheck = { snapshot },
+                          .search = { .inputs = inputs, .visit = visit, .owner = &self },
+                          .recheck = { .snapshot = snapshot },
                           .out = out };
     make(&self);
     out->failed |= !offcut_header_search_close(&self.search) || self.read.list.failed;

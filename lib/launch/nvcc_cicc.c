@@ -54,9 +54,9 @@ static void choose_id(struct offcut_cicc *run)
 static bool restore_id(struct offcut_cicc *run)
 {
     struct offcut_buf *texts[] = { &run->memo.files[OFFCUT_CICC_OUTPUT], &run->memo.files[OFFCUT_CICC_STUB],
-                                   &run->memo.log };
+                                   &run->memo.log, NULL };
     bool ok = true;
-    for (size_t i = 0; run->id && i < OFFCUT_COUNT(texts); i++) {
+    for (size_t i = 0; run->id && texts[i]; i++) {
         offcut_nvcc_id_replace(texts[i], offcut_buf_span(&run->given_id), offcut_buf_span(&run->id->final));
         ok &= !texts[i]->failed;
     }

@@ -117,7 +117,7 @@ static void add_times(struct offcut_span ptx, struct offcut_buf *out)
 {
     struct offcut_buf path = { 0 };
     for (const char *at; (at = offcut_span_find(ptx, ".file"));) {
-        struct offcut_span line;
+        struct offcut_span line = { at, 0 };
         ptx = offcut_span_between(at, ptx.data + ptx.size);
         (void)offcut_span_line(&ptx, &line);
         struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(line);
@@ -168,7 +168,8 @@ bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *p
     if (launch->store.dir && ptxas->output)
         add_times(ptxas->ptx, &times);
     offcut_buf_add_span(ptxas->times, offcut_buf_span(&times));
-    bool ok = (offcut_buf_ok(&times, &err) && offcut_buf_ok(ptxas->times, &err)) || offcut_memo_give_up(launch, &err);
+    bool ok = (offcut_buf_ok(&times, &err) && offcut_buf_ok(ptxas->times, &err)) ||
+              offcut_memo_give_up(launch, &err);
     ok = ok && obtain(launch, ptxas, offcut_buf_span(&times), result);
     offcut_buf_free(&times);
     return ok;

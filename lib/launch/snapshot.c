@@ -91,7 +91,9 @@ static void note_passed(void *owner, const char *name)
 void offcut_snapshot_open(struct offcut_snapshot *self, struct offcut_files *files,
                           struct offcut_store *store)
 {
-    *self = (struct offcut_snapshot){ .files = files, .store = store, .names = { note_passed, self } };
+    *self = (struct offcut_snapshot){ .files = files,
+                                      .store = store,
+                                      .names = { .pass = note_passed, .owner = self } };
     pthread_mutex_init(&self->lock, NULL);
 }
 
@@ -194,7 +196,9 @@ static void scan_for_wrappers(struct forecast *self)
 
 static void foresee(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs, const char *source)
 {
-    struct forecast self = { .snapshot = snapshot, .search = { inputs, visit, &self }, .follows = true };
+    struct forecast self = { .snapshot = snapshot,
+                             .search = { .inputs = inputs, .visit = visit, .owner = &self },
+                             .follows = true };
     struct offcut_scan macros = { 0 };
     offcut_scan_source(offcut_buf_span(&inputs->macros), NULL, &macros);
     take_guesses(&self, &macros);
