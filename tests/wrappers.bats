@@ -77,7 +77,8 @@ falls_back() {
 @test "clang's jobs load the libraries that a wrapper chooses, and the keys hold them" {
   mkdir lib
   cp -L "$(ldd "$LLVM/clang" | awk '/libz\./ { print $3 }')" lib
-  script CC 'export LD_LIBRARY_PATH=$PWD/lib LD_DEBUG=libs LD_DEBUG_OUTPUT=$PWD/loaded' 'exec "$REAL" "$@"'
+  script CC '[[ $* != *" -c "* ]] || export LD_LIBRARY_PATH=$PWD/lib LD_DEBUG=libs LD_DEBUG_OUTPUT=$PWD/loaded' \
+    'exec "$REAL" "$@"'
   offcut bin/CC "${HIP[@]}"
   assert_split
   grep -q "calling init: $PWD/lib/libz" "$(grep -l 'transferring control: .*lld' loaded.* | tail -n 1)"
@@ -150,12 +151,17 @@ falls_back() {
   assert_split '.output == "k.o"'
 }
 
-@test "wrappers that add options of their own are split" {
+@test "wrappers of clang, hipcc and nvcc that add options of their own are split" {
   script CC 'flags=(-Werror -Xarch_device -O2)' 'exec "$REAL" "${flags[@]}" "$@"'
   offcut bin/CC "${HIP[@]}"
   assert_split
   script CC "exec $REAL --cuda-device-only \"\$@\""
   offcut bin/CC "${HIP[@]}"
+  assert_split
+  need hipcc
+  mkdir 'a b'
+  script CC 'true' 'exec hipcc "$@"'
+  TMPDIR="$PWD/a b" offcut bin/CC --offload-arch=gfx90a -I old -include hip/hip_runtime.h -c k.hip
   assert_split
   need nvcc
   script site 'exec nvcc "$@" -ccbin g++'

@@ -6,12 +6,15 @@
 #include "launch/query.h"
 #include "launch/question.h"
 #include "launch/script.h"
+#include "launch/stand_in.h"
 #include "launch/toolkit.h"
 #include "launch/vendor.h"
 #include "launch/witness.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+#define OVERRIDE "CCC_OVERRIDE_OPTIONS"
 
 struct build {
     struct offcut_launch *launch;
@@ -129,7 +132,7 @@ static bool is_hipcc(const char *command)
     struct offcut_view view = { 0 };
     struct offcut_error ignored;
     struct offcut_span first;
-    bool is = offcut_script_skip_bare(command, true, &path) &&
+    bool is = offcut_script_skip_bare(command, &path) &&
               offcut_starts(offcut_path_name(path.data), "hipcc") &&
               offcut_view_open(path.data, &view, &ignored) && offcut_span_find(view.bytes, "HIPCC_") &&
               offcut_span_line(&(struct offcut_span){ view.bytes.data, view.bytes.size }, &first) &&
@@ -139,30 +142,32 @@ static bool is_hipcc(const char *command)
     return is;
 }
 
-/* The driver starts nothing in a dry run, so the wrapper is given a link to do. */
+/* The driver starts nothing in a dry run. So while the wrapper gets the same question, a variable has the
+ * driver blank every argument and link instead. */
+static void summon_witness(const struct offcut_question *asked, const char *witness,
+                           struct offcut_question *out)
+{
+    offcut_strv_extend(&out->argv, &asked->argv);
+    offcut_strv_printf(&out->env,
+                       OVERRIDE "=# s/.*/-Qunused-arguments/ +-Wl,--version +--ld-path=%s +-o +%s.out",
+                       witness, witness);
+}
+
 static bool look_behind_wrapper(struct build *build)
 {
+    struct offcut_launch *launch = build->launch;
     const char *command = build->command->items[0];
     if (is_hipcc(command) ||
         (build->recipe.unit_count &&
-         offcut_witness_is_needless(command, build->recipe.devices[0].compile->front_end.items[0], true)))
+         offcut_witness_is_needless(command, build->recipe.devices[0].compile->front_end.items[0])))
         return true;
-    struct offcut_launch *launch = build->launch;
-    struct offcut_question summons = { 0 };
     struct offcut_strv args = { 0 };
-    struct offcut_buf witness = { 0 };
-    bool ok = offcut_witness_make(launch, &witness);
-    offcut_strv_add_each(&summons.argv, command, "-Qunused-arguments", "-Wl,--version", "-o", NULL);
-    offcut_strv_printf(&summons.argv, "%s/nothing", launch->scratch.data);
-    offcut_strv_printf(&summons.argv, "--ld-path=%s", offcut_buf_text(&witness));
-    for (size_t i = 0; i < build->args->count; i++) /* hipcc would look for a GPU. */
-        if (offcut_starts(build->args->items[i], "--offload-arch="))
-            offcut_strv_add(&summons.argv, build->args->items[i]);
-    ok = ok && offcut_witness_ask(launch, &build->question, &summons, &args) && check_options(launch, &args);
-    offcut_question_free(&summons);
+    bool ok =
+        offcut_witness_ask(launch, &build->question, summon_witness, &args) && check_options(launch, &args);
+    const char *edits = offcut_env_get(&launch->env, OVERRIDE);
     offcut_strv_free(&args);
-    offcut_buf_free(&witness);
-    return ok;
+    return ok && (!edits || !strstr(edits, OFFCUT_STAND_IN_WITNESS) ||
+                  offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s changes " OVERRIDE, command));
 }
 
 static const struct offcut_vendor *vendor_for(const struct offcut_unit_recipe *unit)

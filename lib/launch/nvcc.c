@@ -11,6 +11,8 @@
 
 #include <stdlib.h>
 
+enum { KEEP_OPTIONS_AT = 2, KEEP_OPTIONS = 2 }; /* in the question */
+
 struct build {
     struct offcut_launch *launch;
     const struct offcut_strv *command, *args;
@@ -31,10 +33,10 @@ bool offcut_nvcc_matches(const char *program, const struct offcut_strv *args)
 }
 
 /* The aim of --objdir-as-tempdir is stable names, which --keep gives too. */
-static void make_query(const struct build *build, bool keeps, struct offcut_strv *out)
+static void make_query(const struct build *build, struct offcut_strv *out)
 {
     offcut_strv_add_each(out, build->command->items[0], "--dryrun", NULL);
-    if (keeps) {
+    if (!build->options.refusal) {
         offcut_strv_add(out, "--keep");
         offcut_strv_printf(out, "--keep-dir=%s", build->launch->scratch.data);
     }
@@ -50,15 +52,17 @@ static bool check_options(const struct build *build)
                                 build->options.refused);
 }
 
-/* Even a dry run asks the host compiler for its version. The last -ccbin counts, and the variable comes after
- * any that a wrapper adds, but it has no quoting. */
-static void make_summons(const struct build *build, const char *witness, struct offcut_question *out)
+/* Even a dry run asks the host compiler for its version. The last -ccbin counts. That of the variable comes
+ * after any that a wrapper adds, and the argument is for a wrapper that sets the variable. */
+static void summon_witness(const struct offcut_question *asked, const char *witness,
+                           struct offcut_question *out)
 {
     const char *appended = getenv("NVCC_APPEND_FLAGS");
-    make_query(build, false, &out->argv);
+    for (size_t i = 0; i < asked->argv.count; i++) /* The wrapper's own --keep is to be seen. */
+        if (i < KEEP_OPTIONS_AT || i >= KEEP_OPTIONS_AT + KEEP_OPTIONS)
+            offcut_strv_add(&out->argv, asked->argv.items[i]);
     offcut_strv_add_each(&out->argv, "-ccbin", witness, NULL);
-    if (!strpbrk(witness, " \t"))
-        offcut_strv_printf(&out->env, "NVCC_APPEND_FLAGS=%s -ccbin %s", appended ? appended : "", witness);
+    offcut_strv_printf(&out->env, "NVCC_APPEND_FLAGS=%s -ccbin %s", appended ? appended : "", witness);
 }
 
 /* The options are then those that nvcc really gets. */
@@ -68,27 +72,21 @@ static bool look_behind_wrapper(struct build *build)
     const char *folder = offcut_nvcc_plan_variable(&build->plan, offcut_span_of("_HERE_"));
     struct offcut_buf nvcc = { 0 };
     offcut_buf_printf(&nvcc, "%s/nvcc", folder ? folder : "");
-    bool needless = offcut_witness_is_needless(build->command->items[0], offcut_buf_text(&nvcc), false);
+    bool needless = offcut_witness_is_needless(build->command->items[0], offcut_buf_text(&nvcc));
     offcut_buf_free(&nvcc);
     if (needless)
         return true;
-    struct offcut_question summons = { 0 };
     struct offcut_strv args = { 0 };
-    struct offcut_buf witness = { 0 };
     struct offcut_error err;
-    bool ok = offcut_witness_make(launch, &witness);
-    make_summons(build, offcut_buf_text(&witness), &summons);
     offcut_nvcc_options_free(&build->options);
-    ok = ok && offcut_witness_ask(launch, &build->question, &summons, &args);
+    bool ok = offcut_witness_ask(launch, &build->question, summon_witness, &args);
     offcut_strv_remove(&args, "--dryrun");
     if (ok && !offcut_nvcc_options_read(&args, &launch->env, &build->options, &err))
         ok = offcut_launch_give_up(launch, OFFCUT_REASON_OPTION, &err);
     if (ok && build->options.is_query)
         ok = offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s asks more of nvcc than the compile",
                                   build->command->items[0]);
-    offcut_question_free(&summons);
     offcut_strv_free(&args);
-    offcut_buf_free(&witness);
     return ok && check_options(build);
 }
 
@@ -99,7 +97,7 @@ static bool ask_for_plan(struct build *build)
     struct offcut_question *question = &build->question;
     *question =
         (struct offcut_question){ .args = build->args, .mark = "#$ _HERE_=", .complaint = "nvcc fatal" };
-    make_query(build, !build->options.refusal, &question->argv);
+    make_query(build, &question->argv);
     offcut_strv_printf(&question->env, "TMPDIR=%s", launch->scratch.data);
     struct offcut_error err;
     bool ok = offcut_question_ask(launch, question) &&

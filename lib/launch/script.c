@@ -42,9 +42,8 @@ static bool is_setting(const struct offcut_strv *words, struct offcut_span line)
     return !offcut_span_find(line, "LD_") && !offcut_span_find(line, "$@") && !offcut_strv_has(words, "--");
 }
 
-/* Appends what the script runs to *out. */
-static bool find_target(struct offcut_span text, bool allows_settings, bool allows_options,
-                        struct offcut_strv *out)
+/* Appends what the script runs to *out. With `bare`, it may not even have settings or options. */
+static bool find_target(struct offcut_span text, bool bare, struct offcut_strv *out)
 {
     size_t count = out->count;
     bool plain = true;
@@ -57,16 +56,16 @@ static bool find_target(struct offcut_span text, bool allows_settings, bool allo
         else if (words.count == 0 || *words.items[0] == '#')
             plain = true;
         else if (!target)
-            plain = allows_settings && is_setting(&words, line);
+            plain = !bare && is_setting(&words, line);
         else if ((plain = out->count == count && offcut_file_is_regular(target) &&
-                          (allows_options || words.count == 2U + is_word(&words, 0, "exec"))))
+                          (!bare || words.count == 2U + is_word(&words, 0, "exec"))))
             offcut_strv_add(out, target);
         offcut_strv_free(&words);
     }
     return plain && out->count > count;
 }
 
-bool offcut_script_skip_bare(const char *program, bool allows_options, struct offcut_buf *out)
+bool offcut_script_skip_bare(const char *program, struct offcut_buf *out)
 {
     bool found = offcut_program_find(program, out), is_bare = found;
     for (int links = 0; is_bare && links < LONGEST_CHAIN; links++) {
@@ -74,8 +73,7 @@ bool offcut_script_skip_bare(const char *program, bool allows_options, struct of
         struct offcut_strv target = { 0 };
         struct offcut_error ignored;
         is_bare = offcut_view_open(offcut_buf_text(out), &view, &ignored) &&
-                  offcut_span_starts(view.bytes, "#!") &&
-                  find_target(view.bytes, false, allows_options, &target);
+                  offcut_span_starts(view.bytes, "#!") && find_target(view.bytes, true, &target);
         if (is_bare) {
             offcut_buf_resize(out, 0);
             offcut_buf_add_text(out, target.items[0]);
@@ -98,7 +96,7 @@ bool offcut_script_follow(const char *program, struct offcut_strv *chain, struct
         struct offcut_view view;
         ok = offcut_view_open(path, &view, err);
         is_script = ok && offcut_span_starts(view.bytes, "#!");
-        if (is_script && (chain->count >= LONGEST_CHAIN || !find_target(view.bytes, true, true, chain)))
+        if (is_script && (chain->count >= LONGEST_CHAIN || !find_target(view.bytes, false, chain)))
             ok = offcut_fail(err, OFFCUT_EUNSUPPORTED,
                              "%s is a script that does not plainly name the program that it runs", path);
         offcut_view_close(&view);

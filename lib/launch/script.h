@@ -9,8 +9,8 @@
 /* Appends the program's path, and while that is a script, the path of what it runs. Fails with
  * OFFCUT_EUNSUPPORTED at a script whose text does not settle that. */
 bool offcut_script_follow(const char *program, struct offcut_strv *chain, struct offcut_error *err);
-/* Appends the program's path or, while that is a script with nothing but a line that passes the arguments on,
- * the path of what it runs. False if there is no such program. */
-bool offcut_script_skip_bare(const char *program, bool allows_options, struct offcut_buf *out);
+/* Appends the program's path or, while that is a script with nothing but a line that passes the arguments on
+ * as they are, the path of what it runs. False if there is no such program. */
+bool offcut_script_skip_bare(const char *program, struct offcut_buf *out);
 
 #endif

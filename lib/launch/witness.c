@@ -7,6 +7,7 @@
 #include "launch/script.h"
 #include "launch/stand_in.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,10 +19,10 @@ static bool is_same_file(const char *a, const char *b)
     return first.inode && first.device == second.device && first.inode == second.inode;
 }
 
-bool offcut_witness_is_needless(const char *command, const char *program, bool allows_options)
+bool offcut_witness_is_needless(const char *command, const char *program)
 {
     struct offcut_buf end = { 0 };
-    bool needless = offcut_script_skip_bare(command, allows_options, &end) && is_same_file(end.data, program);
+    bool needless = offcut_script_skip_bare(command, &end) && is_same_file(end.data, program);
     offcut_buf_free(&end);
     return needless;
 }
@@ -91,8 +92,9 @@ static void add_strings(struct offcut_span strings, struct offcut_strv *out)
         offcut_strv_add(out, strings.data + at);
 }
 
-/* The settings that turn our variables into theirs. Jobs keep the temporary folder that they are given. */
-static void add_changes(const struct offcut_strv *theirs, struct offcut_strv *out)
+/* The settings that turn our variables into theirs. The summons' own are none of the wrapper's. */
+static void add_changes(const struct offcut_strv *theirs, const struct offcut_strv *summons,
+                        struct offcut_strv *out)
 {
     struct offcut_set ours = { 0 }, names = { 0 };
     for (char **entry = environ; *entry; entry++)
@@ -100,7 +102,7 @@ static void add_changes(const struct offcut_strv *theirs, struct offcut_strv *ou
     for (size_t i = 0; i < theirs->count; i++) {
         const char *entry = theirs->items[i];
         offcut_set_add(&names, (struct offcut_span){ entry, strcspn(entry, "=") });
-        if (!offcut_set_has(&ours, offcut_span_of(entry)) && !offcut_starts(entry, "TMPDIR="))
+        if (!offcut_set_has(&ours, offcut_span_of(entry)) && !offcut_strv_has(summons, entry))
             offcut_strv_add(out, entry);
     }
     for (char **entry = environ; *entry; entry++) {
@@ -113,8 +115,9 @@ static void add_changes(const struct offcut_strv *theirs, struct offcut_strv *ou
     offcut_set_free(&names);
 }
 
-static bool take_testimony(struct offcut_launch *launch, const char *wrapper, struct offcut_span testimony,
-                           struct offcut_strv *args, bool *goes_on, struct offcut_error *err)
+static bool take_testimony(struct offcut_launch *launch, const struct offcut_question *summons,
+                           struct offcut_span testimony, struct offcut_strv *args, bool *goes_on,
+                           struct offcut_error *err)
 {
     struct offcut_buf place = { 0 };
     struct offcut_strv env = { 0 };
@@ -128,43 +131,56 @@ static bool take_testimony(struct offcut_launch *launch, const char *wrapper, st
     size_t program_size = command.size ? strlen(command.data) + 1 : 0;
     add_strings(offcut_span_between(command.data + program_size, command.data + command.size), args);
     add_strings(offcut_record_bytes(&in), &env);
-    add_changes(&env, &launch->env);
+    add_changes(&env, &summons->env, &launch->env);
     offcut_buf_free(&place);
     offcut_strv_free(&env);
     if (!same_place)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                           "%s runs the compiler in another folder, or with another umask", wrapper);
+                           "%s runs the compiler in another folder, or with another umask",
+                           summons->argv.items[0]);
     return offcut_strv_ok(args, err) && offcut_strv_ok(&launch->env, err);
 }
 
-bool offcut_witness_make(struct offcut_launch *launch, struct offcut_buf *path)
+static bool hear(struct offcut_launch *launch, struct offcut_question *summons, struct offcut_buf *testimony,
+                 struct offcut_error *err)
 {
-    struct offcut_error err;
-    offcut_buf_printf(path, "%s/" OFFCUT_STAND_IN_WITNESS, launch->scratch.data);
-    return (offcut_buf_ok(path, &err) &&
-            offcut_stand_in_make(launch->scratch.data, OFFCUT_STAND_IN_WITNESS, &err)) ||
-           offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-}
-
-bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_question *asked,
-                        struct offcut_question *summons, struct offcut_strv *args)
-{
-    struct offcut_buf path = { 0 }, testimony = { 0 };
-    const char *wrapper = asked->argv.items[0];
+    struct offcut_buf path = { 0 };
     offcut_strv_printf(&summons->env, "TMPDIR=%s", launch->scratch.data);
     offcut_buf_printf(&path, "%s/" TESTIMONY, launch->scratch.data);
     struct offcut_command command = {
         .argv = &summons->argv, .env = &summons->env, .out = &summons->answer, .log = &summons->answer
     };
     struct offcut_exit result;
-    struct offcut_error err;
-    bool goes_on = false;
-    bool ok =
-        offcut_buf_ok(&path, &err) && offcut_pool_run(launch->pool, "ask wrapper", &command, &result, &err) &&
-        (offcut_file_read(path.data, &testimony, &err) ||
-         offcut_fail(&err, OFFCUT_EUNSUPPORTED, "what %s gives the compiler cannot be seen", wrapper)) &&
-        take_testimony(launch, wrapper, offcut_buf_span(&testimony), args, &goes_on, &err);
+    bool ok = offcut_buf_ok(&path, err) &&
+              offcut_pool_run(launch->pool, "ask wrapper", &command, &result, err) &&
+              (offcut_file_read(path.data, testimony, err) ||
+               offcut_fail(err, OFFCUT_EUNSUPPORTED, "what %s gives the compiler cannot be seen",
+                           summons->argv.items[0]));
     offcut_buf_free(&path);
+    return ok;
+}
+
+/* The scratch folder is named by a descriptor, because its path may have spaces. */
+bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_question *asked,
+                        void (*summon)(const struct offcut_question *asked, const char *witness,
+                                       struct offcut_question *out),
+                        struct offcut_strv *args)
+{
+    struct offcut_question summons = { 0 };
+    struct offcut_buf witness = { 0 }, testimony = { 0 };
+    struct offcut_error err;
+    int folder = open(launch->scratch.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool goes_on = false, ok = folder >= 0 || offcut_fail_errno(&err, launch->scratch.data, "open");
+    offcut_buf_printf(&witness, "/proc/%d/fd/%d/" OFFCUT_STAND_IN_WITNESS, (int)getpid(), folder);
+    summon(asked, offcut_buf_text(&witness), &summons);
+    ok = ok && offcut_buf_ok(&witness, &err) &&
+         offcut_stand_in_make(launch->scratch.data, OFFCUT_STAND_IN_WITNESS, &err) &&
+         hear(launch, &summons, &testimony, &err) &&
+         take_testimony(launch, &summons, offcut_buf_span(&testimony), args, &goes_on, &err);
+    if (folder >= 0)
+        close(folder);
+    offcut_question_free(&summons);
+    offcut_buf_free(&witness);
     offcut_buf_free(&testimony);
     if (!ok)
         return offcut_launch_give_up(

@@ -6,15 +6,15 @@
 
 #include "launch/question.h"
 
-/* Whether the command is that program, or a script that does nothing but start it, with further options only
- * if those are allowed. */
-bool offcut_witness_is_needless(const char *command, const char *program, bool allows_options);
-/* Makes the stand-in, and appends its path to *path. Gives up on failure. */
-bool offcut_witness_make(struct offcut_launch *launch, struct offcut_buf *path);
-/* For a task that runs alone, after `asked`: runs `summons`, a command that starts the stand-in. All later
- * jobs get the wrapper's variables, and *args gets the compiler's arguments. Gives up on failure. */
+/* Whether the command is that program, or a script that does nothing but start it. */
+bool offcut_witness_is_needless(const char *command, const char *program);
+/* For a task that runs alone, after `asked`. `summon` fills in a command that starts the stand-in, whose path
+ * has no spaces. All later jobs get the wrapper's variables, and *args gets the compiler's arguments. Gives
+ * up on failure. */
 bool offcut_witness_ask(struct offcut_launch *launch, const struct offcut_question *asked,
-                        struct offcut_question *summons, struct offcut_strv *args);
+                        void (*summon)(const struct offcut_question *asked, const char *witness,
+                                       struct offcut_question *out),
+                        struct offcut_strv *args);
 
 /* The stand-in's side: leaves its testimony in `folder`. */
 bool offcut_witness_testify(struct offcut_span folder, struct offcut_error *err);
