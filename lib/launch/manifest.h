@@ -9,8 +9,8 @@
 /* What a front end has said about its run. */
 struct offcut_reported {
     const struct offcut_strv *files; /* that it read */
-    /* If it reports loosely: the names that it sought in the search folders, and the paths that it tried beside
-     * the including files. */
+    /* If it reports loosely: the names that it sought in the search folders, and the paths that it tried
+     * beside the including files. */
     const struct offcut_strv *names, *paths;
     uint64_t started; /* see offcut_stamp_clock() */
 };

@@ -155,11 +155,13 @@ bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *self, const struct offc
     return hit;
 }
 
-void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *self, const struct offcut_nvcc_headers *headers)
+void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *self,
+                                     const struct offcut_nvcc_headers *headers)
 {
     double start = offcut_now();
     struct offcut_error why;
-    struct offcut_reported reported = { &headers->all.list, &headers->names.list, &headers->paths.list, self->started };
+    struct offcut_reported reported = { &headers->all.list, &headers->names.list, &headers->paths.list,
+                                        self->started };
     if (self->cacheable && !(offcut_nvcc_headers_ok(headers, &why) &&
                              offcut_manifest_make(&self->tools->launch->snapshot, &self->tools->inputs,
                                                   &reported, &self->manifest, &why)))

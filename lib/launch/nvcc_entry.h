@@ -25,7 +25,8 @@ struct offcut_nvcc_entry {
 /* For tasks; comes before any step. */
 bool offcut_nvcc_entry_look_up(struct offcut_nvcc_entry *entry, const struct offcut_nvcc_options *options);
 /* For tasks: makes the manifest from all that the steps read and sought. */
-void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *entry, const struct offcut_nvcc_headers *headers);
+void offcut_nvcc_entry_record_inputs(struct offcut_nvcc_entry *entry,
+                                     const struct offcut_nvcc_headers *headers);
 /* Keeps the unit out of the cache, and counts that. */
 void offcut_nvcc_entry_forgo(struct offcut_nvcc_entry *entry, const struct offcut_error *why);
 /* Adds the unit's commands, its folder and the name of its output to a hash. */

@@ -11,7 +11,7 @@ struct offcut_ptxas {
     struct offcut_digest identity;       /* of the program; see identity.h */
     unsigned release;                    /* see toolkit.h */
     struct offcut_buf *times; /* gets manifest items for the source files whose times the cubin records */
-    unsigned sharers; /* how many runs of this launch, this one included, have yet to start */
+    unsigned sharers;         /* how many runs of this launch, this one included, have yet to start */
 };
 
 /* An argument with which the job reads or writes further files, so that it cannot be cached; else NULL. */

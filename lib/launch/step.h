@@ -10,9 +10,9 @@
 struct offcut_step {
     struct offcut_launch *launch;
     const struct offcut_cc1 *cc1;
-    struct offcut_buf prefix; /* starts the paths of its scratch files */
+    struct offcut_buf prefix;  /* starts the paths of its scratch files */
     bool omits_system_headers; /* from `dependencies`; set by the owner */
-    struct offcut_set files; /* all that the front end read */
+    struct offcut_set files;   /* all that the front end read */
     struct offcut_digest key;
     bool cacheable;
     uint64_t started; /* zero until the front end begins */
