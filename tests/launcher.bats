@@ -414,6 +414,10 @@ install_rocm() {
   echo '#define HIP_VERSION_MAJOR 7' >faulty/include/hip/hip_version.h
   ROCM_PATH=$PWD/sound split -Ifaulty/include "$@"
   assert_split '.compression == "fast"'
+  # Nor is one in a folder that anyone can write to.
+  chmod o+w faulty
+  ROCM_PATH=$PWD/sound split -I"$PWD/faulty/include" "$@"
+  assert_split '.compression == "fast"'
 }
 
 @test "compression that is asked for is obeyed, with a warning if comgr is faulty" {

@@ -146,6 +146,31 @@ END
   nvcc_both -cubin k.cu -arch=sm_80 -isystem library
   assert_whole 'belong together'
   cmp stock.out split.out
+  echo 'template <class T> __device__ void run(T t, int i) { visit(t, i); }' >library/run.h
+  cat >k.cu <<'END'
+#include <run.h>
+__shared__ int mine[32];
+struct Visitor {};
+__device__ void visit(Visitor, int i) { mine[i] = i; }
+__global__ void write_by_callback(int *p) { run(Visitor(), *p); }
+__global__ void read_mine(int *p) { *p = mine[*p]; }
+__global__ void bystander(int *p) { *p = 1; }
+END
+  nvcc_both -cubin k.cu -arch=sm_80 -isystem library
+  assert_parts '.parts == 2'
+  assert_same_sass stock.out split.out
+}
+
+@test "two spellings of an integer type do not stop the split" {
+  cat >k.cu <<'END'
+#include <cstdint>
+template <class T> __device__ T load(const T *p) { return *p; }
+__global__ void first(int32_t *p, int64_t *q, uint16_t *r) { *p = load(p + 1) + load(q) + load(r); }
+__global__ void second(int *p, long *q, unsigned short *r) { *p = load(p + 2) + load(q) + load(r); }
+END
+  nvcc_both -cubin k.cu -arch=sm_80
+  assert_parts
+  assert_same_sass stock.out split.out
 }
 
 @test "friend injection leaves the unit whole, from a system header too; hidden friends do not" {

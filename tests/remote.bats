@@ -144,10 +144,11 @@ nvcc_by_full_path() {
   assert_split '.remote_writes == 0 and .remote_problem == "look-up: HTTP status 401"'
 
   forget
-  printf '#!/bin/sh\nenv >>"%s/seen/env"\nexec "%s" "$@"\n' "$PWD" "${CC[0]}" >job
-  wrap_jobs "$PWD/job"
   build >seen/output 2>&1
   assert_split '.remote_writes > 0 and .remote_problem == null'
+  printf '#!/bin/sh\nenv >>"%s/seen/env"\nexec "%s" "$@"\n' "$PWD" "${CC[0]}" >job
+  wrap_jobs "$PWD/job"
+  build >>seen/output 2>&1
   offcut env >seen/passed-through
   offcut --show-config >seen/config
   run ! env OFFCUT_REMOTE_CACHE="http://127.0.0.1:$PORT|bearer-token=$TOKEN" offcut env

@@ -101,6 +101,8 @@ falls_back() {
   run -0 offcut bin/clang-bazel -c plain.cpp -o plain.o
   assert_report '.result == "passed-through"'
   [[ $(wc -l <runs) == 3 && $output == *'1 warning generated.' && -s plain.o ]]
+  echo 'int piped;' | offcut bin/clang-bazel -x c -c - -o plain.o
+  nm plain.o | grep -q piped
   need nvcc
   script cuda 'echo >>runs' 'for a; do [[ $a == --dryrun ]] || kept+=("$a"); done' 'exec nvcc "${kept[@]}"'
   falls_back 'prints no plan' bin/cuda -I old -c k.cu

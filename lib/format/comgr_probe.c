@@ -43,8 +43,13 @@ static void add_folder(struct offcut_span parent, const char *child, struct offc
     offcut_buf_free(&path);
 }
 
+/* What is found will be run. Headers in /tmp/include do not make /tmp a toolchain, for anyone can write
+ * there. */
 static void add_prefix(const char *prefix, struct offcut_strv *found)
 {
+    struct stat info;
+    if (stat(prefix, &info) != 0 || info.st_mode & S_IWOTH)
+        return;
     struct utsname system = { 0 };
     char multiarch[sizeof system.machine + sizeof "lib/-linux-gnu"];
     (void)uname(&system);

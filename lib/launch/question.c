@@ -120,13 +120,15 @@ static bool find_written(const struct watch *watch, const char **made)
 
 /* A wrapper that has written files in place of an answer is remembered, and not asked again until it changes.
  */
-static struct offcut_digest key_of_mute(const char *program)
+static struct offcut_digest key_of_mute(const char *program, const struct offcut_question *question)
 {
     struct offcut_stamp stamp = offcut_stamp_at(program);
     struct offcut_hash key;
     offcut_hash_begin(&key, "gives no plan 1");
     offcut_hash_field(&key, "stamp", (struct offcut_span){ (const char *)&stamp, sizeof stamp });
     offcut_hash_text(&key, "name", offcut_path_name(program));
+    offcut_hash_number(&key, "for device code", may_compile_device_code(question));
+    offcut_hash_number(&key, "hint", offcut_driver_hint_of(question->args));
     return offcut_hash_end(&key);
 }
 
@@ -180,15 +182,29 @@ static bool ask(struct offcut_launch *launch, struct offcut_question *question,
     return ok;
 }
 
+/* A wrapper that drops the question would use it up. */
+static bool reads_standard_input(const struct offcut_strv *args)
+{
+    for (size_t i = 0; i < args->count; i++)
+        if (strcmp(args->items[i], "/dev/stdin") == 0 ||
+            (strcmp(args->items[i], "-") == 0 &&
+             (i == 0 || (strcmp(args->items[i - 1], "-o") != 0 && strcmp(args->items[i - 1], "-MF") != 0))))
+            return true;
+    return false;
+}
+
 bool offcut_question_ask(struct offcut_launch *launch, struct offcut_question *question)
 {
+    if (reads_standard_input(question->args))
+        return may_compile_device_code(question) &&
+               offcut_launch_refuse(launch, OFFCUT_REASON_OPTION, "the source is on standard input");
     struct offcut_buf program = { 0 }, entry = { 0 };
     struct offcut_error err;
     bool ok = (offcut_strv_ok(&question->argv, &err) ||
                offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err)) &&
               offcut_program_find(question->argv.items[0], &program);
     if (ok) {
-        struct offcut_digest mute = key_of_mute(program.data);
+        struct offcut_digest mute = key_of_mute(program.data, question);
         ok = offcut_store_get(&launch->store, &mute, &entry) ? refuse(launch, question, GIVES_NO_PLAN)
                                                              : ask(launch, question, &mute);
     }

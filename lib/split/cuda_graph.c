@@ -46,7 +46,7 @@ static struct offcut_node *add_node(struct offcut_graph *graph, struct offcut_sp
 }
 
 /* The libraries are full of words that mean something else further down. There a name means something of the
- * libraries, and if that is declared later, a function that is called. */
+ * libraries, and if that is declared later, a function that is called. That may be the user's too. */
 static bool add_mentions(struct offcut_cuda_graph *self, uint32_t number, const struct offcut_map *library,
                          uint32_t *seen)
 {
@@ -62,6 +62,11 @@ static bool add_mentions(struct offcut_cuda_graph *self, uint32_t number, const 
         if (target != OFFCUT_NONE && (!in_library || target <= number ||
                                       (entities[target].is_function && offcut_cuda_is_sign(next, '('))))
             ok = add_edge(self, target, seen);
+        uint32_t own = in_library && offcut_cuda_is_sign(next, '(')
+                           ? offcut_map_get(&self->helpers, token.text)
+                           : OFFCUT_NONE;
+        if (ok && own != OFFCUT_NONE && !entities[own].is_library && entities[own].is_function)
+            ok = add_edge(self, own, seen);
     }
     return ok;
 }
@@ -145,13 +150,12 @@ bool offcut_cuda_graph_open(const struct offcut_cuda_source *source, bool reloca
                                        .graph.nodes = calloc(count + 1, sizeof *out->graph.nodes),
                                        .weights = calloc(count + 1, sizeof *out->weights),
                                        .run_cost = offcut_cuda_front_end_cost(source) };
-    bool *wanted = calloc(count + 1, sizeof *wanted), library_has_shared = false;
+    bool *wanted = calloc(count + 1, sizeof *wanted);
     bool ok = out->graph.nodes && out->weights && wanted && count < OFFCUT_NONE;
-    for (size_t i = 0; i < count; i++)
-        library_has_shared |= source->entities[i].is_library && source->entities[i].has_shared;
     for (size_t i = 0; ok && i < count; i++) {
         const struct offcut_cuda_entity *entity = &source->entities[i];
-        wanted[i] = (entity->is_kernel || is_helper(entity)) && (!entity->is_library || library_has_shared);
+        wanted[i] =
+            (entity->is_kernel || is_helper(entity)) && (!entity->is_library || source->has_outer_shared);
         if (wanted[i] && !entity->is_library)
             out->weights[i] = offcut_cuda_weigh(entity);
         if (relocatable && entity->is_exported && !entity->is_library)

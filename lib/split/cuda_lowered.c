@@ -157,6 +157,32 @@ static void note_use(struct digester *self, struct offcut_span word)
     self->failed |= !offcut_map_put(&self->unused, word, OFFCUT_NONE);
 }
 
+/* glibc's int32_t is "signed int", and its int64_t "long int". Takes all the words of one such type. */
+static bool add_integer_type(struct digester *self, struct offcut_span word)
+{
+    enum { UNSIGNED, SHORT, LONG, CHAR, SIGNED, INT, WORDS };
+    static const char *const words[WORDS] = { "unsigned", "short", "long", "char", "signed", "int" };
+    unsigned counts[WORDS] = { 0 }, total = 0;
+    for (struct offcut_cuda_lexer ahead = self->lexer;; word = offcut_cuda_next(&ahead).text) {
+        size_t i = 0;
+        while (i < WORDS && !offcut_span_is(word, words[i]))
+            i++;
+        if (i == WORDS)
+            break;
+        counts[i]++;
+        total++;
+        self->lexer = ahead;
+    }
+    if (!counts[CHAR]) {
+        counts[SIGNED] = 0;
+        counts[INT] = total > 0;
+    }
+    for (size_t i = 0; i < WORDS; i++)
+        while (counts[i]-- > 0)
+            add_text(self, offcut_span_of(words[i]));
+    return total > 0;
+}
+
 static void add_word(struct digester *self, struct offcut_span word, struct offcut_span previous)
 {
     struct declaration *now = &self->now;
@@ -169,7 +195,7 @@ static void add_word(struct digester *self, struct offcut_span word, struct offc
     } else if (is_numbered(word)) {
         if (!drop_temporary(self, word, previous))
             add_numbered(self, word);
-    } else {
+    } else if (!add_integer_type(self, word)) {
         now->is_dropped |= !now->is_function && offcut_span_find(word, OFFCUT_CUDA_PREFIX);
         add_text(self, word);
         if (now->is_function || now->has_value)
