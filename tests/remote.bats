@@ -304,7 +304,7 @@ nvcc_by_full_path() {
   forget
   export OFFCUT_REMOTE_CACHE=http://me:$TOKEN@127.0.0.1:$PORT
   build
-  assert_split '.remote_hits == 1 and .remote_problem == null'
+  assert_split '.remote_misses == 1 and .remote_problem == null'
   printf '#!/bin/sh\nenv >>"%s/seen"\nexec "%s" "$@"\n' "$PWD" "${CC[0]}" >job
   wrap_jobs "$PWD/job"
   build
