@@ -23,12 +23,12 @@ at_random() {
 }
 
 @test "random changes to headers, links and folders, under clang" {
-  at_random 4 14 k.hip k.co "${DEVICE[@]}"
+  at_random 6 12 k.hip k.co "${DEVICE[@]}"
 }
 
 @test "random changes to headers, links and folders, under nvcc" {
   need nvcc
-  at_random 2 11 k.cu k.ptx nvcc -ptx
+  at_random 2 12 k.cu k.ptx nvcc -ptx
 }
 
 # Makes k.hip, whose front end reads gen/v.h, asks for gen/maybe.h and then waits at the pipe gate.h.
