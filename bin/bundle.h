@@ -5,10 +5,10 @@
 #include "cli.h"
 
 #include "base/file.h"
-#include "format/comgr_probe.h"
+#include "format/amd/comgr_probe.h"
 #include "format/fatbin.h"
 #include "format/inventory.h"
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 
 #define BUNDLE_TOOL "offcut-bundle"
 

@@ -2,7 +2,7 @@
 #include "bundle.h"
 
 #include "base/args.h"
-#include "format/nvcreate.h"
+#include "format/nvidia/create.h"
 
 #include <getopt.h>
 

@@ -3,12 +3,12 @@
 #include "demangle.h"
 
 #include "base/file.h"
-#include "check/budget.h"
+#include "check/budget/budget.h"
 #include "check/compare.h"
 #include "check/coverage.h"
 #include "check/examine.h"
 #include "check/options.h"
-#include "check/render.h"
+#include "check/render/render.h"
 #include "format/packed.h"
 
 #include <getopt.h>

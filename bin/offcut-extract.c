@@ -2,7 +2,7 @@
 #include "cli.h"
 
 #include "base/file.h"
-#include "extract/adaptor.h"
+#include "extract/emit/adaptor.h"
 #include "extract/extract.h"
 
 #include <errno.h>

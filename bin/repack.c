@@ -3,7 +3,7 @@
 
 #include "base/args.h"
 #include "check/needs.h"
-#include "format/comgr_probe.h"
+#include "format/amd/comgr_probe.h"
 #include "format/listing.h"
 #include "repack/repack.h"
 #include "repack/tree.h"

@@ -1,14 +1,18 @@
-# A folder per subject. Each uses only those on earlier lines.
-file(GLOB sources CONFIGURE_DEPENDS
-  base/*.c
-  target/*.c
-  format/*.c split/*.c cache/*.c
+# A folder per subject, with its subfolders. Each uses only those on earlier lines.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  base/*.c target/*.c
+  format/*.c ptx/*.c
+  split/*.c
+  config/*.c
+  cache/*.c
+  exec/*.c
   repack/*.c check/*.c
+  driver/*.c
   launch/*.c)
 
 # The checker's page, as the bytes of an array.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/page.html)
-file(READ check/page.html page HEX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/render/page.html)
+file(READ check/render/page.html page HEX)
 string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "${page}\n")
 
@@ -21,7 +25,7 @@ target_compile_definitions(offcut_core PUBLIC _GNU_SOURCE "OFFCUT_VERSION=\"${PR
 target_compile_options(offcut_core PRIVATE ${offcut_warnings})
 target_link_libraries(offcut_core PUBLIC PkgConfig::OFFCUT_LIBS PkgConfig::OFFCUT_MSGPACK Threads::Threads)
 if(NOT OFFCUT_STATIC)
-  set_source_files_properties(format/comgr_trial.c PROPERTIES COMPILE_DEFINITIONS OFFCUT_WITH_DLOPEN)
+  set_source_files_properties(format/amd/comgr_trial.c PROPERTIES COMPILE_DEFINITIONS OFFCUT_WITH_DLOPEN)
   target_link_libraries(offcut_core PUBLIC ${CMAKE_DL_LIBS})
 endif()
 add_subdirectory(cache)

@@ -4,7 +4,7 @@
 #include "check/coverage.h"
 #include "check/examine.h"
 #include "check/options.h"
-#include "check/render.h"
+#include "check/render/render.h"
 
 #include <stdlib.h>
 

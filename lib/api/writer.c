@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "check/options.h"
-#include "format/nvcreate.h"
+#include "format/nvidia/create.h"
 
 #include <stdlib.h>
 

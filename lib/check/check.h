@@ -11,7 +11,7 @@
 
 #include "check/figures.h"
 #include "check/rules.h"
-#include "format/comgr_probe.h"
+#include "format/amd/comgr_probe.h"
 #include "format/inventory.h"
 #include "target/target.h"
 

@@ -3,7 +3,7 @@
  */
 #include "check/code.h"
 #include "check/facts.h"
-#include "format/elf_index.h"
+#include "format/elf/index.h"
 
 #include <inttypes.h>
 

@@ -6,9 +6,9 @@
 #include "check/facts.h"
 #include "check/gaps.h"
 #include "check/groups.h"
-#include "format/bundle.h"
-#include "format/code_object.h"
-#include "format/elf.h"
+#include "format/amd/bundle.h"
+#include "format/amd/code_object.h"
+#include "format/elf/elf.h"
 #include "target/release.h"
 
 enum { ENTRY_FIELDS = 24, ZSTD_DRIVER = 550 };

@@ -4,7 +4,7 @@
 #include "check/code.h"
 #include "check/names.h"
 #include "check/unit_id.h"
-#include "format/registration.h"
+#include "format/elf/registration.h"
 
 #include <ctype.h>
 #include <inttypes.h>

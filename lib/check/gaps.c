@@ -1,7 +1,7 @@
 #include "check/gaps.h"
 
 #include "format/contents.h"
-#include "format/elf.h"
+#include "format/elf/elf.h"
 #include "format/listing.h"
 
 /* Adjacent containers of one section that are all placed or all not, and their images. */

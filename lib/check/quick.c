@@ -1,7 +1,7 @@
 #include "check/quick.h"
 
 #include "check/examine.h"
-#include "check/render.h"
+#include "check/render/render.h"
 
 enum { LONGEST_NAME = 300 };
 

@@ -13,7 +13,7 @@ if(NOT OFFCUT_LIBCLANG_INCLUDE OR NOT OFFCUT_LIBCLANG OR version LESS 62)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(offcut-extract "${PROJECT_SOURCE_DIR}/bin/offcut-extract.c" ${sources} ../runtime/proof.c)
 add_executable(Offcut::extract ALIAS offcut-extract)
 set_target_properties(offcut-extract PROPERTIES EXPORT_NAME extract INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,12 +1,12 @@
 #include "format/contents.h"
 
-#include "format/bundle.h"
-#include "format/ccob_trusted.h"
-#include "format/code_object.h"
-#include "format/cubin.h"
-#include "format/nvfatbin.h"
+#include "format/amd/bundle.h"
+#include "format/amd/ccob_trusted.h"
+#include "format/amd/code_object.h"
+#include "format/nvidia/cubin.h"
+#include "format/nvidia/fatbin.h"
+#include "format/nvidia/ptx_image.h"
 #include "format/offload_binary.h"
-#include "format/ptx_image.h"
 
 #include <stdlib.h>
 

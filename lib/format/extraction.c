@@ -4,7 +4,7 @@
 #include "format/extraction.h"
 
 #include "base/file.h"
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "format/fatbin.h"
 
-#include "format/code_object.h"
-#include "format/elf.h"
-#include "format/nvcreate.h"
+#include "format/amd/code_object.h"
+#include "format/elf/elf.h"
+#include "format/nvidia/create.h"
 #include "target/target.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef OFFCUT_FORMAT_FATBIN_H
 #define OFFCUT_FORMAT_FATBIN_H
 
-#include "format/bundle.h"
+#include "format/amd/bundle.h"
 
 struct offcut_fatbin_input {
     const char *name; /* for messages */

@@ -3,14 +3,14 @@
  * a magic. Only other sections are searched, to say what was left out. */
 #include "format/inventory.h"
 
+#include "format/amd/bundle.h"
 #include "format/archive.h"
-#include "format/bundle.h"
 #include "format/contents.h"
+#include "format/elf/wrappers.h"
+#include "format/embedded.h"
+#include "format/nvidia/ptx_image.h"
 #include "format/packed.h"
-#include "format/ptx_image.h"
-#include "format/strays.h"
 #include "format/units.h"
-#include "format/wrappers.h"
 
 #include <stdlib.h>
 

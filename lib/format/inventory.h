@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "format/ccob.h"
+#include "format/amd/ccob.h"
 
 enum offcut_file_kind {
     OFFCUT_FILE_UNKNOWN,

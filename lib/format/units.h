@@ -2,7 +2,7 @@
 #ifndef OFFCUT_FORMAT_UNITS_H
 #define OFFCUT_FORMAT_UNITS_H
 
-#include "format/elf.h"
+#include "format/elf/elf.h"
 #include "format/inventory.h"
 
 /* What tells one source file's image from another's, in all of its targets; empty if it has no such mark. */

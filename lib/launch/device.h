@@ -2,7 +2,7 @@
 #ifndef OFFCUT_LAUNCH_DEVICE_H
 #define OFFCUT_LAUNCH_DEVICE_H
 
-#include "format/part.h"
+#include "format/amd/part.h"
 #include "launch/recipe.h"
 #include "launch/step.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/scratch.h"
-#include "format/comgr_probe.h"
+#include "format/amd/comgr_probe.h"
 #include "launch/doctor_farm.h"
 #include "launch/launch.h"
 #include "launch/nvcc.h"

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "format/elf.h"
+#include "format/elf/elf.h"
 #include "launch/script.h"
 #include "launch/version_check.h"
 

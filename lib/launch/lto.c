@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "format/archive.h"
-#include "split/bitcode.h"
+#include "split/ir/bitcode.h"
 
 #include <ctype.h>
 

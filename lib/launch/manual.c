@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/scratch.h"
-#include "format/note.h"
-#include "format/part.h"
+#include "format/amd/note.h"
+#include "format/amd/part.h"
 #include "launch/recipe.h"
-#include "split/bitcode.h"
+#include "split/ir/bitcode.h"
 
 #include <stdlib.h>
 

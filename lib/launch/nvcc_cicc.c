@@ -1,7 +1,7 @@
 #include "launch/nvcc_cicc.h"
 
 #include "base/file.h"
-#include "split/cuda_lowered.h"
+#include "split/cuda/lowered.h"
 
 #define LOWERED_OPTION "--gen_device_file_name"
 

@@ -6,7 +6,7 @@
 #include "launch/nvcc_id.h"
 #include "launch/nvcc_tools.h"
 
-/* The memo's files. A part keeps only the first two. The second is a digest (split/cuda_lowered.h), and empty
+/* The memo's files. A part keeps only the first two. The second is a digest (split/cuda/lowered.h), and empty
  * unless the module is split. */
 enum { OFFCUT_CICC_OUTPUT, OFFCUT_CICC_LOWERED, OFFCUT_CICC_STUB, OFFCUT_CICC_ID, OFFCUT_CICC_LTO_OUTPUT };
 

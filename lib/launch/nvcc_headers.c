@@ -1,7 +1,7 @@
 #include "launch/nvcc_headers.h"
 
 #include "base/file.h"
-#include "split/cuda_lex.h"
+#include "split/cuda/lex.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
 #include "launch/nvcc_host.h"
 
 #include "base/file.h"
-#include "format/object.h"
+#include "format/elf/object.h"
 #include "launch/scan.h"
-#include "split/cuda_lex.h"
+#include "split/cuda/lex.h"
 
 #include <inttypes.h>
 

@@ -4,9 +4,9 @@
 #include "launch/nvcc_module.h"
 
 #include "launch/toolkit.h"
-#include "split/cuda_lowered.h"
-#include "split/ptx.h"
-#include "split/ptx_join.h"
+#include "ptx/join.h"
+#include "ptx/module.h"
+#include "split/cuda/lowered.h"
 
 #include <stdlib.h>
 

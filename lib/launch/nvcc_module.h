@@ -5,7 +5,7 @@
 #define OFFCUT_LAUNCH_NVCC_MODULE_H
 
 #include "launch/nvcc_cicc.h"
-#include "split/cuda_graph.h"
+#include "split/cuda/graph.h"
 
 /* Task priorities. Front ends make all the other work, and a host compile cannot be cut up. Parts rank by
  * their cost. ptxas comes after them, for it can use the tokens that nothing else wants. */

@@ -4,10 +4,10 @@
  * ptxas writes on two threads. */
 #include "launch/ptxas.h"
 
-#include "format/elf.h"
+#include "format/elf/elf.h"
 #include "launch/manifest.h"
 #include "launch/toolkit.h"
-#include "split/cuda_lex.h"
+#include "split/cuda/lex.h"
 
 #include <sched.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "launch/runtime.h"
 
 #include "base/file.h"
-#include "format/comgr_probe.h"
+#include "format/amd/comgr_probe.h"
 #include "launch/outer_cache.h"
 #include "target/arch.h"
 

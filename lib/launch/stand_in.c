@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "format/object.h"
+#include "format/elf/object.h"
 #include "launch/witness.h"
 
 #include <dirent.h>

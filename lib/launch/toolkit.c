@@ -1,6 +1,6 @@
 #include "launch/toolkit.h"
 
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 #include "launch/memo.h"
 
 #include <stdlib.h>

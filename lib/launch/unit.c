@@ -4,7 +4,7 @@
 #include "launch/unit.h"
 
 #include "base/file.h"
-#include "format/object.h"
+#include "format/elf/object.h"
 #include "launch/depfile.h"
 #include "launch/host.h"
 #include "launch/vendor.h"

@@ -2,8 +2,8 @@
 #include "launch/vendor.h"
 
 #include "base/file.h"
-#include "format/bundle.h"
-#include "format/note.h"
+#include "format/amd/bundle.h"
+#include "format/amd/note.h"
 #include "launch/runtime.h"
 #include "launch/warnings.h"
 #include "split/patch.h"

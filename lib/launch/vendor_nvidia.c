@@ -7,8 +7,8 @@
 #include "cache/record.h"
 #include "launch/ptxas.h"
 #include "launch/toolkit.h"
-#include "split/ir_nvptx.h"
-#include "split/ptx_join.h"
+#include "ptx/join.h"
+#include "split/ir/nvptx.h"
 
 #include <stdlib.h>
 

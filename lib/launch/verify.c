@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "check/compare.h"
 #include "check/examine.h"
-#include "check/render.h"
+#include "check/render/render.h"
 #include "check/unit_id.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "format/elf.h"
+#include "format/elf/elf.h"
 
 #include <ctype.h>
 

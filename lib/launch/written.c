@@ -1,7 +1,7 @@
 #include "launch/written.h"
 
-#include "format/elf.h"
-#include "format/nvfatbin.h"
+#include "format/elf/elf.h"
+#include "format/nvidia/fatbin.h"
 
 #include <sys/statvfs.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Nothing here uses what the writer computed. It asks what a loader or a linker would see in each file. */
 #include "repack/audit.h"
 
-#include "repack/edit.h"
+#include "repack/elf/edit.h"
 #include "repack/references.h"
 
 #include <stdlib.h>

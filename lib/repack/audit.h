@@ -2,7 +2,7 @@
 #ifndef OFFCUT_REPACK_AUDIT_H
 #define OFFCUT_REPACK_AUDIT_H
 
-#include "repack/holder.h"
+#include "repack/host_file.h"
 
 /* Checks all but the insides of the containers that were not held. For those, it sets `origin` in the slots
  * of `after`, by the wrappers where there are any. */

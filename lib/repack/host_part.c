@@ -1,8 +1,8 @@
 #include "repack/host_part.h"
 
-#include "format/bundle.h"
-#include "repack/drop.h"
-#include "repack/holder.h"
+#include "format/amd/bundle.h"
+#include "repack/elf/drop.h"
+#include "repack/host_file.h"
 
 static bool add_empty(bool is_hip, struct offcut_buf *out, struct offcut_error *err)
 {

@@ -2,7 +2,7 @@
 #ifndef OFFCUT_REPACK_MEMBERS_H
 #define OFFCUT_REPACK_MEMBERS_H
 
-#include "repack/rope.h"
+#include "repack/pieces.h"
 
 struct offcut_new_member {
     struct offcut_span old; /* in the archive */

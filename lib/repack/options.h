@@ -2,7 +2,7 @@
 #ifndef OFFCUT_REPACK_OPTIONS_H
 #define OFFCUT_REPACK_OPTIONS_H
 
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 #include "target/target.h"
 
 struct offcut_repack_options {

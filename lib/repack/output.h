@@ -4,7 +4,7 @@
 #define OFFCUT_REPACK_OUTPUT_H
 
 #include "base/file.h"
-#include "repack/rope.h"
+#include "repack/pieces.h"
 
 struct offcut_output {
     int fd;

@@ -2,8 +2,8 @@
  * held. Then the wrappers' pointers and the symbols in the section follow them. */
 #include "repack/rebuild.h"
 
-#include "format/bundle.h"
-#include "repack/drop.h"
+#include "format/amd/bundle.h"
+#include "repack/elf/drop.h"
 #include "repack/references.h"
 
 enum { MIN_ALIGNMENT = 8, POINTER_SIZE = 8 };

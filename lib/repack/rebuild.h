@@ -2,8 +2,8 @@
 #ifndef OFFCUT_REPACK_REBUILD_H
 #define OFFCUT_REPACK_REBUILD_H
 
-#include "repack/holder.h"
-#include "repack/segments.h"
+#include "repack/elf/segments.h"
+#include "repack/host_file.h"
 
 /* Fills the empty *out, which borrows from the holder, and sets each slot's new offset and size. */
 bool offcut_rebuild(struct offcut_holder *holder, struct offcut_rope *out, struct offcut_fit_losses *losses,

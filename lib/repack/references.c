@@ -9,8 +9,8 @@
  * with fixed addresses, are searched. A chance match only keeps a container as it is. */
 #include "repack/references.h"
 
-#include "format/wrappers.h"
-#include "repack/edit.h"
+#include "format/elf/wrappers.h"
+#include "repack/elf/edit.h"
 
 #include <stdlib.h>
 

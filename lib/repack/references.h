@@ -2,7 +2,7 @@
 #ifndef OFFCUT_REPACK_REFERENCES_H
 #define OFFCUT_REPACK_REFERENCES_H
 
-#include "repack/holder.h"
+#include "repack/host_file.h"
 
 /* Fills holder->links. Needs the sites, but not yet their slots. */
 bool offcut_references_find_wrappers(struct offcut_holder *holder, struct offcut_error *err);

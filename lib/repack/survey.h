@@ -3,8 +3,8 @@
 #define OFFCUT_REPACK_SURVEY_H
 
 #include "base/file.h"
-#include "repack/holder.h"
-#include "repack/rope.h"
+#include "repack/host_file.h"
+#include "repack/pieces.h"
 
 /* The file's holders: itself, or all members of an archive. */
 struct offcut_survey {

@@ -1,10 +1,10 @@
 #include "repack/warn.h"
 
+#include "format/amd/bundle.h"
 #include "format/archive.h"
-#include "format/bundle.h"
 #include "format/contents.h"
+#include "format/embedded.h"
 #include "format/packed.h"
-#include "format/strays.h"
 #include "repack/output.h"
 
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 #define OFFCUT_REPACK_WARN_H
 
 #include "base/file.h"
-#include "repack/holder.h"
-#include "repack/segments.h"
+#include "repack/elf/segments.h"
+#include "repack/host_file.h"
 
 /* Adds a line for each kind of device code in the holder that will not be examined. */
 void offcut_warn_unexamined(const struct offcut_holder *holder, const struct offcut_view *view,

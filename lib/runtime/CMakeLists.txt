@@ -12,7 +12,7 @@ function(offcut_runtime_part target)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c memory/*.c)
 add_library(offcut-rt SHARED ${sources} ../base/buf.c ../base/error.c)
 add_library(Offcut::rt ALIAS offcut-rt)
 offcut_runtime_part(offcut-rt)

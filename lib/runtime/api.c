@@ -1,8 +1,8 @@
 /* The exported functions, but for those of guard.c. Generated code calls them in the middle of users'
  * functions, so they keep errno and the floating-point flags, and are no cancellation points. */
 #include "runtime/arithmetic.h"
-#include "runtime/buffers.h"
 #include "runtime/kernel.h"
+#include "runtime/memory/buffers.h"
 #include "runtime/on_device.h"
 #include "runtime/on_host.h"
 #include "runtime/schedule.h"

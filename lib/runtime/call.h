@@ -3,7 +3,7 @@
 #define OFFCUT_RUNTIME_CALL_H
 
 #include "base/error.h"
-#include "runtime/region.h"
+#include "runtime/memory/region.h"
 
 /* An argument, and the memory that the loop reaches through it. */
 struct offcut_operand {

@@ -2,8 +2,8 @@
 #ifndef OFFCUT_RUNTIME_DEVICE_H
 #define OFFCUT_RUNTIME_DEVICE_H
 
+#include "runtime/memory/shadow.h"
 #include "runtime/plugin.h"
-#include "runtime/shadow.h"
 #include "runtime/state.h"
 
 /* Device memory that stands for the host's from `origin` on. */

@@ -5,8 +5,8 @@
  * there, with an entry in the journal. Any other gets memory for this launch alone. */
 #include "runtime/on_device.h"
 
-#include "runtime/buffers.h"
 #include "runtime/kernel.h"
+#include "runtime/memory/buffers.h"
 #include "runtime/reduce.h"
 #include "runtime/schedule.h"
 #include "runtime/trace.h"

@@ -4,7 +4,7 @@
  * so that a run can be repeated. */
 #include "runtime/on_host.h"
 
-#include "runtime/buffers.h"
+#include "runtime/memory/buffers.h"
 #include "runtime/reduce.h"
 #include "runtime/schedule.h"
 #include "runtime/trace.h"

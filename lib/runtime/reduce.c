@@ -1,6 +1,6 @@
 #include "runtime/reduce.h"
 
-#include "runtime/extents.h"
+#include "runtime/memory/extents.h"
 
 #include <string.h>
 

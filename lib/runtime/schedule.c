@@ -7,8 +7,8 @@
 #include "runtime/schedule.h"
 
 #include "runtime/arithmetic.h"
-#include "runtime/buffers.h"
 #include "runtime/kernel.h"
+#include "runtime/memory/buffers.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "split/folder.h"
 
 #include "base/file.h"
-#include "split/bitcode.h"
-#include "split/ptx_join.h"
+#include "ptx/join.h"
+#include "split/ir/bitcode.h"
 
 #include <dirent.h>
 #include <fnmatch.h>

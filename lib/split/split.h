@@ -3,8 +3,8 @@
 #define OFFCUT_SPLIT_SPLIT_H
 
 #include "split/bottleneck.h"
-#include "split/ir_write.h"
-#include "split/ptx_split.h"
+#include "split/ir/write.h"
+#include "split/ptx.h"
 
 #define OFFCUT_MAX_PARTS 100000
 

@@ -1,5 +1,5 @@
 /* Budget files, and the forms of kernels' names. */
-#include "check/budget.h"
+#include "check/budget/budget.h"
 #include "check/examine.h"
 #include "check/names.h"
 

@@ -1,5 +1,5 @@
 /* Offload bundles, plain and compressed. Whatever can be read must be written and read back the same. */
-#include "format/bundle.h"
+#include "format/amd/bundle.h"
 
 #include "fuzz.h"
 

@@ -1,10 +1,10 @@
 /* The checker, from a file's bytes to each form of output: AMD metadata and descriptors, .nv.info, and PTX.
  */
-#include "check/budget.h"
+#include "check/budget/budget.h"
 #include "check/compare.h"
 #include "check/coverage.h"
 #include "check/examine.h"
-#include "check/render.h"
+#include "check/render/render.h"
 
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* Device code: AMD code objects with their metadata, cubins and PTX. */
-#include "format/code_object.h"
-#include "format/cubin.h"
-#include "format/ptx_image.h"
+#include "format/amd/code_object.h"
+#include "format/nvidia/cubin.h"
+#include "format/nvidia/ptx_image.h"
 
 #include "fuzz.h"
 

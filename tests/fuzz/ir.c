@@ -1,5 +1,5 @@
 /* LLVM IR: the index, the graph, the partition and the writer. The input's size picks the options. */
-#include "split/ir_nvptx.h"
+#include "split/ir/nvptx.h"
 #include "split/split.h"
 
 #include "fuzz.h"

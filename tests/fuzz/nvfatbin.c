@@ -1,5 +1,5 @@
 /* NVIDIA fat binaries. Whatever can be read must come back unchanged from each codec. */
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* PTX: a module is split and joined again; the pieces between form feeds are joined as they are. */
+#include "split/ptx.h"
+#include "ptx/join.h"
 #include "split/bottleneck.h"
-#include "split/ptx_join.h"
-#include "split/ptx_split.h"
 
 #include "fuzz.h"
 

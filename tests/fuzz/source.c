@@ -1,7 +1,7 @@
 /* Source text: preprocessed CUDA from its index to its parts, the scan for headers, and dependency files. */
 #include "launch/depfile.h"
 #include "launch/scan.h"
-#include "split/cuda_graph.h"
+#include "split/cuda/graph.h"
 
 #include "fuzz.h"
 

@@ -5,8 +5,8 @@
  *
  * A failure exits with its enum offcut_code. */
 #include "base/file.h"
-#include "format/note.h"
-#include "format/object.h"
+#include "format/amd/note.h"
+#include "format/elf/object.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * constructors register, one item a line. With FATBIN, also saves the fat binary that its first wrapper
  * points to. */
 #include "base/file.h"
-#include "format/bundle.h"
+#include "format/amd/bundle.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* nv-recompress MODE lz4|zstd IN OUT: runs offcut_nvfatbin_recompress() on a file. */
 #include "base/file.h"
-#include "format/nvfatbin.h"
+#include "format/nvidia/fatbin.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* usage: ptx-join OUTLINE PART...
  * Joins guarded nvcc parts to standard output. If they disagree, prints their groups instead. */
 #include "base/file.h"
-#include "split/ptx_join.h"
+#include "ptx/join.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * do, it keeps the first registration of a host address, and looks its name up in the fat binary that it was
  * registered with. For each launch, and each variable that is inspected, it prints the calling unit, the
  * feature, and the unit numbers that it finds in the kernel's code or the variable's contents. */
-#include "format/elf_index.h"
+#include "format/elf/index.h"
 #include "format/inventory.h"
 
 #include <dlfcn.h>

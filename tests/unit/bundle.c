@@ -1,4 +1,4 @@
-#include "format/bundle.h"
+#include "format/amd/bundle.h"
 
 #include "format/fatbin.h"
 #include "format/inventory.h"

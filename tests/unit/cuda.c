@@ -1,7 +1,7 @@
 /* The CUDA source index, the cost model and the texts of parts. */
-#include "split/cuda_friends.h"
-#include "split/cuda_graph.h"
-#include "split/cuda_lowered.h"
+#include "split/cuda/friends.h"
+#include "split/cuda/graph.h"
+#include "split/cuda/lowered.h"
 
 #include "samples.h"
 

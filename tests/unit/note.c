@@ -1,4 +1,4 @@
-#include "format/note.h"
+#include "format/amd/note.h"
 
 #include "samples.h"
 

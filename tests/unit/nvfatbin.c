@@ -1,5 +1,5 @@
-#include "format/nvcreate.h"
-#include "format/ptx_image.h"
+#include "format/nvidia/create.h"
+#include "format/nvidia/ptx_image.h"
 
 #include "samples.h"
 

@@ -1,4 +1,4 @@
-#include "format/object.h"
+#include "format/elf/object.h"
 
 #include "samples.h"
 

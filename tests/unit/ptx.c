@@ -1,5 +1,5 @@
-#include "split/ptx_join.h"
-#include "split/ptx_split.h"
+#include "split/ptx.h"
+#include "ptx/join.h"
 
 #include "samples.h"
 

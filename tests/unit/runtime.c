@@ -1,8 +1,8 @@
 /* The runtime's arithmetic of ranges, sets and reductions, against maps of single bytes; and its choice of a
  * place, against a made-up clock. */
+#include "runtime/memory/region.h"
 #include "runtime/pace.h"
 #include "runtime/reduce.h"
-#include "runtime/region.h"
 
 #include <limits.h>
 #include <math.h>

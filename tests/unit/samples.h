@@ -2,7 +2,7 @@
 #ifndef OFFCUT_TESTS_SAMPLES_H
 #define OFFCUT_TESTS_SAMPLES_H
 
-#include "format/metadata.h"
+#include "format/amd/metadata.h"
 
 #include "base/buf.h"
 #include "base/file.h"

@@ -1,8 +1,8 @@
 #include "split/split.h"
 
 #include "samples.h"
-#include "split/ir_emit.h"
-#include "split/ir_text.h"
+#include "split/ir/emit.h"
+#include "split/ir/text.h"
 
 static const char module[] =
     "target triple = \"amdgcn-amd-amdhsa\"\n"

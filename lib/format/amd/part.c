@@ -1,0 +1,77 @@
+#include "format/amd/part.h"
+
+#include "format/elf/elf.h"
+
+/* Deleting the symbol would renumber the others. It becomes instead a second, undefined mention of another
+ * global of the same object, which the linker folds into the first. A part with no other global keeps it:
+ * only the module's own part can be such, so it clashes with nothing. */
+static void drop_empty_unit_id(const struct offcut_elf *elf, size_t table, char *object)
+{
+    const struct offcut_section *section = &elf->sections[table];
+    Elf_Data *symbols = offcut_elf_data(elf, table);
+    size_t stray = 0, twin = 0;
+    GElf_Sym symbol;
+    for (size_t i = section->header.sh_info; symbols && gelf_getsym(symbols, (int)i, &symbol); i++) {
+        const char *name = elf_strptr(elf->handle, section->header.sh_link, symbol.st_name);
+        if (name && strcmp(name, "__hip_cuid_") == 0 && !stray)
+            stray = i;
+        else if (name && symbol.st_shndx != SHN_UNDEF)
+            twin = i;
+    }
+    if (!stray || !twin || !gelf_getsym(symbols, (int)twin, &symbol))
+        return;
+    char *record = object + section->header.sh_offset + stray * sizeof(Elf64_Sym);
+    memset(record, 0, sizeof(Elf64_Sym));
+    OFFCUT_ELF_STORE(record, Elf64_Sym, st_name, symbol.st_name);
+    OFFCUT_ELF_STORE(record, Elf64_Sym, st_info, (unsigned)ELF64_ST_INFO(STB_WEAK, STT_NOTYPE));
+}
+
+static void collect_links(const struct offcut_elf *elf, size_t table, struct offcut_part_links *links)
+{
+    const GElf_Shdr *header = &elf->sections[table].header;
+    Elf_Data *symbols = offcut_elf_data(elf, table);
+    GElf_Sym symbol;
+    for (size_t i = header->sh_info; symbols && gelf_getsym(symbols, (int)i, &symbol); i++) {
+        const char *name = elf_strptr(elf->handle, header->sh_link, symbol.st_name);
+        if (name && symbol.st_shndx == SHN_UNDEF)
+            offcut_set_add(&links->undefined, offcut_span_of(name));
+        else if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            offcut_set_add(&links->functions, offcut_span_of(name));
+    }
+}
+
+bool offcut_part_prepare(char *object, size_t size, struct offcut_part_links *links, struct offcut_error *err)
+{
+    struct offcut_elf elf = { 0 };
+    struct offcut_span bytes = { object, size };
+    bool is_elf = offcut_elf_detect(bytes), ok = !is_elf || offcut_elf_open(bytes, &elf, err);
+    if (ok && !(is_elf && elf.header.e_machine == EM_AMDGPU && elf.header.e_type == ET_REL))
+        ok = offcut_fail(err, OFFCUT_EFORMAT, "not a compiled part (a relocatable AMD GPU object)");
+    if (ok && elf.header.e_ident[EI_ABIVERSION] == 0)
+        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "parts of code object version 2 cannot be joined");
+    for (size_t i = 0; ok && i < elf.section_count; i++) {
+        if (elf.sections[i].header.sh_type == SHT_SYMTAB) {
+            collect_links(&elf, i, links);
+            drop_empty_unit_id(&elf, i, object);
+        }
+    }
+    offcut_elf_close(&elf);
+    return ok;
+}
+
+bool offcut_part_links_check(const struct offcut_part_links *links, struct offcut_error *err)
+{
+    const struct offcut_strv *wanted = &links->undefined.list;
+    for (size_t i = 0; i < wanted->count; i++)
+        if (offcut_set_has(&links->functions, offcut_span_of(wanted->items[i])))
+            return offcut_fail(err, OFFCUT_ETOOL,
+                               "one part calls %s in another, so its registers would be wrong",
+                               wanted->items[i]);
+    return offcut_strv_ok(wanted, err) && offcut_strv_ok(&links->functions.list, err);
+}
+
+void offcut_part_links_free(struct offcut_part_links *links)
+{
+    offcut_set_free(&links->functions);
+    offcut_set_free(&links->undefined);
+}
