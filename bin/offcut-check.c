@@ -1,6 +1,6 @@
 /* offcut-check: says whether device code will load and run well. */
-#include "cli.h"
-#include "demangle.h"
+#include "common/cli.h"
+#include "common/demangle.h"
 
 #include "base/file.h"
 #include "check/budget/budget.h"
@@ -18,7 +18,7 @@
 
 #define TOOL "offcut-check"
 
-enum output { OUTPUT_SARIF, OUTPUT_HTML, OUTPUT_BUDGET, OUTPUT_COUNT };
+enum check_output { OUTPUT_SARIF, OUTPUT_HTML, OUTPUT_BUDGET, OUTPUT_COUNT };
 
 enum {
     OPTION_OUTPUT = 256,                          /* and one for each further output */
@@ -43,7 +43,7 @@ static const struct {
     [OUTPUT_BUDGET] = { "--write-budget", offcut_budget_write },
 };
 
-struct call {
+struct check_request {
     struct offcut_check_options options;
     struct offcut_strv references;
     const char *budget, *outputs[OUTPUT_COUNT];
@@ -92,33 +92,33 @@ static int list_checks(void)
     return CLI_OK;
 }
 
-static bool read_value(int option, const char *name, struct call *call, struct offcut_error *err)
+static bool read_value(int option, const char *name, struct check_request *request, struct offcut_error *err)
 {
-    struct offcut_check_options *options = &call->options;
+    struct offcut_check_options *options = &request->options;
     switch (option) {
     case OPTION_SHARED:
         return offcut_check_option(options, name, optarg, err);
     case OPTION_AGAINST:
         options->fingerprints = true;
-        offcut_strv_add(&call->references, optarg);
-        return offcut_strv_ok(&call->references, err);
+        offcut_strv_add(&request->references, optarg);
+        return offcut_strv_ok(&request->references, err);
     case OPTION_EXCLUDE:
         offcut_strv_add(&options->excluded, optarg);
         return *optarg ? offcut_strv_ok(&options->excluded, err)
                        : offcut_fail(err, OFFCUT_EUSAGE, "--exclude needs a text");
     case OPTION_BUDGET:
-        if (call->budget)
+        if (request->budget)
             return offcut_fail(err, OFFCUT_EUSAGE, "--budget is given twice");
-        call->budget = optarg;
+        request->budget = optarg;
         return true;
     default:
-        call->outputs[option - OPTION_OUTPUT] = optarg;
+        request->outputs[option - OPTION_OUTPUT] = optarg;
         return true;
     }
 }
 
 /* False if the command is to end with *status. */
-static bool read_options(int argc, char **argv, struct call *call, int *status)
+static bool read_options(int argc, char **argv, struct check_request *request, int *status)
 {
     static const struct option options[] = {
         { "arch", required_argument, NULL, OPTION_SHARED },
@@ -153,16 +153,16 @@ static bool read_options(int argc, char **argv, struct call *call, int *status)
         else if (option == OPTION_LIST)
             *status = list_checks();
         else if (option == OPTION_JSON)
-            call->json = true;
+            request->json = true;
         else if (option == OPTION_RESOURCES)
-            call->style.resources = true;
+            request->style.resources = true;
         else if (option == OPTION_ALL)
-            call->style.all = true;
+            request->style.all = true;
         else if (option == OPTION_TOGETHER)
-            call->together = true;
+            request->together = true;
         else if (option < OPTION_OUTPUT)
             *status = cli_bad_option(TOOL, option, argv);
-        else if (!read_value(option, options[index].name, call, &err))
+        else if (!read_value(option, options[index].name, request, &err))
             *status = cli_bad_call(TOOL, "%s", err.text);
     }
     return *status < 0;
@@ -185,14 +185,14 @@ static bool holds_code(const char *path)
     return holds;
 }
 
-static int check_outputs(const struct call *call)
+static int check_outputs(const struct check_request *request)
 {
-    int printed = call->json;
+    int printed = request->json;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
-        printed += is_printed(call->outputs[i]);
-        if (call->outputs[i] && holds_code(call->outputs[i]))
+        printed += is_printed(request->outputs[i]);
+        if (request->outputs[i] && holds_code(request->outputs[i]))
             return cli_bad_call(TOOL, "%s takes the file to write, and %s holds code", outputs[i].option,
-                                call->outputs[i]);
+                                request->outputs[i]);
     }
     return printed > 1 ? cli_bad_call(TOOL, "only one output can be printed") : CLI_OK;
 }
@@ -234,7 +234,7 @@ static bool emit(const char *path, struct offcut_buf *text, struct offcut_error 
     return ok;
 }
 
-static int conclude(const struct call *call, const struct offcut_check *check)
+static int conclude(const struct check_request *request, const struct offcut_check *check)
 {
     struct offcut_buf text = { 0 };
     struct offcut_error err;
@@ -242,17 +242,18 @@ static int conclude(const struct call *call, const struct offcut_check *check)
     int status = is_unreadable ? CLI_BAD_CALL : offcut_check_summary(check).is_success ? CLI_OK : CLI_FAILED;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         /* A budget of what little could be read would replace a good one. */
-        if (!call->outputs[i] || (i == OUTPUT_BUDGET && (is_unreadable || check->tally[OFFCUT_RULE_DAMAGED])))
+        if (!request->outputs[i] ||
+            (i == OUTPUT_BUDGET && (is_unreadable || check->tally[OFFCUT_RULE_DAMAGED])))
             continue;
         outputs[i].render(check, &text);
-        has_printed |= is_printed(call->outputs[i]);
-        if (!emit(call->outputs[i], &text, &err))
+        has_printed |= is_printed(request->outputs[i]);
+        if (!emit(request->outputs[i], &text, &err))
             status = cli_error(TOOL, &err, status ? status : CLI_FAILED);
     }
-    if (call->json)
+    if (request->json)
         offcut_render_json(check, &text);
     else if (!has_printed)
-        offcut_render_text(check, call->style, &text);
+        offcut_render_text(check, request->style, &text);
     if (!emit("-", &text, &err))
         status = cli_error(TOOL, &err, status ? status : CLI_FAILED);
     (void)fflush(stdout);
@@ -263,23 +264,24 @@ static int conclude(const struct call *call, const struct offcut_check *check)
     return status;
 }
 
-static int check_files(const struct call *call, const struct offcut_budget *budget, char *const paths[])
+static int check_files(const struct check_request *request, const struct offcut_budget *budget,
+                       char *const paths[])
 {
-    struct offcut_check check = { .options = &call->options };
+    struct offcut_check check = { .options = &request->options };
     struct demangled names = { 0 };
     struct offcut_error err;
-    if (call->together)
+    if (request->together)
         offcut_examine_together(&check, paths);
-    for (; !call->together && *paths; paths++)
+    for (; !request->together && *paths; paths++)
         offcut_examine_path(&check, *paths);
     offcut_check_coverage(&check);
     offcut_check_evenness(&check);
-    if (call->references.count)
-        compare(&check, &call->references);
-    if (demangle_check(&check, &names) && call->budget)
+    if (request->references.count)
+        compare(&check, &request->references);
+    if (demangle_check(&check, &names) && request->budget)
         offcut_budget_apply(budget, &check);
     int status = offcut_check_ok(&check, &err)
-                     ? conclude(call, &check)
+                     ? conclude(request, &check)
                      : cli_error(TOOL, &err, err.code == OFFCUT_ENOMEM ? CLI_FAILED : CLI_BAD_CALL);
     demangled_free(&names);
     offcut_check_free(&check);
@@ -288,23 +290,24 @@ static int check_files(const struct call *call, const struct offcut_budget *budg
 
 static int run(int argc, char **argv)
 {
-    struct call call = { .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .probe_comgr = offcut_comgr_probe },
-                         .style.colour = wants_colour() };
+    struct check_request request = { .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE,
+                                                  .probe_comgr = offcut_comgr_probe },
+                                     .style.colour = wants_colour() };
     struct offcut_budget budget = { 0 };
     struct offcut_error err;
     int status;
-    if (read_options(argc, argv, &call, &status) && (status = check_outputs(&call)) == CLI_OK) {
+    if (read_options(argc, argv, &request, &status) && (status = check_outputs(&request)) == CLI_OK) {
         if (optind >= argc)
             status = cli_bad_call(TOOL, "name at least one file or folder");
-        else if (call.budget && !read_budget(call.budget, &budget, &err))
+        else if (request.budget && !read_budget(request.budget, &budget, &err))
             status = cli_error(TOOL, &err, CLI_BAD_CALL);
         else
-            status = check_files(&call, &budget, argv + optind);
+            status = check_files(&request, &budget, argv + optind);
     }
     offcut_budget_free(&budget);
-    offcut_targets_free(&call.options.gpus);
-    offcut_strv_free(&call.options.excluded);
-    offcut_strv_free(&call.references);
+    offcut_targets_free(&request.options.gpus);
+    offcut_strv_free(&request.options.excluded);
+    offcut_strv_free(&request.references);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /* offcut-extract: turns the loops of a C file into kernels. */
-#include "cli.h"
+#include "common/cli.h"
 
 #include "base/file.h"
 #include "extract/emit/adaptor.h"
@@ -66,7 +66,7 @@ static int extract(struct offcut_extract_options *options, bool quiet)
 }
 
 /* libclang cannot recover when a huge expression overflows its stack, so a child does the work. */
-static int extract_apart(struct offcut_extract_options *options, bool quiet)
+static int extract_in_child(struct offcut_extract_options *options, bool quiet)
 {
     pid_t child = fork();
     int status = 0;
@@ -139,7 +139,7 @@ static int run(int argc, char **argv)
     for (size_t i = 0; !targets_named && i < OFFCUT_ADAPTOR_COUNT; i++)
         options.targets |= offcut_adaptors[i].bit;
     (void)signal(SIGCHLD, SIG_DFL); /* If it is ignored, the child's status is lost. */
-    return extract_apart(&options, quiet);
+    return extract_in_child(&options, quiet);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /* offcut-split: cuts a device module into parts, compiles a part, or joins compiled parts. */
-#include "cli.h"
+#include "common/cli.h"
 
 #include "base/args.h"
 #include "launch/manual.h"
@@ -28,7 +28,7 @@ static const char help[] =
     "  --linker PROGRAM     default: ld.lld\n"
     "  --help, --version, @FILE\n";
 
-struct request {
+struct split_request {
     const char *output, *disassembler, *linker;
     uint64_t parts;
     bool json, compile, join;
@@ -66,7 +66,7 @@ static void note_bottleneck(const char *module, const json_t *bottleneck)
     (void)fprintf(stderr, "  %-9s%s\n", "remedy:", text_of(bottleneck, "advice"));
 }
 
-static int split(const struct request *request)
+static int split(const struct split_request *request)
 {
     if (request->operands.count != 1)
         return cli_bad_call(TOOL, "name exactly one module");
@@ -89,7 +89,7 @@ static int split(const struct request *request)
     return CLI_OK;
 }
 
-static int compile(const struct request *request)
+static int compile(const struct split_request *request)
 {
     if (request->operands.count < 2)
         return cli_bad_call(TOOL, "--compile needs a part, then '--' and a compiler with its options");
@@ -106,7 +106,7 @@ static int compile(const struct request *request)
     return ok ? CLI_OK : fail(&err);
 }
 
-static int join(const struct request *request)
+static int join(const struct split_request *request)
 {
     struct offcut_error err;
     if (request->operands.count == 0)
@@ -118,7 +118,7 @@ static int join(const struct request *request)
                                                                                          : fail(&err);
 }
 
-static int dispatch(struct request *request, char *const operands[])
+static int dispatch(struct split_request *request, char *const operands[])
 {
     if (!request->output || !*request->output)
         return cli_bad_call(TOOL, "name the output with -o");
@@ -151,7 +151,7 @@ static int run(int argc, char **argv)
         { "help", no_argument, NULL, 'h' },
         { NULL, 0, NULL, 0 },
     };
-    struct request request = { 0 };
+    struct split_request request = { 0 };
     for (int option; (option = getopt_long(argc, argv, ":n:o:h", options, NULL)) != -1;) {
         switch (option) {
         case 'n':

@@ -1,6 +1,6 @@
-#include "maintain.h"
+#include "commands.h"
 
-#include "cli.h"
+#include "common/cli.h"
 #include "doctor.h"
 #include "show_config.h"
 
@@ -131,7 +131,7 @@ static int serve_part(struct offcut_store *store)
     return ok ? CLI_OK : cli_error(TOOL, &err, err.code == OFFCUT_EFORMAT ? CLI_BAD_CALL : CLI_FAILED);
 }
 
-int maintain_main(int argc, char **argv)
+int run_command(int argc, char **argv)
 {
     enum { STATS = 256, CLEAR, DOCTOR, SHOW_CONFIG, SERVE_PART, JSON, VERSION };
     static const struct option options[] = {

@@ -31,7 +31,7 @@ enum {
     OPTION_STRIP_DEBUG,
 };
 
-struct request {
+struct repack_request {
     struct offcut_repack_options options;
     struct offcut_compression compression;
     struct offcut_targets targets;
@@ -79,7 +79,7 @@ static void show_progress(void *context, const char *stage, uint64_t done, uint6
     *(bool *)context = true;
 }
 
-static int set_jobs(const char *name, const char *text, struct request *request)
+static int set_jobs(const char *name, const char *text, struct repack_request *request)
 {
     uint64_t jobs;
     if (!offcut_args_number(text, 1, MAX_JOBS, &jobs))
@@ -88,7 +88,7 @@ static int set_jobs(const char *name, const char *text, struct request *request)
     return GO_ON;
 }
 
-static int take_option(int option, char **argv, struct request *request)
+static int take_option(int option, char **argv, struct repack_request *request)
 {
     struct offcut_repack_options *options = &request->options;
     struct offcut_error err;
@@ -134,7 +134,7 @@ static int take_option(int option, char **argv, struct request *request)
     }
 }
 
-static const char *wrong_operands(const struct request *request, int count)
+static const char *wrong_operands(const struct repack_request *request, int count)
 {
     if (request->in_place && (request->output || request->per_arch))
         return "--in-place takes neither -o nor --per-arch";
@@ -147,7 +147,7 @@ static const char *wrong_operands(const struct request *request, int count)
     return count == 1 ? NULL : "repack takes one file";
 }
 
-static int parse(int argc, char **argv, struct request *request)
+static int parse(int argc, char **argv, struct repack_request *request)
 {
     static const struct option known[] = {
         { "allow-missing", no_argument, NULL, OPTION_ALLOW_MISSING },
@@ -180,7 +180,7 @@ static int parse(int argc, char **argv, struct request *request)
     request->comgr = offcut_comgr_probe(NULL);
     if (!options->compression && !options->target_count && !options->strip_debug && !request->per_arch) {
         options->compression = &request->compression;
-        options->plain_bundles = bundle_distrusts(&request->comgr);
+        options->plain_bundles = bundle_comgr_is_unsafe(&request->comgr);
     }
     const char *jobs = getenv("OFFCUT_JOBS");
     return options->jobs || !jobs || !*jobs ? GO_ON : set_jobs("OFFCUT_JOBS", jobs, request);
@@ -206,7 +206,7 @@ static void add_need(enum offcut_vendor vendor, struct offcut_need need, struct 
 }
 
 /* The checker is asked, so that the two tools cannot disagree. */
-static void report_needs(const struct offcut_product *product, const struct request *request)
+static void report_needs(const struct offcut_product *product, const struct repack_request *request)
 {
     const char *path = offcut_buf_text(&product->path);
     unsigned traits = product->result.traits;
@@ -235,7 +235,7 @@ static void report_needs(const struct offcut_product *product, const struct requ
     offcut_buf_free(&text);
 }
 
-static void report(const struct offcut_product *product, const struct request *request)
+static void report(const struct offcut_product *product, const struct repack_request *request)
 {
     const struct offcut_repack_result *result = &product->result;
     const char *path = offcut_buf_text(&product->path);
@@ -261,7 +261,7 @@ static int fail(const struct offcut_error *err)
     return bad_call ? CLI_BAD_CALL : CLI_FAILED;
 }
 
-static int run(const char *input, const char *output, const struct request *request)
+static int run(const char *input, const char *output, const struct repack_request *request)
 {
     struct offcut_repack_options options = request->options;
     bool bar_shown = false;
@@ -283,7 +283,7 @@ static int run(const char *input, const char *output, const struct request *requ
 }
 
 /* A file that is refused does not stop the others, so that one run names them all. */
-static int run_in_place(char *const paths[], const struct request *request)
+static int run_in_place(char *const paths[], const struct repack_request *request)
 {
     struct offcut_tree tree = { 0 };
     struct offcut_error err;
@@ -306,8 +306,8 @@ static int run_in_place(char *const paths[], const struct request *request)
 
 int bundle_repack(int argc, char **argv)
 {
-    struct request request = { .options.limit = OFFCUT_DEFAULT_MAX_SIZE,
-                               .compression.mode = OFFCUT_COMPRESS_FAST };
+    struct repack_request request = { .options.limit = OFFCUT_DEFAULT_MAX_SIZE,
+                                      .compression.mode = OFFCUT_COMPRESS_FAST };
     int status = parse(argc, argv, &request);
     if (status == GO_ON)
         status = request.in_place ? run_in_place(argv + optind, &request)

@@ -26,7 +26,7 @@ enum {
 
 enum { MAX_ALIGNMENT = 1 << 24 };
 
-struct request {
+struct bundler_request {
     struct offcut_strv targets, inputs, outputs;
     const char *type;
     struct offcut_compression how; /* if `compress` is set */
@@ -50,7 +50,8 @@ static bool take_switch(const char *value, bool *out, struct offcut_error *err)
            offcut_fail(err, OFFCUT_EUSAGE, "'%s' is neither true nor false", value);
 }
 
-static bool take_option(int option, const char *value, struct request *request, struct offcut_error *err)
+static bool take_option(int option, const char *value, struct bundler_request *request,
+                        struct offcut_error *err)
 {
     bool *const switches[] = { &request->compress, &request->unbundle, &request->list,
                                &request->allow_missing, &request->verbose };
@@ -85,7 +86,7 @@ static bool take_option(int option, const char *value, struct request *request, 
     }
 }
 
-static bool check_request(struct request *request, struct offcut_error *err)
+static bool check_request(struct bundler_request *request, struct offcut_error *err)
 {
     if (!offcut_strv_ok(&request->targets, err) || !offcut_strv_ok(&request->inputs, err) ||
         !offcut_strv_ok(&request->outputs, err))
@@ -118,7 +119,7 @@ static bool normalise_ids(const struct offcut_strv *targets, struct offcut_strv 
     return ok && offcut_strv_ok(ids, err);
 }
 
-static bool pack(const struct request *request, const struct offcut_strv *ids,
+static bool pack(const struct bundler_request *request, const struct offcut_strv *ids,
                  const struct bundle_inputs *inputs, struct offcut_error *err)
 {
     const char *setting = getenv("COMPRESSED_BUNDLE_FORMAT_VERSION");
@@ -142,7 +143,7 @@ static bool pack(const struct request *request, const struct offcut_strv *ids,
     return ok;
 }
 
-static bool unpack(const struct request *request, const struct offcut_strv *ids,
+static bool unpack(const struct bundler_request *request, const struct offcut_strv *ids,
                    const struct offcut_fatbin_input *input, struct offcut_error *err)
 {
     if (!offcut_bundle_detect(input->bytes))
@@ -166,7 +167,7 @@ static bool unpack(const struct request *request, const struct offcut_strv *ids,
     return ok;
 }
 
-static int carry_out(struct request *request)
+static int carry_out(struct bundler_request *request)
 {
     struct offcut_strv ids = { 0 };
     struct bundle_inputs inputs = { 0 };
@@ -181,7 +182,7 @@ static int carry_out(struct request *request)
     return ok ? CLI_OK : bundle_error(&err);
 }
 
-static int parse_and_run(int argc, char **argv, struct request *request)
+static int parse_and_run(int argc, char **argv, struct bundler_request *request)
 {
     static const struct option options[] = {
         { "type", required_argument, NULL, OPTION_TYPE },
@@ -215,11 +216,11 @@ static int parse_and_run(int argc, char **argv, struct request *request)
     return carry_out(request);
 }
 
-int bundle_as_clang(int argc, char **argv)
+int bundle_with_clang_flags(int argc, char **argv)
 {
-    struct request request = { .how.mode = OFFCUT_COMPRESS_FAST,
-                               .alignment = 1,
-                               .max_size = OFFCUT_DEFAULT_MAX_SIZE };
+    struct bundler_request request = { .how.mode = OFFCUT_COMPRESS_FAST,
+                                       .alignment = 1,
+                                       .max_size = OFFCUT_DEFAULT_MAX_SIZE };
     int status = parse_and_run(argc, argv, &request);
     offcut_strv_free(&request.targets);
     offcut_strv_free(&request.inputs);

@@ -68,7 +68,7 @@ static int run(int argc, char **argv)
             return commands[i].run(argc - 1, argv + 1);
     if (strcmp(argv[1], "-h") == 0)
         return bundle_help();
-    return argv[1][0] == '-' ? bundle_as_clang(argc, argv)
+    return argv[1][0] == '-' ? bundle_with_clang_flags(argc, argv)
                              : cli_bad_call(BUNDLE_TOOL, "unknown command '%s'", argv[1]);
 }
 

@@ -8,7 +8,7 @@
 
 enum { OPTION_COMPRESS = BUNDLE_OWN_OPTIONS, OPTION_CODEC, OPTION_BUNDLE_VERSION };
 
-struct request {
+struct create_request {
     char *output;
     struct offcut_bundle_layout layout;
     const enum offcut_nvcodec *codec; /* NULL for auto */
@@ -16,13 +16,13 @@ struct request {
     bool names_mode;
 };
 
-static bool make_bundle(const struct request *request, const struct bundle_inputs *inputs,
+static bool make_bundle(const struct create_request *request, const struct bundle_inputs *inputs,
                         struct offcut_buf *out, struct offcut_error *err)
 {
     struct offcut_bundle_layout layout = request->layout;
     bool was_wanted = layout.how.mode != OFFCUT_COMPRESS_OFF;
     const struct offcut_comgr comgr = was_wanted ? offcut_comgr_probe(NULL) : (struct offcut_comgr){ 0 };
-    if (!request->names_mode && bundle_distrusts(&comgr))
+    if (!request->names_mode && bundle_comgr_is_unsafe(&comgr))
         layout.how.mode = OFFCUT_COMPRESS_OFF;
     bool ok = offcut_fatbin_create(inputs->items, inputs->count, &layout, request->max_size, out, err);
     if (ok && was_wanted)
@@ -30,8 +30,8 @@ static bool make_bundle(const struct request *request, const struct bundle_input
     return ok;
 }
 
-static bool make(const struct request *request, const struct bundle_inputs *inputs, struct offcut_buf *out,
-                 struct offcut_error *err)
+static bool make(const struct create_request *request, const struct bundle_inputs *inputs,
+                 struct offcut_buf *out, struct offcut_error *err)
 {
     for (size_t i = 0; i < inputs->count; i++)
         if (inputs->items[i].bytes.size == 0)
@@ -64,10 +64,10 @@ int bundle_create(int argc, char **argv)
         BUNDLE_COMMON_OPTIONS,
     };
     if (has_targets_flag(argc, argv))
-        return bundle_as_clang(argc, argv);
-    struct request request = { .layout = { .how.mode = OFFCUT_COMPRESS_FAST,
-                                           .alignment = OFFCUT_BUNDLE_ALIGNMENT },
-                               .max_size = OFFCUT_DEFAULT_MAX_SIZE };
+        return bundle_with_clang_flags(argc, argv);
+    struct create_request request = { .layout = { .how.mode = OFFCUT_COMPRESS_FAST,
+                                                  .alignment = OFFCUT_BUNDLE_ALIGNMENT },
+                                      .max_size = OFFCUT_DEFAULT_MAX_SIZE };
     struct offcut_error err;
     for (int option, status; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
         if (option == 'o') {

@@ -1,6 +1,6 @@
 #include "show_config.h"
 
-#include "cli.h"
+#include "common/cli.h"
 
 #include "base/nearest.h"
 #include "launch/outer_cache.h"
@@ -11,7 +11,7 @@
 #define TOOL "offcut"
 #define PREFIX "OFFCUT_"
 
-enum { MOST_SLIPS = 2 };
+enum { MAX_TYPOS = 2 };
 
 void print_warnings(const struct offcut_strv *warnings)
 {
@@ -29,7 +29,7 @@ int read_config(struct offcut_settings *out)
 }
 
 /* Other programs have OFFCUT_ variables too, so an unknown one is no error, and only a near miss is named. */
-static void warn_of_slip(const char *entry)
+static void warn_of_typo(const char *entry)
 {
     const char *name = entry + strlen(PREFIX);
     struct offcut_nearest nearest = { .typed = { name, strcspn(name, "=") } };
@@ -40,7 +40,7 @@ static void warn_of_slip(const char *entry)
             meant = view;
     }
     struct offcut_span variable = { entry, strcspn(entry, "=") };
-    if (nearest.distance <= MOST_SLIPS && !offcut_span_is(variable, meant.variable))
+    if (nearest.distance <= MAX_TYPOS && !offcut_span_is(variable, meant.variable))
         (void)fprintf(stderr, TOOL ": warning: %.*s is not a setting; the nearest is %s\n",
                       (int)variable.size, entry, meant.variable);
 }
@@ -81,7 +81,7 @@ int show_config(const struct offcut_settings *settings, bool as_json)
 {
     for (char **entry = environ; *entry; entry++) {
         if (offcut_starts(*entry, PREFIX))
-            warn_of_slip(*entry);
+            warn_of_typo(*entry);
     }
     if (as_json)
         return cli_print_json(TOOL, describe(settings));

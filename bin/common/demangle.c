@@ -1,7 +1,7 @@
 /* A mangled name refers back to its own parts, so 200 bytes can stand for terabytes, and the demangler cannot
  * be stopped. It therefore runs in a child process with a timer, which sends one text for each name. When the
  * child dies, a new one goes on with the name after. */
-#include "demangle.h"
+#include "common/demangle.h"
 
 #include "base/file.h"
 #include "check/names.h"

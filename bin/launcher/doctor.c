@@ -1,7 +1,7 @@
 /* Each trial gives a JSON object, which is printed as text at once, for the next may take seconds. */
 #include "doctor.h"
 
-#include "cli.h"
+#include "common/cli.h"
 
 #include "launch/doctor.h"
 #include "launch/doctor_farm.h"

@@ -2,7 +2,7 @@
 #ifndef OFFCUT_BIN_BUNDLE_H
 #define OFFCUT_BIN_BUNDLE_H
 
-#include "cli.h"
+#include "common/cli.h"
 
 #include "base/file.h"
 #include "format/amd/comgr_probe.h"
@@ -28,7 +28,7 @@ int bundle_list(int argc, char **argv);
 int bundle_extract(int argc, char **argv);
 int bundle_repack(int argc, char **argv);
 /* Takes the command line of clang-offload-bundler. */
-int bundle_as_clang(int argc, char **argv);
+int bundle_with_clang_flags(int argc, char **argv);
 
 int bundle_help(void);
 /* Handles what getopt_long() returned, if the command has no case for it. False if the command is to end with
@@ -43,7 +43,7 @@ int bundle_report(const char *path, const struct offcut_inventory *inventory);
 
 /* Whether a bundle is to stay plain unless the user names a mode. With no comgr at all it is for another
  * machine, of which nothing is known. */
-bool bundle_distrusts(const struct offcut_comgr *comgr);
+bool bundle_comgr_is_unsafe(const struct offcut_comgr *comgr);
 /* Says why the file's bundles are plain, or that they are at risk if they are compressed and comgr is faulty.
  */
 void bundle_warn_of_comgr(const char *path, const struct offcut_comgr *comgr, bool is_compressed);

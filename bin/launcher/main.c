@@ -1,6 +1,6 @@
 /* offcut: the compiler launcher. */
-#include "cli.h"
-#include "maintain.h"
+#include "commands.h"
+#include "common/cli.h"
 #include "show_config.h"
 
 #include "base/file.h"
@@ -128,7 +128,7 @@ static int preprocess_for_ccache(char *const argv[])
 /* The compiler's own @files are for it to read; only one that stands first is ours. */
 static int run_expanded(int argc, char **argv)
 {
-    return argc > 1 && argv[1][0] != '-' ? launch_compiler(argv + 1) : maintain_main(argc, argv);
+    return argc > 1 && argv[1][0] != '-' ? launch_compiler(argv + 1) : run_command(argc, argv);
 }
 
 static int stand_in(char **argv)

@@ -1,7 +1,7 @@
 /* The launcher's own options: --stats, --clear, --doctor, --show-config and --serve-part. */
-#ifndef OFFCUT_BIN_MAINTAIN_H
-#define OFFCUT_BIN_MAINTAIN_H
+#ifndef OFFCUT_BIN_COMMANDS_H
+#define OFFCUT_BIN_COMMANDS_H
 
-int maintain_main(int argc, char **argv);
+int run_command(int argc, char **argv);
 
 #endif

@@ -64,7 +64,7 @@ int bundle_report(const char *path, const struct offcut_inventory *inventory)
     return status;
 }
 
-bool bundle_distrusts(const struct offcut_comgr *comgr)
+bool bundle_comgr_is_unsafe(const struct offcut_comgr *comgr)
 {
     return comgr->verdict == OFFCUT_COMGR_FAULTY || comgr->verdict == OFFCUT_COMGR_UNPROVEN;
 }

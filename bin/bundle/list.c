@@ -1,6 +1,6 @@
 /* offcut-bundle list. */
 #include "bundle.h"
-#include "demangle.h"
+#include "common/demangle.h"
 
 #include "format/listing.h"
 
