@@ -5,12 +5,11 @@
 #   bats tests/cluster
 # shellcheck disable=SC2016  # The wrapper expands its own variables.
 
-BATS_TEST_DIRNAME=$BATS_TEST_DIRNAME/.. # where the helpers expect to be loaded from
-load common
-load format
-load launcher
-load cuda
-load farm
+load ../helpers/common
+load ../helpers/format
+load ../helpers/launcher
+load ../helpers/cuda
+load ../helpers/farm
 
 nodes_are_idle() {
   [[ $(sinfo -h -t idle -o %D 2>/dev/null) == 2 ]]

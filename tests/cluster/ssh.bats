@@ -4,11 +4,10 @@
 #
 #   bats tests/cluster/ssh.bats
 
-BATS_TEST_DIRNAME=$BATS_TEST_DIRNAME/.. # where the helpers expect to be loaded from
-load common
-load format
-load launcher
-load farm
+load ../helpers/common
+load ../helpers/format
+load ../helpers/launcher
+load ../helpers/farm
 
 setup() {
   farm_setup

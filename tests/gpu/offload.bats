@@ -1,10 +1,8 @@
 #!/usr/bin/env bats
-# Offloaded loops on a real GPU. tests/offload.bats builds the same programs without one, and runs them on PoCL.
-load ../common
-ROOT=${ROOT%/tests}
-BUILD=${OFFCUT_TEST_BUILD:-$ROOT/build}
-load ../package
-load ../runtime
+# Offloaded loops on a real GPU. tests/cmake/offload.bats builds the same programs without one, and runs them on PoCL.
+load ../helpers/common
+load ../helpers/package
+load ../helpers/runtime
 
 # run_on_gpu DEVICE DRIVER_FILE COMPILER
 run_on_gpu() {

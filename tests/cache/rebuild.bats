@@ -1,0 +1,214 @@
+#!/usr/bin/env bats
+# What makes a rebuild quick beyond the parts: the host's cached back end, and front ends that share processors.
+
+load ../helpers/common
+load ../helpers/format
+load ../helpers/launcher
+
+setup() {
+  launcher_setup
+  cp "$FIXTURES/host.hip" .
+  export OFFCUT_PARTS=1
+}
+
+# The unit's ID is fixed, for it would differ from the stock one.
+build() {
+  split -O2 -cuid=fixed -c host.hip "$@"
+}
+
+edit_kernel() {
+  sed -i -E "s/\*= [0-9]+/*= $((1002 + edits++))/" host.hip
+}
+
+# Prints all of a host object but its device code, and where its sections lie in the file.
+describe_host() {
+  "$NEWEST/llvm-objdump" --full-contents --reloc --syms - <"$1" |
+    awk '/^Contents of section/ { skip = /\.(hip_fatbin|strtab|symtab)/ } /^(SYMBOL|RELOC)/ { skip = 0 }
+      !skip && !/ \.hip_fatbin\t/'
+}
+
+# assert_stock_host CACHED ARG...: builds with that many hits. Host code and messages are the stock compiler's.
+assert_stock_host() {
+  build "${@:2}" 2>ours.log
+  assert_split ".host_objects_cached == $1"
+  stock -O2 -cuid=fixed -c host.hip "${@:2}" -o stock.o 2>stock.log
+  describe_host stock.o >stock.txt
+  grep -q fusable stock.txt
+  describe_host host.o | diff stock.txt -
+  diff stock.log ours.log
+}
+
+# The next edit of a kernel hits, so that a following miss is due to what the test changes.
+warm() {
+  build "$@"
+  edit_kernel
+  build "$@"
+  assert_split '.host_objects_cached == 1'
+}
+
+edits_of_both_sides() {
+  cp "$FIXTURES/host.hip" .
+  set -- -nogpuinc -I "$FIXTURES/bare" # for hipcc
+  build "$@"
+  assert_split '.host_objects_cached == 0'
+  edit_kernel
+  assert_stock_host 1 "$@"
+  assert_split '.steps_cached == 0 and .parts_compiled == 1'
+  OFFCUT_CACHE=off build "$@" -o uncached.o
+  cmp host.o uncached.o
+  sed -i s/2002/2003/ host.hip
+  assert_stock_host 0 "$@"
+}
+
+@test "a kernel's edit reuses the host's object, a host edit does not, and both give the stock host code" {
+  each_toolchain edits_of_both_sides
+}
+
+@test "a kernel's new signature, and a new kernel, reach the host" {
+  warm
+  sed -i 's/fill(int \*p)/fill(int *p, int = 5)/' host.hip
+  assert_stock_host 0
+  echo '__global__ void added() {}' >>host.hip
+  assert_stock_host 0
+}
+
+@test "options that only the back end sees are keyed" {
+  warm
+  assert_stock_host 0 -ffunction-sections
+  assert_stock_host 0 -Xarch_host -mllvm=-align-all-functions=7
+}
+
+@test "options that bitcode does not carry give the stock host code" {
+  [[ $(uname -m) != x86_64 ]] || set -- -Xarch_host -mfma
+  local options
+  for options in -ffp-contract=fast -ffast-math -fno-builtin '-Xarch_host -fsanitize=undefined' '-g -ffile-prefix-map=/=/'; do
+    # shellcheck disable=SC2086  # a list
+    OFFCUT_TRACE=trace.json assert_stock_host 0 "$@" $options
+  done
+  jq -e '[.[].name] | index("host") and (index("host back end") | not)' trace.json
+  for options in -ffp-contract=fast-honor-pragmas '-Os -fPIC -ffp-contract=off -fstack-protector-strong'; do
+    # shellcheck disable=SC2086
+    build "$@" $options
+    edit_kernel
+    # shellcheck disable=SC2086
+    assert_stock_host 1 "$@" $options
+  done
+}
+
+@test "headers, macros and the compiler still count" {
+  mkdir early late
+  echo '#define VALUE 1' >late/v.h
+  printf '%s\n' '#include <v.h>' '#if __has_include(<opt.h>)' 'int optional = 1;' '#endif' \
+    'int value = VALUE + EXTRA;' 'int line = __LINE__;' >>host.hip
+  set -- -Iearly -Ilate -DEXTRA=0
+  warm "$@"
+  echo '#define VALUE 2' >early/v.h
+  assert_stock_host 0 "$@"
+  touch late/opt.h
+  assert_stock_host 0 "$@"
+  sed -i '2a // a comment' host.hip
+  assert_stock_host 0 "$@"
+  assert_stock_host 0 "$@" -UEXTRA -DEXTRA=1
+  cp -L "$(ldd "$LLVM/clang" | awk '/libz\./ { print $3 }')" early/
+  echo >>"$(echo early/libz.*)"
+  LD_LIBRARY_PATH=$PWD/early${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} assert_stock_host 0 "$@"
+}
+
+@test "assembly that includes a file is assembled each time" {
+  mkdir include
+  echo 'asm(".pushsection .rodata; .incbin \"blob\"; .popsection");' >>host.hip
+  echo first >include/blob
+  assert_stock_host 0 -Iinclude
+  echo second >blob
+  assert_stock_host 0 -Iinclude
+  echo third >blob
+  assert_stock_host 0 -Iinclude
+  grep -q third host.o
+}
+
+@test "a hit has the new front-end messages and dependencies" {
+  warm -Wall -MD
+  touch new.h
+  sed -i -e '1c #include "new.h"' -e 's/p\[threadIdx.x\] = N;/int unused; &/' host.hip
+  build -Wall -MD
+  mv host.d ours.d
+  edit_kernel
+  assert_stock_host 1 -Wall -MD
+  grep -q "unused variable 'unused'" ours.log
+  grep -q new.h ours.d
+  sed -i 's/int unused;/missing();/' host.hip
+  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -O2 -cuid=fixed -c host.hip -Wall -MD
+}
+
+back_end_messages() {
+  local code
+  for code in '__attribute__((warning("avoid it"))) void old(); void user() { old(); }' \
+    'void user() { asm(".warning \"avoid it\""); }' \
+    'asm(".warning \"avoid it\"");' \
+    'void take(char *); void user() { char avoid[9999]; take(avoid); }'; do
+    { cat "$FIXTURES/host.hip" && echo "$code"; } >host.hip
+    assert_stock_host 0 -Wframe-larger-than=5000
+    grep -q 'warning: ' ours.log
+  done
+  edit_kernel
+  assert_stock_host 0 -Wframe-larger-than=5000
+  set -- "${CC[@]}" --offload-arch=gfx90a -O2 -c host.hip -Wframe-larger-than=5000 -Werror
+  diff <("$@" 2>&1 || echo "status $?") <(offcut "$@" 2>&1 || echo "status $?")
+  assert_report '.result == "errors"'
+}
+
+@test "the host's back-end warnings and errors are the stock ones, with their locations" {
+  local dir
+  for dir in "${COMPILERS[0]}" "${COMPILERS[-1]}"; do
+    rm -rf cache
+    use_compiler "$dir"
+    use_bare
+    back_end_messages
+  done
+}
+
+@test "compilers are asked for huge pages, unless the user has settings for the C library" {
+  mkdir bin
+  # shellcheck disable=SC2016  # for the wrapper
+  printf '#!/bin/sh\necho "$GLIBC_TUNABLES" >>"%s/seen"\nexec "%s" "$@"\n' "$PWD" "$LLVM/clang" >bin/job
+  wrap_jobs "$PWD/bin/job"
+  set -- offcut "${CC[@]}" --offload-arch=gfx90a -O2 -c host.hip
+  unset GLIBC_TUNABLES
+  OFFCUT_CACHE=off "$@"
+  assert_split
+  [[ $(sort -u seen) == glibc.malloc.hugetlb=1* ]]
+  rm seen
+  GLIBC_TUNABLES=glibc.malloc.arena_max=2 OFFCUT_CACHE=off "$@"
+  [[ $(sort -u seen) == glibc.malloc.arena_max=2 ]]
+}
+
+# An edit, and a build of three or more front ends with slots that no other test's
+# launcher holds. Those are in /tmp, so it gets one of its own.
+on_two_processors() {
+  edit_kernel
+  OFFCUT_CACHE_DIR=cache OFFCUT_REPORT=report.jsonl TMPDIR=/tmp taskset -c 0,1 unshare --map-root-user --mount \
+    sh -ec 'mount --no-canonicalize --bind . /mnt; cd /mnt; mount -t tmpfs none /tmp; exec "$@"' sh \
+    ./offcut "${CC[@]}" -I bare --offload-arch=gfx90a --offload-arch=gfx1030 -O2 -c host.hip
+}
+
+@test "a rebuild's last front end shares the machine's processors, but never a limit that was set" {
+  taskset -c 0,1 unshare --map-root-user --mount true 2>/dev/null || skip "mount namespaces are not available"
+  (($(taskset -c 0,1 nproc) == 2)) || skip "the first two processors are not available"
+  cp -r "$BUILD/bin/offcut" "$FIXTURES/bare" .
+  on_two_processors
+  assert_split '.job_source == "slots" and .most_jobs == 2'
+  on_two_processors
+  assert_split '.most_jobs == 3 and .parts_compiled == 2'
+  OFFCUT_JOBS=2 on_two_processors
+  assert_split '.most_jobs == 2'
+  mkfifo tokens
+  exec 5<>tokens
+  printf x >&5
+  MAKEFLAGS='-j2 --jobserver-auth=fifo:tokens' on_two_processors
+  assert_split '.job_source == "jobserver" and .most_jobs == 2'
+  mv host.o limited.o
+  edits=$((edits - 1))
+  OFFCUT_CACHE=off on_two_processors
+  assert_split '.most_jobs == 2'
+  cmp limited.o host.o
+}
