@@ -50,6 +50,7 @@ static void raise_needs(struct offcut_image *image, const struct offcut_containe
         offcut_image_needs(image, OFFCUT_ROCM(6, 2), "a compressed bundle");
     if (container->compressed && offcut_arch_is_generic(image->target.amd.processor))
         offcut_image_needs(image, OFFCUT_ROCM(7, 0), "a generic target in a compressed bundle");
+    /* ROCm 6.3 cannot read it, and the releases between that and 7.2 are not known to. */
     if (container->compressed && container->ccob.version >= 3)
         offcut_image_needs(image, OFFCUT_ROCM(7, 2), "a compressed bundle of version 3");
     if (entry->kind == OFFCUT_ENTRY_SPIRV)

@@ -1,4 +1,5 @@
-/* Nothing here uses what the writer computed. It asks what a loader or a linker would see in each file. */
+/* Nothing here uses what the writer computed. It asks what a loader or a linker would see in each file:
+ * each wrapper is followed, and each host section is compared with the input's as it would be mapped. */
 #include "repack/audit.h"
 
 #include "repack/elf/edit.h"

@@ -163,6 +163,7 @@ static bool check_relocations(const struct offcut_amd_object *object, struct off
 
 static void check_header(const struct offcut_amd_object *object)
 {
+    /* The loader of ROCm 5.2.3 takes v5; earlier ones are not known to. */
     static const struct offcut_need needs[LAST_VERSION + 1] = {
         [4] = { OFFCUT_ROCM(4, 1), "code object v4" },
         [5] = { OFFCUT_ROCM(5, 2), "code object v5" },

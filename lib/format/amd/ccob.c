@@ -7,8 +7,18 @@
 
 enum { MAGIC_SIZE = 4, COMMON_SIZE = 8, HASH_SIZE = 8, MAX_FRAME_HEADER_SIZE = 18 };
 /* `fast` is LLVM's own setting: level 3 with long-distance matching. On real code objects no other level or
- * matcher setting was both smaller and quicker for every input. Past level 19, nothing gains more than 2%;
- * the figures are in the manual's page on repack. */
+ * matcher setting was both smaller and quicker for every input. Past level 19, nothing gains more than 2%.
+ *
+ * Sizes with libzstd alone, on bundles of rocSPARSE and rocRAND from 0.3 to 93 MB:
+ *
+ *   against level 3     level 2 is 3% larger; level 4 is 2.5% smaller, but slower; without long-distance
+ *                       matching, level 3 is 20% larger
+ *   against level 19    up to 25 MB, level 16 is 8.5% larger in half the time, and level 22 is 0.2% smaller
+ *                       in 1.7 times the time
+ *   a shorter window    8 MiB makes the 48 and 93 MB bundles 27% larger; 128 MiB makes three entries of about
+ *                       that size 44% larger
+ *   another layout      no other order of the entries was smaller in total, and one that parts similar
+ *                       targets was 1.3% larger; dropping clang's padding gains under 0.1% */
 enum { FAST_LEVEL = 3, MAX_LEVEL = 19, MIN_WINDOW_LOG = 27 };
 /* Attempts halve the block size every other time, so the last has blocks too short to hold the magic. */
 enum { MAX_ATTEMPTS = 33 };
