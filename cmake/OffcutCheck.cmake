@@ -1,7 +1,5 @@
-# offcut_add_check(<target> [ARCHITECTURES <name>...] [BUDGET <file>] [AGAINST <file>]
-#                  [MIN_ROCM <version>] [MIN_DRIVER <version>] [OPTIONS <argument>...] [NAME <test> | POST_BUILD])
-#
-# Runs offcut-check on what the target builds: as a CTest test, or with POST_BUILD as a part of the build.
+# offcut_add_check() runs offcut-check on what a target builds, as a test or as a step of the build. Its arguments are
+# described in cmake.md in the manual.
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/OffcutArguments.cmake")
 

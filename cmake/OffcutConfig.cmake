@@ -1,7 +1,5 @@
-# find_package(Offcut) defines the programs Offcut::offcut, Offcut::split, Offcut::bundle and Offcut::check, the
-# library Offcut::lib, and the functions offcut_enable(), offcut_add_fatbin() and offcut_add_check(). The component
-# `offload` is offcut_offload() with Offcut::extract and Offcut::rt. It changes nothing in the project. See cmake.md in
-# the manual.
+# find_package(Offcut) defines Offcut's targets and functions, and changes nothing in the project. They are described in
+# cmake.md in the manual.
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(Offcut_FOUND FALSE)
   set(Offcut_NOT_FOUND_MESSAGE "Offcut needs CMake 3.21 or later, and this is ${CMAKE_VERSION}")

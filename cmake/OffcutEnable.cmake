@@ -1,8 +1,5 @@
-# offcut_enable(<target> [COMPRESS <mode>])
-#
-# Compiles the target's HIP and CUDA sources through the launcher, and its C++ sources too if the C++ compiler is
-# hipcc or clang. With those compilers the link goes through it too, for relocatable device code. A launcher that
-# the target already has is kept. A second call can only change the mode.
+# offcut_enable() puts the launcher before a target's compiles, and before its link for relocatable device code. Its
+# arguments are described in cmake.md in the manual.
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/OffcutArguments.cmake")
 

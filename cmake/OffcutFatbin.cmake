@@ -1,12 +1,5 @@
-# offcut_add_fatbin(<name> SOURCES <file>... [ARCHITECTURES <list>...] [PER_ARCHITECTURE] [EMBED]
-#                   [COMPRESS <mode>] [INCLUDE_DIRECTORIES <dir>...] [COMPILE_DEFINITIONS <definition>...]
-#                   [COMPILE_OPTIONS <option>...] [DEPENDS <file or target>...] [OUTPUT_DIRECTORY <dir>]
-#                   [EXCLUDE_FROM_ALL])
-#
-# Compiles the device code of SOURCES, as one translation unit, into <name>.hipfb or into one
-# <name>-<architecture>.hipfb each; for NVIDIA architectures the sources are CUDA and the files .fatbin. With
-# EMBED, <name> is a static library that holds them. The target's properties OFFCUT_FATBIN_FILES and
-# OFFCUT_FATBIN_ARCHITECTURES say what was made.
+# offcut_add_fatbin() compiles device code into fat binaries, with one custom command for each file. Its arguments and
+# properties are described in cmake.md in the manual.
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/OffcutArchitectures.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/OffcutArguments.cmake")

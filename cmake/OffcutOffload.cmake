@@ -1,9 +1,5 @@
-# offcut_offload(<target> SOURCES <file.c>... [TARGETS opencl|cuda|hip|host...] [AUTO] [REORDER] [INEXACT]
-#                [CUDA_ARCHITECTURES <list>...] [HIP_ARCHITECTURES <list>...] [COMPRESS <mode>]
-#                [DEPENDS <file or target>...])
-#
-# Builds SOURCES into <target> through offcut-extract, embeds a module of each for each of TARGETS, and links the
-# runtime. The target's property OFFCUT_FATBIN_FILES lists the CUDA and HIP modules.
+# offcut_offload() builds C sources through offcut-extract, embeds their modules with offcut_add_fatbin(EMBED), and
+# links the runtime. Its arguments are described in offload-runtime.md in the manual.
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/OffcutFatbin.cmake")
 

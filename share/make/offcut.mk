@@ -1,14 +1,8 @@
-# Offcut for GNU Make. See make.md in the manual.
+# Offcut for GNU Make. Its rules and variables are described in make.md in the manual.
 #
 #   include $(shell pkg-config --variable=makefile offcut)
 #
 # It defines variables and pattern rules only, so it leaves the default goal alone, and may stand anywhere.
-#
-#   NAME.hip -> NAME.o, NAME.hipfb      $(HIPCC) $(CPPFLAGS) $(HIPFLAGS), for $(HIP_ARCHS)
-#   NAME.cu  -> NAME.o, NAME.fatbin     $(NVCC) $(CPPFLAGS) $(NVCCFLAGS), for $(CUDA_ARCHS)
-#   FILE     -> FILE.checked            offcut-check $(OFFCUT_CHECK_FLAGS)
-#
-# Each compile writes OUTPUT.d, for the Makefile to include.
 ifndef offcut_included
 offcut_included := 1
 
