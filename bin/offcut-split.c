@@ -2,7 +2,7 @@
 #include "common/cli.h"
 
 #include "base/args.h"
-#include "launch/manual.h"
+#include "driver/clang/standalone.h"
 #include "split/folder.h"
 
 #include <getopt.h>

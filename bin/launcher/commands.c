@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "cache/stats.h"
-#include "launch/errand.h"
+#include "exec/protocol.h"
 #include "launch/report.h"
 
 #include <getopt.h>
@@ -116,12 +116,12 @@ static int clear(struct offcut_store *store)
 static int serve_part(struct offcut_store *store)
 {
     if (isatty(STDIN_FILENO))
-        return cli_bad_call(TOOL, OFFCUT_ERRAND_OPTION " reads what OFFCUT_RUNNER sends, and needs a pipe");
+        return cli_bad_call(TOOL, OFFCUT_PROTOCOL_OPTION " reads what OFFCUT_RUNNER sends, and needs a pipe");
     struct offcut_buf request = { 0 }, reply = { 0 };
     struct offcut_error err;
     int interruption = 0;
     bool ok = (offcut_fd_read(STDIN_FILENO, &request) || offcut_fail_errno(&err, "standard input", "read")) &&
-              offcut_errand_serve(store, offcut_buf_span(&request), &reply, &interruption, &err) &&
+              offcut_protocol_serve(store, offcut_buf_span(&request), &reply, &interruption, &err) &&
               (offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&reply)) ||
                offcut_fail_errno(&err, "standard output", "write"));
     offcut_buf_free(&request);

@@ -3,9 +3,9 @@
 
 #include "common/cli.h"
 
+#include "exec/tokens.h"
 #include "launch/doctor.h"
 #include "launch/doctor_farm.h"
-#include "launch/tokens.h"
 
 #include <signal.h>
 #include <stdio.h>

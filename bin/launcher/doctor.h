@@ -3,7 +3,7 @@
 #define OFFCUT_BIN_DOCTOR_H
 
 #include "cache/store.h"
-#include "launch/settings.h"
+#include "config/settings.h"
 
 /* Tries the compilers in `names`, or without any those that can be found. Returns an exit status: success if
  * at least one can be split. */

@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/secrets.h"
-#include "launch/outer_cache.h"
+#include "driver/outer_cache.h"
+#include "driver/shim.h"
 #include "launch/report.h"
-#include "launch/stand_in.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -135,7 +135,7 @@ static int stand_in(char **argv)
 {
     struct offcut_buf real = { 0 };
     struct offcut_error err;
-    int status = offcut_stand_in_run(argv, &real, &err) ? CLI_OK : cli_error(TOOL, &err, CLI_FAILED);
+    int status = offcut_shim_run(argv, &real, &err) ? CLI_OK : cli_error(TOOL, &err, CLI_FAILED);
     if (status == CLI_OK && real.size) {
         argv[0] = real.data;
         status = run_unchanged(argv);
@@ -146,7 +146,7 @@ static int stand_in(char **argv)
 
 int main(int argc, char **argv)
 {
-    if (argc > 0 && offcut_stand_in_is(argv[0]))
+    if (argc > 0 && offcut_shim_is(argv[0]))
         return stand_in(argv);
     if (argc > 1 && argv[1][0] != '-' && argv[1][0] != '@')
         return offcut_outer_cache_is_preprocessing(argv + 1) ? preprocess_for_ccache(argv + 1)

@@ -3,7 +3,7 @@
 #include "common/cli.h"
 
 #include "base/nearest.h"
-#include "launch/outer_cache.h"
+#include "driver/outer_cache.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef OFFCUT_BIN_SHOW_CONFIG_H
 #define OFFCUT_BIN_SHOW_CONFIG_H
 
-#include "launch/settings.h"
+#include "config/settings.h"
 
 /* Reads the settings and prints their warnings, or the error. Returns an exit status; free *out even so. */
 int read_config(struct offcut_settings *out);

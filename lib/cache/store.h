@@ -13,7 +13,7 @@
 
 #include "base/buf.h"
 #include "base/hash.h"
-#include "cache/remote.h"
+#include "cache/remote/remote.h"
 
 #include <stdatomic.h>
 

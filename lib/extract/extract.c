@@ -1,6 +1,7 @@
 #include "extract/extract.h"
 
 #include "base/file.h"
+#include "cache/inputs/depfile.h"
 #include "extract/analysis/context.h"
 #include "extract/analysis/math_errors.h"
 #include "extract/analysis/roles.h"
@@ -12,7 +13,6 @@
 #include "extract/syntax/dialect.h"
 #include "extract/syntax/lowering.h"
 #include "extract/syntax/tokens.h"
-#include "launch/depfile.h"
 
 #include <sys/stat.h>
 

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/scratch.h"
+#include "driver/clang/hip_runtime.h"
+#include "driver/nvcc/nvcc.h"
 #include "format/amd/comgr_probe.h"
 #include "launch/doctor_farm.h"
 #include "launch/launch.h"
-#include "launch/nvcc.h"
-#include "launch/runtime.h"
 
 #include <stdlib.h>
 
@@ -75,8 +75,8 @@ static void set_text(json_t *result, const char *key, const char *text)
 
 static void describe_runtime(const struct offcut_cc1 *compile, json_t *result)
 {
-    struct offcut_runtime runtime = { 0 };
-    offcut_runtime_of_compile(compile, &runtime);
+    struct offcut_hip_runtime runtime = { 0 };
+    offcut_hip_runtime_of_compile(compile, &runtime);
     struct offcut_comgr comgr = offcut_comgr_probe(&runtime.folders);
     (void)json_object_set_new(result, "hip_release", json_integer(runtime.release));
     (void)json_object_set_new(result, "comgr",

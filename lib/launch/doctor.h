@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/strv.h"
-#include "launch/settings.h"
+#include "config/settings.h"
 
 /* Appends the compilers on PATH and in ROCm's folders, each once. */
 void offcut_doctor_find(struct offcut_strv *compilers);

@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/scratch.h"
+#include "exec/memory.h"
 #include "launch/launch.h"
-#include "launch/memory.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 #define OFFCUT_LAUNCH_DOCTOR_FARM_H
 
 #include "base/json.h"
-#include "launch/settings.h"
+#include "config/settings.h"
 
 /* "location", "read_only", "reachable", "writable", "problem" and "note". Unless the cache is read-only, this
  * writes one small entry, always the same, and reads it back. */

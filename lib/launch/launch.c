@@ -3,12 +3,12 @@
 #include "base/args.h"
 #include "base/file.h"
 #include "base/scratch.h"
+#include "cache/inputs/identity.h"
 #include "check/quick.h"
-#include "launch/cc1.h"
-#include "launch/clang.h"
-#include "launch/identity.h"
-#include "launch/nvcc.h"
-#include "launch/plan.h"
+#include "driver/clang/clang.h"
+#include "driver/clang/plan/cc1.h"
+#include "driver/clang/plan/plan.h"
+#include "driver/nvcc/nvcc.h"
 #include "launch/verify.h"
 #include "split/bottleneck.h"
 
@@ -316,7 +316,7 @@ bool offcut_launch_planned_job(struct offcut_launch *launch, const struct offcut
     if (offcut_launch_job(launch, offcut_path_name(job->items[0]), &command, OFFCUT_REASON_JOB_FAILED))
         return true;
     /* A linker that was stopped leaves half a file. */
-    size_t output = offcut_job_output(job);
+    size_t output = offcut_argv_output(job);
     if (output && offcut_file_is_regular(job->items[output]))
         (void)unlink(job->items[output]);
     return false;

@@ -2,13 +2,13 @@
 #ifndef OFFCUT_LAUNCH_LAUNCH_H
 #define OFFCUT_LAUNCH_LAUNCH_H
 
+#include "cache/inputs/files.h"
+#include "cache/inputs/snapshot.h"
 #include "cache/store.h"
-#include "launch/files.h"
-#include "launch/pool.h"
-#include "launch/reason.h"
-#include "launch/runner.h"
-#include "launch/settings.h"
-#include "launch/snapshot.h"
+#include "config/settings.h"
+#include "exec/reason.h"
+#include "exec/runner.h"
+#include "exec/scheduler.h"
 
 enum offcut_verdict {
     OFFCUT_PASS_THROUGH, /* not a device compile: run the command */

@@ -1,9 +1,9 @@
 /* Plans in which the linker compiles device code. The input is the driver's plan, and after a form feed what
  * the linker wrapper prints when it is asked for its jobs. Nothing is run. */
-#include "launch/expansion.h"
-#include "launch/link_recipe.h"
-#include "launch/runtime.h"
-#include "launch/wrapper.h"
+#include "driver/clang/hip_runtime.h"
+#include "driver/clang/linker_wrapper.h"
+#include "driver/clang/plan/expansion.h"
+#include "driver/clang/plan/link_recipe.h"
 
 #include "fuzz.h"
 
@@ -57,7 +57,7 @@ static bool expand(struct offcut_plan *plan, struct offcut_span log)
         struct offcut_error err;
         enum offcut_reason reason = OFFCUT_REASON_UNKNOWN_PLAN;
         if (offcut_expansion_find(&expansion))
-            ok = offcut_wrapper_read_log(log, SCRATCH, &expansion.links, &err) &&
+            ok = offcut_linker_wrapper_read_log(log, SCRATCH, &expansion.links, &err) &&
                  offcut_expansion_apply(&expansion, &reason, &err);
         FUZZ_CHECK(ok || offcut_reason_name(reason));
         offcut_expansion_free(&expansion);
@@ -77,8 +77,8 @@ static void read_plan(struct offcut_span text, struct offcut_span log)
         offcut_link_find_bundler(&recipe, &bundler, &reason, &err) && bundler < plan.count) {
         check_twins(plan.jobs, bundler);
         read_link(plan.jobs, bundler);
-        struct offcut_runtime runtime = { 0 };
-        offcut_runtime_of_link(&plan.jobs[plan.count - 1], &runtime);
+        struct offcut_hip_runtime runtime = { 0 };
+        offcut_hip_runtime_of_link(&plan.jobs[plan.count - 1], &runtime);
         offcut_strv_free(&runtime.folders);
     }
     offcut_recipe_free(&recipe);
@@ -96,7 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_plan(text, log);
     struct offcut_plan links = { 0 };
     struct offcut_error err;
-    if (offcut_wrapper_read_log(log, SCRATCH, &links, &err) && links.count > 0)
+    if (offcut_linker_wrapper_read_log(log, SCRATCH, &links, &err) && links.count > 0)
         read_link(links.jobs, links.count - 1);
     offcut_plan_free(&links);
     return 0;

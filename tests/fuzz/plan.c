@@ -1,6 +1,6 @@
 /* The drivers' plans, clang's and nvcc's, from their text to what they mean. Nothing is run. */
-#include "launch/nvcc_recipe.h"
-#include "launch/recipe.h"
+#include "driver/clang/plan/recipe.h"
+#include "driver/nvcc/recipe.h"
 
 #include "fuzz.h"
 

@@ -1,6 +1,6 @@
 /* Source text: preprocessed CUDA from its index to its parts, the scan for headers, and dependency files. */
-#include "launch/depfile.h"
-#include "launch/scan.h"
+#include "cache/inputs/depfile.h"
+#include "cache/inputs/scan.h"
 #include "split/cuda/graph.h"
 
 #include "fuzz.h"

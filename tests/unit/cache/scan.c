@@ -1,4 +1,4 @@
-#include "launch/scan.h"
+#include "cache/inputs/scan.h"
 
 #include "samples.h"
 

@@ -1,4 +1,4 @@
-#include "launch/script.h"
+#include "cache/inputs/script.h"
 
 #include "base/file.h"
 #include "samples.h"

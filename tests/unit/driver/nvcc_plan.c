@@ -1,5 +1,5 @@
 /* Reading nvcc's dry run as a shell would. */
-#include "launch/nvcc_plan.h"
+#include "driver/nvcc/plan.h"
 
 #include "samples.h"
 

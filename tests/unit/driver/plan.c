@@ -1,8 +1,8 @@
 /* The text that compilers write and read: plans, dependency files and response files. */
-#include "launch/recipe.h"
+#include "driver/clang/plan/recipe.h"
 
 #include "base/args.h"
-#include "launch/depfile.h"
+#include "cache/inputs/depfile.h"
 #include "samples.h"
 
 static const char answer[] =

@@ -1,6 +1,6 @@
 /* The memory and the processors that are left, read from made-up /proc and /sys folders, and what jobs are
  * expected to need. */
-#include "launch/memory.h"
+#include "exec/memory.h"
 
 #include "base/file.h"
 #include "samples.h"

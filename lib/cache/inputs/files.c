@@ -1,0 +1,195 @@
+#include "cache/inputs/files.h"
+
+#include "base/file.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define DAY (86400 * OFFCUT_SECOND)
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * OFFCUT_SECOND + (uint64_t)time.tv_nsec;
+}
+
+struct offcut_stamp offcut_stamp_of(const struct stat *info)
+{
+    return (struct offcut_stamp){ info->st_dev, info->st_ino, (uint64_t)info->st_size,
+                                  nanoseconds(info->st_mtim), nanoseconds(info->st_ctim) };
+}
+
+bool offcut_stamp_is_vague(const struct offcut_stamp *stamp)
+{
+    return stamp->changed % OFFCUT_SECOND == 0 && stamp->changed + DAY > offcut_stamp_clock();
+}
+
+struct offcut_stamp offcut_stamp_with_contents(const char *path, const struct stat *info)
+{
+    struct offcut_stamp stamp = offcut_stamp_of(info);
+    struct offcut_buf text = { 0 };
+    struct offcut_error ignored;
+    if (S_ISREG(info->st_mode) && offcut_stamp_is_vague(&stamp) && offcut_file_read(path, &text, &ignored))
+        stamp.modified ^= offcut_checksum(offcut_buf_span(&text));
+    offcut_buf_free(&text);
+    return stamp;
+}
+
+bool offcut_stamp_equal(const struct offcut_stamp *a, const struct offcut_stamp *b)
+{
+    return a->device == b->device && a->inode == b->inode && a->size == b->size &&
+           a->modified == b->modified && a->changed == b->changed;
+}
+
+uint64_t offcut_stamp_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now); /* The clock that the kernel stamps files with. */
+    return nanoseconds(now);
+}
+
+bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time)
+{
+    /* Some file systems round times down, by up to two seconds. */
+    return stamp->changed + (stamp->changed % OFFCUT_SECOND ? 0 : 2 * OFFCUT_SECOND) >= time;
+}
+
+static void free_file(struct offcut_known_file *file)
+{
+    if (!file)
+        return;
+    offcut_scan_free(&file->scan);
+    free(file);
+}
+
+static bool read_stamp(const char *path, struct offcut_stamp *out)
+{
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+        return false;
+    *out = offcut_stamp_with_contents(path, &info);
+    return true;
+}
+
+void offcut_files_open(struct offcut_files *files)
+{
+    *files = (struct offcut_files){ 0 };
+    pthread_mutex_init(&files->lock, NULL);
+}
+
+static struct offcut_span inode_of(const struct offcut_stamp *stamp)
+{
+    return (struct offcut_span){ (const char *)stamp, offsetof(struct offcut_stamp, size) };
+}
+
+/* With the lock. Outdated entries stay in `items`, for another thread may be reading them. */
+static struct offcut_known_file *entry_for(struct offcut_files *files, const struct offcut_stamp *stamp)
+{
+    uint32_t index = offcut_map_get(&files->index, inode_of(stamp));
+    if (index != OFFCUT_NONE && offcut_stamp_equal(&files->items[index]->stamp, stamp))
+        return files->items[index];
+    struct offcut_known_file **items =
+        offcut_grow(files->items, &files->capacity, files->count + 1, sizeof(struct offcut_known_file *));
+    if (!items)
+        return NULL;
+    files->items = items;
+    struct offcut_known_file *file = calloc(1, sizeof *file);
+    if (file)
+        file->stamp = *stamp;
+    if (!file || !offcut_map_put(&files->index, inode_of(&file->stamp), (uint32_t)files->count)) {
+        free(file);
+        return NULL;
+    }
+    return items[files->count++] = file;
+}
+
+/* Of two threads that read a file at once, the first to end fills the entry. */
+static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path, bool hashes,
+                 bool scans)
+{
+    struct offcut_buf text = { 0 }; /* Not mapped: an editor may truncate the file under us. */
+    struct offcut_error ignored;
+    struct offcut_stamp after;
+    struct offcut_known_file read = { 0 };
+    bool ok = offcut_file_read(path, &text, &ignored) && read_stamp(path, &after) &&
+              offcut_stamp_equal(&file->stamp, &after);
+    if (ok && hashes)
+        read.digest = offcut_digest_of(offcut_buf_span(&text));
+    if (ok && scans)
+        offcut_scan_source(offcut_buf_span(&text), NULL, &read.scan);
+    pthread_mutex_lock(&files->lock);
+    if (ok && hashes && !file->hashed) {
+        file->digest = read.digest;
+        file->hashed = true;
+    }
+    if (ok && scans && !file->scanned) {
+        file->scan = read.scan;
+        file->scanned = true;
+        read.scan = (struct offcut_scan){ 0 };
+    }
+    pthread_mutex_unlock(&files->lock);
+    offcut_scan_free(&read.scan);
+    offcut_buf_free(&text);
+    return ok;
+}
+
+static const struct offcut_known_file *get(struct offcut_files *files, const char *path, bool hashed,
+                                           bool scanned)
+{
+    struct offcut_stamp stamp;
+    if (!read_stamp(path, &stamp))
+        return NULL;
+    pthread_mutex_lock(&files->lock);
+    struct offcut_known_file *file = entry_for(files, &stamp);
+    bool hashes = file && hashed && !file->hashed, scans = file && scanned && !file->scanned;
+    pthread_mutex_unlock(&files->lock);
+    return !(hashes || scans) || fill(files, file, path, hashes, scans) ? file : NULL;
+}
+
+const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned)
+{
+    return get(files, path, true, scanned);
+}
+
+const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path)
+{
+    const struct offcut_known_file *file = get(files, path, false, true);
+    return file ? &file->scan : NULL;
+}
+
+struct offcut_stamp offcut_stamp_at(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 ? offcut_stamp_of(&info) : (struct offcut_stamp){ 0 };
+}
+
+void offcut_files_pin(struct offcut_files *files, const char *path)
+{
+    struct offcut_stamp stamp = offcut_stamp_at(path);
+    pthread_mutex_lock(&files->lock);
+    if (offcut_set_add(&files->pinned, offcut_span_of(path)))
+        offcut_buf_add(&files->pinned_stamps, &stamp, sizeof stamp);
+    pthread_mutex_unlock(&files->lock);
+}
+
+bool offcut_files_pins_hold(struct offcut_files *files)
+{
+    pthread_mutex_lock(&files->lock);
+    bool hold = !files->pinned.list.failed && !files->pinned_stamps.failed;
+    for (size_t i = 0; hold && i < files->pinned.list.count; i++) {
+        struct offcut_stamp now = offcut_stamp_at(files->pinned.list.items[i]);
+        hold = memcmp(&now, files->pinned_stamps.data + i * sizeof now, sizeof now) == 0;
+    }
+    pthread_mutex_unlock(&files->lock);
+    return hold;
+}
+
+void offcut_files_close(struct offcut_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        free_file(files->items[i]);
+    free(files->items);
+    offcut_map_free(&files->index);
+    offcut_set_free(&files->pinned);
+    offcut_buf_free(&files->pinned_stamps);
+    pthread_mutex_destroy(&files->lock);
+}

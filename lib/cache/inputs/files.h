@@ -1,0 +1,60 @@
+/* What is known about the files that compilers read. The host and every architecture read nearly the same
+ * headers, so each is hashed and scanned once per command. Safe to use from threads. */
+#ifndef OFFCUT_CACHE_INPUTS_FILES_H
+#define OFFCUT_CACHE_INPUTS_FILES_H
+
+#include "base/buf.h"
+#include "base/hash.h"
+#include "cache/inputs/scan.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#define OFFCUT_SECOND UINT64_C(1000000000) /* in the unit of a stamp's times */
+
+/* Changes whenever the file does. The inode change time is in it, which no program can set back. */
+struct offcut_stamp {
+    uint64_t device, inode, size, modified, changed;
+};
+
+struct offcut_stamp offcut_stamp_of(const struct stat *info);
+/* All zero if nothing is there. */
+struct offcut_stamp offcut_stamp_at(const char *path);
+/* Whether its times are whole seconds and under a day old, so that a further edit might not change it. */
+bool offcut_stamp_is_vague(const struct offcut_stamp *stamp);
+/* For a source file: a vague stamp is made to depend on the contents too. */
+struct offcut_stamp offcut_stamp_with_contents(const char *path, const struct stat *info);
+bool offcut_stamp_equal(const struct offcut_stamp *a, const struct offcut_stamp *b);
+/* A time such that files changed from now on are offcut_stamp_since() it. */
+uint64_t offcut_stamp_clock(void);
+bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time);
+
+struct offcut_known_file {
+    struct offcut_stamp stamp;
+    struct offcut_digest digest;
+    bool hashed, scanned;
+    struct offcut_scan scan; /* with no wrappers known */
+};
+
+struct offcut_files {
+    pthread_mutex_t lock;
+    struct offcut_map index; /* by device and inode */
+    struct offcut_known_file **items;
+    size_t count, capacity;
+    struct offcut_set pinned;
+    struct offcut_buf pinned_stamps;
+};
+
+void offcut_files_open(struct offcut_files *files);
+/* The file as it is now; valid until the table is closed. NULL if it is no readable regular file, or changed
+ * while it was read. */
+const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned);
+/* Its scan alone, which costs less. */
+const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path);
+/* Notes a file that a key was made from, such as a compiler, before it is read for that. */
+void offcut_files_pin(struct offcut_files *files, const char *path);
+/* Whether they are all as they were. */
+bool offcut_files_pins_hold(struct offcut_files *files);
+void offcut_files_close(struct offcut_files *files);
+
+#endif

@@ -1,0 +1,145 @@
+#include "cache/inputs/header_search.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { FOLDER_ID_SIZE = 40 };
+
+static bool visit_path(struct offcut_header_search *self)
+{
+    struct offcut_span path = offcut_buf_span(&self->path);
+    if (offcut_set_has(&self->present, path))
+        return true;
+    if (offcut_set_has(&self->absent, path))
+        return false;
+    bool exists = self->visit(self->owner, path.data);
+    offcut_set_add(exists ? &self->present : &self->absent, path);
+    return exists;
+}
+
+/* Goes down one folder at a time: one missing "bits/" stands for hundreds of headers. */
+void offcut_header_search_try(struct offcut_header_search *self, struct offcut_span dir, const char *name)
+{
+    offcut_buf_resize(&self->path, 0);
+    if (*name != '/')
+        offcut_buf_add_span(&self->path, dir);
+    for (bool exists = !self->path.size || visit_path(self); exists && *name; exists = visit_path(self)) {
+        size_t size = strcspn(name, "/");
+        size += name[size] == '/';
+        offcut_buf_add(&self->path, name, size);
+        name += size;
+    }
+}
+
+static struct offcut_span folder_of(const char *path)
+{
+    return offcut_span_between(path, offcut_path_name(path));
+}
+
+void offcut_header_search_take_scan(struct offcut_header_search *self, const char *path,
+                                    const struct offcut_scan *scan)
+{
+    const char *obstacle =
+        scan->uses_clock && !self->inputs->fixed_clock ? "__DATE__ or __TIME__" : scan->untrackable;
+    if (obstacle && !self->obstacle.text[0])
+        offcut_error_set(&self->obstacle, OFFCUT_EUNSUPPORTED, "%s uses %s", path, obstacle);
+    offcut_set_extend(&self->wrappers, &scan->wrappers);
+    if (scan->computed_include)
+        offcut_set_add(&self->computed_dirs, folder_of(path));
+    for (size_t i = 0; i < scan->headers.count; i++) {
+        const char *header = scan->headers.items[i];
+        offcut_set_add(&self->names, offcut_span_of(header + 1));
+        if (*header == '"')
+            offcut_header_search_try(self, folder_of(path), header + 1);
+    }
+}
+
+void offcut_header_search_take_text(struct offcut_header_search *self, const char *path,
+                                    struct offcut_span text)
+{
+    struct offcut_scan scan = { 0 };
+    offcut_scan_source(text, &self->wrappers, &scan);
+    offcut_header_search_take_scan(self, path, &scan);
+    offcut_scan_free(&scan);
+}
+
+void offcut_header_search_take_command(struct offcut_header_search *self)
+{
+    const struct offcut_strv *forced = &self->inputs->forced_includes;
+    for (size_t i = 0; i < forced->count; i++) {
+        offcut_set_add(&self->names, offcut_span_of(forced->items[i]));
+        offcut_header_search_try(self, offcut_span_of(""), forced->items[i]);
+    }
+    offcut_header_search_take_text(self, "the command line", offcut_buf_span(&self->inputs->macros));
+}
+
+void offcut_header_search_take_computed(struct offcut_header_search *self, const char *name)
+{
+    offcut_set_add(&self->names, offcut_span_of(name));
+    for (size_t i = 0; i < self->computed_dirs.list.count; i++)
+        offcut_header_search_try(self, offcut_span_of(self->computed_dirs.list.items[i]), name);
+}
+
+/* The same for every spelling of a folder; empty if there is none. */
+static struct offcut_span identify_folder(const char *dir, char out[FOLDER_ID_SIZE])
+{
+    struct stat info;
+    *out = '\0';
+    if (stat(*dir ? dir : ".", &info) == 0)
+        (void)snprintf(out, FOLDER_ID_SIZE, "%jx %jx", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    return offcut_span_of(out);
+}
+
+/* A file's path is a search folder and the name, but the folder need not be spelt as on the command line. */
+void offcut_header_search_take_found(struct offcut_header_search *self, const struct offcut_strv *files)
+{
+    if (self->computed_dirs.list.count == 0)
+        return;
+    const struct offcut_strv *dirs = &self->inputs->search_dirs.list;
+    struct offcut_set wanted = { 0 }, seen = { 0 }, starts = { 0 };
+    char id[FOLDER_ID_SIZE];
+    for (size_t i = 0; i < dirs->count; i++)
+        offcut_set_add(&wanted, identify_folder(dirs->items[i], id));
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->items[i];
+        for (const char *name = path + strspn(path, "/"); name;) {
+            struct offcut_span dir = offcut_span_between(path, name);
+            if (offcut_set_add(&seen, dir) &&
+                offcut_set_has(&wanted, identify_folder(seen.list.items[seen.list.count - 1], id)))
+                offcut_set_add(&starts, dir);
+            if (offcut_set_has(&starts, dir))
+                offcut_header_search_take_computed(self, name);
+            if ((name = strchr(name, '/')))
+                name += strspn(name, "/");
+        }
+    }
+    self->names.list.failed |= wanted.list.failed || seen.list.failed || starts.list.failed;
+    offcut_set_free(&wanted);
+    offcut_set_free(&seen);
+    offcut_set_free(&starts);
+}
+
+void offcut_header_search_run(struct offcut_header_search *self)
+{
+    const struct offcut_strv *dirs = &self->inputs->search_dirs.list;
+    for (size_t d = 0; d < dirs->count; d++)
+        for (size_t i = self->names_tried; i < self->names.list.count; i++)
+            offcut_header_search_try(self, offcut_span_of(dirs->items[d]), self->names.list.items[i]);
+    self->names_tried = self->names.list.count;
+}
+
+bool offcut_header_search_close(struct offcut_header_search *self)
+{
+    struct offcut_set *sets[] = { &self->computed_dirs, &self->wrappers, &self->names,
+                                  &self->present,       &self->absent,   NULL };
+    bool ok = !self->path.failed;
+    for (size_t i = 0; sets[i]; i++) {
+        ok &= !sets[i]->list.failed;
+        offcut_set_free(sets[i]);
+    }
+    offcut_buf_free(&self->path);
+    return ok;
+}

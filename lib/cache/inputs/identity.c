@@ -1,0 +1,128 @@
+/* A toolchain is some 200 MB, which SHA-256 takes a second to read and XXH3 a twentieth of that. We run these
+ * files anyway, so a sum that only accidents cannot fool is enough. Sums are cached by the file's stamp. */
+#include "cache/inputs/identity.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "cache/inputs/script.h"
+#include "cache/inputs/version_check.h"
+#include "format/elf/elf.h"
+
+enum { SUM_SIZE = 16 };
+
+static bool add_file(struct offcut_store *store, const char *path, struct offcut_hash *identity,
+                     struct offcut_error *err)
+{
+    struct stat info;
+    uint64_t now = offcut_stamp_clock();
+    if (stat(path, &info) != 0)
+        return offcut_fail_errno(err, path, "open");
+    struct offcut_stamp stamp = offcut_stamp_of(&info);
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "file sum 1");
+    offcut_hash_text(&hash, "path", path);
+    offcut_hash_field(&hash, "stamp", (struct offcut_span){ (const char *)&stamp, sizeof stamp });
+    struct offcut_digest key = offcut_hash_end(&hash);
+
+    struct offcut_buf sum = { 0 };
+    struct offcut_view view = { 0 };
+    bool ok = true;
+    if (!offcut_store_get(store, &key, &sum) && (ok = offcut_view_open(path, &view, err))) {
+        unsigned char bytes[SUM_SIZE];
+        offcut_checksum_128(view.bytes, bytes);
+        offcut_buf_add(&sum, bytes, sizeof bytes);
+        if ((ok = offcut_buf_ok(&sum, err)) && !offcut_stamp_since(&stamp, now))
+            offcut_store_put(store, &key, offcut_buf_span(&sum));
+    }
+    offcut_hash_field(identity, "file", offcut_buf_span(&sum));
+    offcut_view_close(&view);
+    offcut_buf_free(&sum);
+    return ok;
+}
+
+/* Only the dynamic loader heeds LD_TRACE_LOADED_OBJECTS; any other program would really run. */
+static bool is_dynamically_linked(const char *path)
+{
+    struct offcut_view view;
+    struct offcut_error ignored;
+    bool readable = offcut_view_open(path, &view, &ignored), found = false;
+    const char *header;
+    for (size_t i = 0; readable && !found && (header = offcut_program_header(view.bytes, i)); i++)
+        found = OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_type) == PT_INTERP;
+    offcut_view_close(&view);
+    return found;
+}
+
+/* Lines read "\tlibz.so.1 => /lib/libz.so.1 (0x7f...)", or "\t/path (0x7f...)" for a preloaded library. */
+static bool list_libraries(const char *program, const struct offcut_strv *settings, struct offcut_strv *out,
+                           struct offcut_error *err)
+{
+    struct offcut_strv argv = { 0 }, env = { 0 };
+    struct offcut_buf listing = { 0 }, log = { 0 };
+    offcut_strv_add(&argv, program);
+    if (settings)
+        offcut_strv_extend(&env, settings);
+    offcut_strv_add(&env, "LD_TRACE_LOADED_OBJECTS=1");
+    argv.failed |= env.failed;
+    struct offcut_command command = { .argv = &argv, .env = &env, .out = &listing, .log = &log };
+    struct offcut_exit result;
+    bool ok =
+        offcut_process_run(&command, &result, err) && offcut_buf_ok(&listing, err) &&
+        (result.status == 0 || offcut_fail(err, OFFCUT_ETOOL, "%s: cannot list its libraries", program));
+    for (struct offcut_span rest = offcut_buf_span(&listing), line; ok && offcut_span_line(&rest, &line);) {
+        const char *arrow = offcut_span_find(line, " => "), *address = memrchr(line.data, '(', line.size);
+        const char *begin = arrow ? arrow + strlen(" => ") : line.data + 1;
+        if (!address || address <= begin || (!arrow && !memchr(line.data, '/', line.size)))
+            continue;
+        offcut_strv_add_span(out, offcut_span_between(begin, address - 1));
+    }
+    offcut_strv_free(&argv);
+    offcut_strv_free(&env);
+    offcut_buf_free(&listing);
+    offcut_buf_free(&log);
+    return ok && offcut_strv_ok(out, err);
+}
+
+/* A program that has passed is remembered by its identity. */
+static bool check_once(struct offcut_store *store, const struct offcut_digest *identity,
+                       const struct offcut_strv *files, const struct offcut_strv *env,
+                       struct offcut_error *err)
+{
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "known tool 1");
+    offcut_hash_digest(&hash, "program", identity);
+    struct offcut_digest key = offcut_hash_end(&hash);
+    struct offcut_buf entry = { 0 };
+    bool known = offcut_store_get(store, &key, &entry);
+    offcut_buf_free(&entry);
+    if (!known && (known = offcut_version_check(files, env, err)))
+        offcut_store_put(store, &key, offcut_span_of("known"));
+    return known;
+}
+
+bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, const char *program,
+                        const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
+{
+    struct offcut_strv chain = { 0 }, loaded = { 0 };
+    struct offcut_hash identity;
+    offcut_hash_begin(&identity, "program 1");
+    bool ok = offcut_script_follow(program, &chain, err);
+    if (ok) {
+        const char *real = chain.items[chain.count - 1];
+        offcut_strv_add(&loaded, real);
+        ok = offcut_strv_ok(&loaded, err) &&
+             (!is_dynamically_linked(real) || list_libraries(real, env, &loaded, err));
+    }
+    if (ok)
+        offcut_strv_add_argv(&chain, loaded.items + 1);
+    for (size_t i = 0; ok && i < chain.count; i++) {
+        if (pins)
+            offcut_files_pin(pins, chain.items[i]);
+        ok = add_file(store, chain.items[i], &identity, err);
+    }
+    *out = offcut_hash_end(&identity);
+    ok = ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
+    offcut_strv_free(&chain);
+    offcut_strv_free(&loaded);
+    return ok;
+}

@@ -1,0 +1,52 @@
+/* What was at each path before a front end ran. A result is stored only if all that it depends on is the same
+ * afterwards, by inode and by the file system's own times, so that no clock has to agree with another.
+ * Safe to use from threads. */
+#ifndef OFFCUT_CACHE_INPUTS_SNAPSHOT_H
+#define OFFCUT_CACHE_INPUTS_SNAPSHOT_H
+
+#include "cache/inputs/files.h"
+#include "cache/inputs/inputs.h"
+#include "cache/inputs/real_names.h"
+#include "cache/store.h"
+
+enum offcut_path_kind { OFFCUT_PATH_ABSENT, OFFCUT_PATH_FOLDER, OFFCUT_PATH_FILE };
+
+struct offcut_snapshot {
+    struct offcut_files *files;
+    struct offcut_store *store;
+    pthread_mutex_t lock;
+    struct offcut_real_names names;
+    struct offcut_set paths;          /* by those names */
+    struct offcut_path_state *states; /* one for each path */
+    size_t capacity;
+    struct offcut_set taken; /* the commands whose inputs are in it */
+};
+
+/* Borrows both. */
+void offcut_snapshot_open(struct offcut_snapshot *snapshot, struct offcut_files *files,
+                          struct offcut_store *store);
+void offcut_snapshot_close(struct offcut_snapshot *snapshot);
+
+/* Before a front end runs: adds every place that it can be foreseen to look at. */
+void offcut_snapshot_take(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
+                          const char *source);
+
+/* One round of comparisons afterwards. Zero-initialise all but `snapshot`. */
+struct offcut_recheck {
+    struct offcut_snapshot *snapshot;
+    struct offcut_real_names names;
+    struct offcut_set unforeseen;
+    struct offcut_error changed; /* the first change; empty text if there was none */
+};
+
+/* Compares a path and the folders on the way to it, and says what is there now. */
+enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *recheck, const char *path,
+                                          struct offcut_stamp *stamp);
+/* Fails if a path has changed or was not in the snapshot. Later snapshots will have those.
+ */
+bool offcut_recheck_close(struct offcut_recheck *recheck, struct offcut_error *err);
+
+/* What is at a path. Sets *stamp unless it is absent. */
+enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp);
+
+#endif

@@ -1,0 +1,18 @@
+/* Without -fgpu-rdc, the new driver still compiles device code to bitcode, and has it linked at once:
+ *
+ *   clang 21   cc1 -> packager -> host cc1 -> clang-linker-wrapper -r -> object
+ *   clang 22   cc1 -> packager -> clang-linker-wrapper --emit-fatbin-only -> host cc1 -> object
+ *
+ * The packager and the wrapper are run on empty modules to learn what the wrapper would do. */
+#ifndef OFFCUT_DRIVER_CLANG_NEW_DRIVER_H
+#define OFFCUT_DRIVER_CLANG_NEW_DRIVER_H
+
+#include "driver/clang/plan/plan.h"
+#include "launch/launch.h"
+
+/* For a task: puts those lld and bundler jobs in the packager's place, which gives the plan the shape that
+ * recipe.h describes. clang 22's wrapper goes. With clang 21's, the bundler's output is the package of empty
+ * modules. Any other plan is left as it is. Gives up on failure. */
+bool offcut_new_driver_expand(struct offcut_launch *launch, struct offcut_plan *plan);
+
+#endif

@@ -1,0 +1,411 @@
+#include "driver/clang/plan/cc1.h"
+
+#include "base/file.h"
+#include "cache/inputs/depfile.h"
+
+enum shape {
+    ALONE,    /* exactly the name */
+    PREFIX,   /* the name, then any value */
+    SEPARATE, /* exactly the name, with the value in the next argument */
+    EITHER,   /* the value is joined or separate */
+};
+
+enum meaning {
+    PLAIN,
+    /* Offcut supplies these itself. */
+    ACTION,
+    OUTPUT,
+    GPU_BINARY,
+    PACKAGE,
+    DEPFILE,
+    DEPFILE_TARGET,
+    DEPFILE_PHONY,
+    DEPFILE_SYSTEM,
+    IGNORED,
+    /* The front end gets these, and parts do not. */
+    FRONT_END,
+    FRONT_END_FILE,
+    SEARCH_DIR,
+    QUOTE_DIR,
+    SYSTEM_DIR,
+    FORCED_INCLUDE,
+    MACRO,
+    FIXED_CLOCK,
+    RECORDED_COMMAND,
+    UNTRACKABLE,
+    /* All get these. */
+    TRIPLE,
+    PROCESSOR,
+    LLVM_OPTION,
+    OPTIMIZATION,
+    COMPRESSED_DEBUG,
+    DEBUG_KIND,
+    SANITIZERS,
+};
+
+enum side { BOTH_SIDES, DEVICE_SIDE, CUDA_ONLY };
+
+/* The first match wins, so a name stands before its prefixes. */
+static const struct option {
+    const char *name;
+    enum shape shape;
+    enum meaning meaning;
+    enum offcut_reason refusal;
+    enum side refused_on;
+} options[] = {
+#define OPTION(text, its_shape, its_meaning)                           \
+    {                                                                  \
+        .name = (text), .shape = (its_shape), .meaning = (its_meaning) \
+    }
+#define REFUSE(text, its_shape, why, side)                                                         \
+    {                                                                                              \
+        .name = (text), .shape = (its_shape), .refusal = OFFCUT_REASON_##why, .refused_on = (side) \
+    }
+    OPTION("-emit-obj", ALONE, ACTION),
+    OPTION("-emit-llvm-bc", ALONE, ACTION),
+    OPTION("-emit-llvm", ALONE, ACTION),
+    OPTION("-S", ALONE, ACTION),
+    OPTION("-E", ALONE, ACTION),
+    OPTION("-Eonly", ALONE, ACTION),
+    OPTION("-fsyntax-only", ALONE, ACTION),
+    OPTION("-o", SEPARATE, OUTPUT),
+    OPTION("-fcuda-include-gpubinary", SEPARATE, GPU_BINARY),
+    OPTION("-fembed-offload-object=", PREFIX, PACKAGE),
+    OPTION("-dependency-file", SEPARATE, DEPFILE),
+    OPTION("-MT", SEPARATE, DEPFILE_TARGET),
+    OPTION("-MP", ALONE, DEPFILE_PHONY),
+    OPTION("-sys-header-deps", ALONE, DEPFILE_SYSTEM),
+    OPTION("-dumpdir", SEPARATE, IGNORED),
+
+    OPTION("-x", SEPARATE, FRONT_END),
+    OPTION("-main-file-name", SEPARATE, FRONT_END),
+    OPTION("-cuid=", PREFIX, FRONT_END),
+    OPTION("-resource-dir", SEPARATE, FRONT_END),
+    OPTION("-isysroot", EITHER, FRONT_END),
+    OPTION("-U", EITHER, FRONT_END),
+    OPTION("-fdebug-compilation-dir", EITHER, FRONT_END),
+    OPTION("-fcoverage-compilation-dir", EITHER, FRONT_END),
+    OPTION("-fdebug-prefix-map=", PREFIX, FRONT_END),
+    OPTION("-fmacro-prefix-map=", PREFIX, FRONT_END),
+    OPTION("-fcoverage-prefix-map=", PREFIX, FRONT_END),
+    OPTION("-fcrash-diagnostics-dir=", PREFIX, FRONT_END),
+    OPTION("-object-file-name", EITHER, FRONT_END),
+    OPTION("-fcolor-diagnostics", ALONE, FRONT_END),
+    OPTION("-fmessage-length=", PREFIX, FRONT_END),
+    OPTION("-mlink-builtin-bitcode", SEPARATE, FRONT_END_FILE),
+    OPTION("-mlink-bitcode-file", SEPARATE, FRONT_END_FILE),
+    OPTION("-fdepfile-entry=", PREFIX, FRONT_END_FILE),
+    OPTION("-source-date-epoch", SEPARATE, FIXED_CLOCK),
+    OPTION("-dwarf-debug-flags", SEPARATE, RECORDED_COMMAND),
+    OPTION("-record-command-line", SEPARATE, RECORDED_COMMAND),
+    OPTION("-D", EITHER, MACRO),
+    OPTION("-I", EITHER, SEARCH_DIR),
+    OPTION("-iquote", EITHER, QUOTE_DIR),
+    OPTION("-isystem-after", EITHER, SYSTEM_DIR),
+    OPTION("-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-idirafter", EITHER, SYSTEM_DIR),
+    OPTION("-internal-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-internal-externc-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-c-isystem", EITHER, FRONT_END),
+    OPTION("-cxx-isystem", EITHER, SYSTEM_DIR),
+    OPTION("-objc-isystem", EITHER, FRONT_END),
+    OPTION("-objcxx-isystem", EITHER, FRONT_END),
+    OPTION("-include-pch", SEPARATE, UNTRACKABLE),
+    OPTION("-include", EITHER, FORCED_INCLUDE),
+    OPTION("-imacros", EITHER, FORCED_INCLUDE),
+    OPTION("-iprefix", EITHER, UNTRACKABLE),
+    OPTION("-iwithprefixbefore", EITHER, UNTRACKABLE),
+    OPTION("-iwithprefix", EITHER, UNTRACKABLE),
+    OPTION("-iwithsysroot", EITHER, UNTRACKABLE),
+    OPTION("-iframework", EITHER, UNTRACKABLE),
+    OPTION("-F", EITHER, UNTRACKABLE),
+    OPTION("-ivfsoverlay", EITHER, UNTRACKABLE),
+    OPTION("-remap-file", SEPARATE, UNTRACKABLE),
+    OPTION("-fmodule-file=", PREFIX, UNTRACKABLE),
+    OPTION("-fprebuilt-module-path=", PREFIX, UNTRACKABLE),
+    OPTION("-ftrigraphs", ALONE, UNTRACKABLE),
+
+    OPTION("-triple", SEPARATE, TRIPLE),
+    OPTION("-target-cpu", SEPARATE, PROCESSOR),
+    OPTION("-target-feature", SEPARATE, PLAIN),
+    OPTION("-aux-target-feature", SEPARATE, PLAIN),
+    OPTION("-mllvm", SEPARATE, LLVM_OPTION),
+    OPTION("-O", PREFIX, OPTIMIZATION),
+    OPTION("--compress-debug-sections", PREFIX, COMPRESSED_DEBUG),
+    OPTION("-debug-info-kind=", PREFIX, DEBUG_KIND),
+    { "-fsanitize=", PREFIX, SANITIZERS, OFFCUT_REASON_INSTRUMENTATION, DEVICE_SIDE },
+
+    REFUSE("-fgpu-rdc", ALONE, RELOCATABLE, CUDA_ONLY),
+    REFUSE("-save-temps", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-fembed-bitcode", PREFIX, INTERMEDIATE_OUTPUT, DEVICE_SIDE),
+    REFUSE("-ftime-trace", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-ftime-report", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-opt-record-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-serialize-diagnostic-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-diagnostic-log-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-split-dwarf-output", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-split-dwarf-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-stack-usage-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-coverage-notes-file", EITHER, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-header-include-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-dependency-dot", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-stats-file=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-fthin-link-bitcode=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-fmodule-output", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-H", ALONE, EXTRA_OUTPUT, BOTH_SIDES),
+    REFUSE("-Rpass", PREFIX, EXTRA_OUTPUT, DEVICE_SIDE),
+    REFUSE("-fsanitize-coverage", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-fprofile-instrument", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-fprofile-sample-use", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-fprofile-arcs", ALONE, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-coverage-data-file", EITHER, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-finstrument-function", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
+    REFUSE("-fmemory-profile", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
+    /* A plugin may need to see the whole module, and may read and write any file. */
+    REFUSE("-load", SEPARATE, OPTION, BOTH_SIDES),
+    REFUSE("-fpass-plugin=", PREFIX, OPTION, BOTH_SIDES),
+    REFUSE("-fmodules", ALONE, OPTION, BOTH_SIDES),
+    REFUSE("-working-directory", EITHER, OPTION, BOTH_SIDES),
+    REFUSE("-MV", ALONE, OPTION, BOTH_SIDES),
+    REFUSE("--hipstdpar", PREFIX, OPTION, DEVICE_SIDE),
+    REFUSE("-mlink-builtin-bitcode-postopt", ALONE, OPTION, DEVICE_SIDE),
+    REFUSE("-disable-llvm-passes", ALONE, OPTION, DEVICE_SIDE),
+    REFUSE("-mcode-object-version=2", ALONE, OPTION, DEVICE_SIDE),
+    REFUSE("-fmerge-functions", ALONE, OPTION, DEVICE_SIDE),
+#undef OPTION
+#undef REFUSE
+};
+
+/* An option as it stands in the job. */
+struct occurrence {
+    const struct option *option;
+    char *const *words;
+    size_t word_count;
+    const char *value;
+};
+
+static struct occurrence read_option(char *const *words)
+{
+    static const struct option unknown = { .name = "", .shape = ALONE, .meaning = PLAIN };
+    for (size_t i = 0; i < OFFCUT_COUNT(options); i++) {
+        const struct option *option = &options[i];
+        if (!offcut_starts(words[0], option->name))
+            continue;
+        const char *joined = words[0] + strlen(option->name);
+        if (!*joined && words[1] && (option->shape == SEPARATE || option->shape == EITHER))
+            return (struct occurrence){ option, words, 2, words[1] };
+        if (option->shape == PREFIX || option->shape == EITHER || (option->shape == ALONE && !*joined))
+            return (struct occurrence){ option, words, 1, joined };
+    }
+    return (struct occurrence){ &unknown, words, 1, words[0] };
+}
+
+const char *offcut_named_file(const char *argument)
+{
+    for (const char *name = argument;; name++) {
+        name += *name == '@'; /* LLVM reads such a file of options wherever it gets one. */
+        if (*name != '-' && offcut_file_is_regular(name))
+            return name;
+        if (!(name = strchr(name, '=')))
+            return NULL;
+    }
+}
+
+static void add_search_dir(struct offcut_cc1 *cc1, const struct occurrence *found)
+{
+    const char *dir = offcut_depfile_spelling(found->value);
+    if (*dir == '=' || offcut_starts(dir, "$SYSROOT") || offcut_file_is_regular(dir))
+        cc1->uncacheable = found->value; /* relative to the system root, or a header map */
+    struct offcut_buf prefix = { 0 };
+    if (*dir && strcmp(dir, ".") != 0)
+        offcut_buf_printf(&prefix, "%s%s", dir, dir[strlen(dir) - 1] == '/' ? "" : "/");
+    offcut_set_add(&cc1->inputs.search_dirs, offcut_buf_span(&prefix));
+    if (found->option->meaning == SYSTEM_DIR)
+        offcut_set_add(&cc1->inputs.system_dirs, offcut_buf_span(&prefix));
+    if (found->option->meaning == QUOTE_DIR)
+        offcut_set_add(&cc1->inputs.own_dirs, offcut_buf_span(&prefix));
+    cc1->inputs.search_dirs.list.failed |= prefix.failed;
+    offcut_buf_free(&prefix);
+}
+
+/* A file that is named directly is the user's, and so is what it includes from beside it. */
+static void add_own_file(struct offcut_cc1 *cc1, const char *path)
+{
+    path = offcut_depfile_spelling(path);
+    if (offcut_file_is_regular(path))
+        offcut_set_add(&cc1->inputs.own_dirs, offcut_span_between(path, offcut_path_name(path)));
+}
+
+static void take_meaning(struct offcut_cc1 *cc1, const struct occurrence *found)
+{
+    const char *value = found->value;
+    switch (found->option->meaning) {
+    case ACTION:
+        cc1->action = found->words[0];
+        break;
+    case OUTPUT:
+        cc1->output = value;
+        break;
+    case GPU_BINARY:
+    case PACKAGE:
+        cc1->embeds_package = found->option->meaning == PACKAGE;
+        cc1->embedded_count++;
+        cc1->gpu_binary = value;
+        break;
+    case DEPFILE:
+        cc1->depfile = value;
+        break;
+    case DEPFILE_TARGET:
+        offcut_strv_add(&cc1->depfile_targets, value);
+        break;
+    case DEPFILE_PHONY:
+        cc1->depfile_phony = true;
+        break;
+    case DEPFILE_SYSTEM:
+        cc1->depfile_system = true;
+        break;
+    case SEARCH_DIR:
+    case QUOTE_DIR:
+    case SYSTEM_DIR:
+        add_search_dir(cc1, found);
+        break;
+    case FORCED_INCLUDE:
+        offcut_strv_add(&cc1->inputs.forced_includes, value);
+        add_own_file(cc1, value);
+        break;
+    case MACRO:
+        offcut_inputs_add_macro(&cc1->inputs, value);
+        break;
+    case FIXED_CLOCK:
+        cc1->inputs.fixed_clock = true;
+        break;
+    case UNTRACKABLE:
+        cc1->uncacheable = found->option->name;
+        break;
+    case TRIPLE:
+        cc1->triple = value;
+        break;
+    case PROCESSOR:
+        cc1->processor = value;
+        break;
+    case LLVM_OPTION:
+        cc1->internalizes |= strcmp(value, "-amdgpu-internalize-symbols") == 0;
+        cc1->inlines_all |= strcmp(value, "-amdgpu-function-calls=false") == 0;
+        break;
+    case OPTIMIZATION:
+        cc1->optimizes = strcmp(value, "0") != 0;
+        break;
+    case COMPRESSED_DEBUG:
+        cc1->compresses_debug_info = true;
+        break;
+    case DEBUG_KIND:
+        cc1->writes_dwarf = strcmp(value, "line-directives-only") != 0;
+        break;
+    case SANITIZERS:
+        cc1->guards_variables |= strstr(value, "address") != NULL;
+        break;
+    default:
+        break;
+    }
+}
+
+/* The driver records its own command line, to which we added an option. */
+static void add_recorded_command(struct offcut_strv *out, const struct occurrence *found)
+{
+    static const char added[] = " -###";
+    const char *at = strstr(found->value, added);
+    offcut_strv_add(out, found->words[0]);
+    offcut_strv_printf(out, "%.*s%s", at ? (int)(at - found->value) : 0, found->value,
+                       at ? at + strlen(added) : found->value);
+}
+
+static void route(struct offcut_cc1 *cc1, const struct occurrence *found)
+{
+    enum meaning meaning = found->option->meaning;
+    bool for_all = meaning == PLAIN || meaning >= TRIPLE;
+    if (meaning == RECORDED_COMMAND) {
+        add_recorded_command(&cc1->front_end, found);
+        return;
+    }
+    for (size_t i = 0; (for_all || meaning >= FRONT_END) && i < found->word_count; i++) {
+        offcut_strv_add(&cc1->front_end, found->words[i]);
+        if (for_all)
+            offcut_strv_add(&cc1->back_end, found->words[i]);
+    }
+    const char *file = for_all || meaning == FRONT_END_FILE ? offcut_named_file(found->value) : NULL;
+    if (file)
+        offcut_strv_add(&cc1->inputs.named_files, file);
+}
+
+static bool is_refused(const struct offcut_cc1 *cc1, const struct option *option)
+{
+    return option->refusal && (option->refused_on != DEVICE_SIDE || cc1->is_device) &&
+           (option->refused_on != CUDA_ONLY || cc1->is_cuda);
+}
+
+bool offcut_cc1_is(const struct offcut_strv *job)
+{
+    return job->count > 2 && strcmp(job->items[1], "-cc1") == 0;
+}
+
+bool offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out, struct offcut_error *err)
+{
+    *out = (struct offcut_cc1){
+        .source = job->items[job->count - 1], .triple = "", .processor = "", .action = ""
+    };
+    out->is_device = offcut_strv_has(job, "-fcuda-is-device");
+    out->is_cuda = offcut_starts(job->items[job->count - 2], "cuda"); /* The job ends "-x LANGUAGE FILE". */
+    offcut_strv_add(&out->front_end, job->items[0]);
+    offcut_strv_add(&out->back_end, job->items[0]);
+    for (size_t i = 1; i + 1 < job->count;) {
+        struct occurrence found = read_option(job->items + i);
+        take_meaning(out, &found);
+        route(out, &found);
+        if (!out->refusal && is_refused(out, found.option)) {
+            out->refusal = found.option->refusal;
+            out->refused = found.words[0];
+        }
+        i += found.word_count;
+    }
+    offcut_strv_add(&out->front_end, out->source);
+    add_own_file(out, out->source);
+    const struct offcut_inputs *inputs = &out->inputs;
+    return !(out->front_end.failed || out->back_end.failed || out->depfile_targets.failed ||
+             inputs->search_dirs.list.failed || inputs->system_dirs.list.failed ||
+             inputs->own_dirs.list.failed || inputs->macros.failed || inputs->forced_includes.failed ||
+             inputs->named_files.failed) ||
+           offcut_fail_memory(err);
+}
+
+void offcut_cc1_free(struct offcut_cc1 *cc1)
+{
+    offcut_strv_free(&cc1->depfile_targets);
+    offcut_strv_free(&cc1->front_end);
+    offcut_strv_free(&cc1->back_end);
+    offcut_inputs_free(&cc1->inputs);
+}
+
+void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out)
+{
+    if (cc1->embeds_package)
+        offcut_strv_printf(out, "-fembed-offload-object=%s", path);
+    else if (cc1->gpu_binary)
+        offcut_strv_add_each(out, "-fcuda-include-gpubinary", path, NULL);
+}
+
+/* Unlike the plan's own jobs this one runs the verifier, without which clang compiles invalid IR. */
+void offcut_cc1_assembler(const struct offcut_cc1 *cc1, struct offcut_strv *out)
+{
+    offcut_strv_add_each(out, cc1->back_end.items[0], "-cc1", "-triple", cc1->triple, "-emit-llvm-bc",
+                         "-disable-llvm-passes", "-x", "ir", NULL);
+}
+
+/* The part is linked into an empty source file. With "-x ir" clang would skip its language options, and with
+ * them the floating-point fusion mode: results would change under -ffp-contract=fast. */
+void offcut_cc1_part_compiler(const struct offcut_cc1 *cc1, const char *bitcode, const char *object,
+                              struct offcut_strv *out)
+{
+    offcut_strv_extend(out, &cc1->back_end);
+    offcut_strv_add_each(out, cc1->action, "-mlink-bitcode-file", bitcode, "-o", object, "-x",
+                         cc1->is_cuda ? "cuda" : "hip", "/dev/null", NULL);
+}

@@ -1,0 +1,33 @@
+/* What clang's driver would run, from its answer to -###. */
+#ifndef OFFCUT_DRIVER_CLANG_PLAN_PLAN_H
+#define OFFCUT_DRIVER_CLANG_PLAN_PLAN_H
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+struct offcut_plan {
+    struct offcut_strv *jobs; /* in the driver's order; each has at least a program */
+    size_t count, capacity;
+    struct offcut_buf version;  /* the banner's first line */
+    struct offcut_buf messages; /* the driver's own warnings, which a real run would print too */
+    bool has_errors;
+};
+
+/* The question, for a command that starts with the compiler. */
+void offcut_plan_query(const struct offcut_strv *command, struct offcut_strv *out);
+/* Free *out after a failure too. */
+bool offcut_plan_parse(struct offcut_span answer, struct offcut_plan *out, struct offcut_error *err);
+/* The two steps together, for tools that run no jobs in parallel. Temporary files go to `scratch`. Fails if
+ * the driver reports errors. */
+bool offcut_plan_ask(const struct offcut_strv *command, const char *scratch, struct offcut_plan *out,
+                     struct offcut_error *err);
+/* The major version in the banner; 0 if there is none. */
+unsigned offcut_plan_clang_release(const struct offcut_plan *plan);
+/* Whether this clang's bundler writes all four fields of an entry's triple. */
+bool offcut_plan_pads_entry_ids(const struct offcut_plan *plan);
+void offcut_plan_free(struct offcut_plan *plan);
+
+/* The position of the argument after the last "-o", which ptxas spells "--output-file"; else 0. */
+size_t offcut_argv_output(const struct offcut_strv *job);
+
+#endif

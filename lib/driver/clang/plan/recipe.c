@@ -1,0 +1,428 @@
+/* Jobs are joined by their file names: what one writes, the next one reads. */
+#include "driver/clang/plan/recipe.h"
+
+#include "base/file.h"
+#include "driver/clang/linker_wrapper.h"
+#include "driver/ptxas.h"
+
+#include <stdlib.h>
+
+struct reader {
+    struct offcut_recipe *recipe;
+    const struct offcut_plan *plan;
+    enum offcut_reason *reason;
+    struct offcut_error *err;
+};
+
+static bool refuse(const struct reader *self, enum offcut_reason reason, const char *text,
+                   const char *subject)
+{
+    *self->reason = reason;
+    return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "%s%s", text, subject);
+}
+
+static bool compiles_device_code(const struct offcut_cc1 *cc1)
+{
+    return cc1->is_device && !offcut_starts(cc1->action, "-E") && strcmp(cc1->action, "-fsyntax-only") != 0;
+}
+
+static bool runs(const struct offcut_strv *job, const char *program)
+{
+    return strstr(offcut_path_name(job->items[0]), program) != NULL;
+}
+
+static bool check_compile(const struct reader *self, const struct offcut_cc1 *cc1)
+{
+    if (cc1->refusal)
+        return refuse(self, cc1->refusal, "the compiler is given ", cc1->refused);
+    if (strcmp(cc1->source, "-") == 0)
+        return refuse(self, OFFCUT_REASON_OPTION, "the source is standard input", "");
+    if (cc1->embedded_count > 1)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the host embeds several files, such as ",
+                      cc1->gpu_binary);
+    if (!cc1->output || strcmp(cc1->output, "-") == 0 || (cc1->depfile && strcmp(cc1->depfile, "-") == 0))
+        return refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    return true;
+}
+
+static bool writes_bitcode(const struct offcut_cc1 *cc1)
+{
+    return !cc1->is_cuda && strcmp(cc1->action, "-emit-llvm-bc") == 0;
+}
+
+static bool is_relocatable(const struct offcut_cc1 *cc1)
+{
+    return offcut_strv_has(&cc1->front_end, "-fgpu-rdc") &&
+           offcut_starts(cc1->front_end.items[cc1->front_end.count - 2], "hip");
+}
+
+static bool check_device(const struct reader *self, const struct offcut_cc1 *cc1)
+{
+    if (!offcut_starts(cc1->triple, cc1->is_cuda ? "nvptx" : "amdgcn"))
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the target is ", cc1->triple);
+    if (!check_compile(self, cc1))
+        return false;
+    return writes_bitcode(cc1) ||
+           (!is_relocatable(cc1) && strcmp(cc1->action, cc1->is_cuda ? "-S" : "-emit-obj") == 0) ||
+           refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
+                  "device code is not compiled to an object, but with ",
+                  *cc1->action ? cc1->action : "another action");
+}
+
+/* The value of "-NAME=VALUE" or "--NAME=VALUE"; "" for a bare name; NULL for another option. */
+static const char *bundler_option(const char *argument, const char *name)
+{
+    argument += strspn(argument, "-");
+    if (!offcut_starts(argument, name))
+        return NULL;
+    argument += strlen(name);
+    return *argument == '=' ? argument + 1 : *argument ? NULL : argument;
+}
+
+static void add_list(struct offcut_strv *out, const char *list)
+{
+    for (const char *end; (end = strchrnul(list, ',')) > list; list = end + (*end == ','))
+        offcut_strv_add_span(out, offcut_span_between(list, end));
+}
+
+static bool read_bundler(const struct reader *self, const struct offcut_strv *job,
+                         struct offcut_unit_recipe *unit)
+{
+    for (size_t i = 1; i < job->count; i++) {
+        const char *argument = job->items[i], *value;
+        if ((value = bundler_option(argument, "targets")))
+            add_list(&unit->entry_ids, value);
+        else if ((value = bundler_option(argument, "input")))
+            offcut_strv_add(&unit->entry_files, value);
+        else if ((value = bundler_option(argument, "output")))
+            unit->output = value;
+        else if (bundler_option(argument, "compress"))
+            unit->wants_compression = true;
+        else if ((value = bundler_option(argument, "compression-level")))
+            unit->compression_level = (int)strtol(value, NULL, 10);
+        else if (strcmp(argument, "-type=o") != 0 && strcmp(argument, "-bundle-align=4096") != 0)
+            return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler is given ", argument);
+    }
+    if (!offcut_strv_ok(&unit->entry_ids, self->err) || !offcut_strv_ok(&unit->entry_files, self->err))
+        return false;
+    return (unit->output && unit->entry_ids.count == unit->entry_files.count) ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler's inputs do not match its targets", "");
+}
+
+bool offcut_recipe_read_bundler(const struct offcut_strv *job, struct offcut_unit_recipe *unit,
+                                enum offcut_reason *reason, struct offcut_error *err)
+{
+    *reason = OFFCUT_REASON_SYSTEM;
+    unit->bundler = job;
+    return read_bundler(&(struct reader){ .reason = reason, .err = err }, job, unit);
+}
+
+const char *offcut_recipe_output_of(const struct offcut_strv *job)
+{
+    size_t output = offcut_argv_output(job);
+    for (size_t i = 1; !output && runs(job, "clang-offload-bundler") && i < job->count; i++)
+        if (bundler_option(job->items[i], "output"))
+            return bundler_option(job->items[i], "output");
+    return output ? job->items[output] : "";
+}
+
+const char *offcut_recipe_image_file(const char *argument)
+{
+    const char *field = offcut_starts(argument, "--image") ? strstr(argument, ",file=") : NULL;
+    return field ? field + strlen(",file=") : NULL;
+}
+
+static bool read_fatbinary(const struct reader *self, const struct offcut_strv *job,
+                           struct offcut_unit_recipe *unit)
+{
+    static const char *const plain[] = { "-64", "-32", "-g", "--cuda" };
+    for (size_t i = 1; i < job->count; i++) {
+        const char *argument = job->items[i], *image = offcut_recipe_image_file(argument);
+        bool known = false;
+        for (size_t p = 0; p < OFFCUT_COUNT(plain); p++)
+            known |= strcmp(argument, plain[p]) == 0;
+        if (image)
+            offcut_strv_add(&unit->entry_files, image);
+        else if (strcmp(argument, "--create") == 0 && !unit->output)
+            unit->output = job->items[++i];
+        else if (offcut_starts(argument + strspn(argument, "-"), "compress"))
+            unit->wants_compression = true;
+        else if (!known)
+            return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "fatbinary is given ", argument);
+    }
+    return offcut_strv_ok(&unit->entry_files, self->err) &&
+           (unit->output || refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "fatbinary is given no output", ""));
+}
+
+/* Whether an argument is the path, or ends in "=path". */
+static bool mentions(const struct offcut_strv *job, const char *path)
+{
+    size_t size = strlen(path);
+    for (size_t i = 1; i < job->count; i++) {
+        size_t whole = strlen(job->items[i]);
+        if (whole >= size && strcmp(job->items[i] + whole - size, path) == 0 &&
+            (whole == size || job->items[i][whole - size - 1] == '='))
+            return true;
+    }
+    return false;
+}
+
+size_t offcut_recipe_consumer(const struct offcut_plan *plan, size_t producer, const char *path)
+{
+    size_t job = producer + 1;
+    while (job < plan->count && !mentions(&plan->jobs[job], path))
+        job++;
+    return job;
+}
+
+/* With archives on the command line, the bundler first takes their device code out for lld. */
+static void place_link_inputs(const struct reader *self, size_t link)
+{
+    for (size_t i = 0; i < link; i++) {
+        const struct offcut_strv *job = &self->plan->jobs[i];
+        for (size_t a = 1; offcut_strv_has(job, "-unbundle") && a < job->count; a++) {
+            const char *output = bundler_option(job->items[a], "output");
+            if (output && mentions(&self->plan->jobs[link], output))
+                self->recipe->places[i] = OFFCUT_JOB_BEFORE;
+        }
+    }
+}
+
+static bool read_host(const struct reader *self, size_t bundler, struct offcut_unit_recipe *unit)
+{
+    size_t job = offcut_recipe_consumer(self->plan, bundler, unit->output);
+    if (job == self->plan->count)
+        return strcmp(unit->output, "-") != 0 ||
+               refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    unit->host = &self->recipe->compiles[job];
+    if (!unit->host->gpu_binary || strcmp(unit->host->gpu_binary, unit->output) != 0)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the fat binary goes to ",
+                      self->plan->jobs[job].items[0]);
+    self->recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+    unit->output = unit->host->output;
+    if (unit->host->embeds_package && unit->kind != OFFCUT_UNIT_BITCODE)
+        return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the host object is left to the linker wrapper", "");
+    if (unit->host->embeds_package)
+        unit->kind = OFFCUT_UNIT_WRAPPED;
+    return check_compile(self, unit->host);
+}
+
+static bool start_unit(const struct reader *self, size_t link, struct offcut_device_recipe *device)
+{
+    struct offcut_unit_recipe *unit = &self->recipe->units[self->recipe->unit_count++];
+    *unit =
+        (struct offcut_unit_recipe){ .devices = device, .device_count = 1, .output = device->code_object };
+    unit->kind = device->lto.output ? OFFCUT_UNIT_BITCODE : OFFCUT_UNIT_PLAIN;
+    size_t bundler = offcut_recipe_consumer(self->plan, link, device->code_object);
+    if (bundler == self->plan->count)
+        return strcmp(unit->output, "-") != 0 ||
+               refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
+    const struct offcut_strv *job = &self->plan->jobs[bundler];
+    bool is_cuda = device->compile->is_cuda;
+    if (!runs(job, is_cuda ? "fatbinary" : "clang-offload-bundler") ||
+        self->recipe->places[bundler] == OFFCUT_JOB_IN_UNIT)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "a code object goes to ", job->items[0]);
+    self->recipe->places[bundler] = OFFCUT_JOB_IN_UNIT;
+    unit->bundler = job;
+    unit->output = NULL;
+    return (is_cuda ? read_fatbinary(self, job, unit) : read_bundler(self, job, unit)) &&
+           read_host(self, bundler, unit);
+}
+
+bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_recipe *device,
+                            enum offcut_reason *reason, struct offcut_error *err)
+{
+    if (!offcut_lto_parse(job, &device->lto, reason, err))
+        return false;
+    *reason = OFFCUT_REASON_SYSTEM;
+    offcut_lto_linker(&device->lto, device->compile->output, &device->link_of_objects);
+    if (!offcut_strv_ok(&device->link_of_objects, err))
+        return false;
+    device->link = &device->link_of_objects;
+    device->code_object = device->link->items[offcut_argv_output(device->link)];
+    return true;
+}
+
+/* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. */
+static bool read_bitcode_link(const struct reader *self, size_t job, struct offcut_device_recipe *device)
+{
+    struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
+    if (offcut_strv_has(&cc1->back_end, "-flto=thin"))
+        return refuse(self, OFFCUT_REASON_OPTION, "the compiler is given ", "-flto=thin");
+    /* Before a link-time build, the compiler leaves it to the linker which functions are kept. */
+    cc1->internalizes &= !offcut_strv_has(&cc1->back_end, "-flto=full");
+    if (!offcut_recipe_read_lto(device->link, device, self->reason, self->err))
+        return false;
+    /* In text, the order of use lists would be directives that name positions in the module. That order
+     * sways the scheduler, and lld's partitions lose it on their way there; so then must the parts. */
+    offcut_strv_remove(&cc1->front_end, "-emit-llvm-uselists");
+    if (device->lto.partitions)
+        offcut_strv_remove(&cc1->back_end, "-emit-llvm-uselists");
+    return device->lto.files.count == 1 ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the device linker is given further inputs", "");
+}
+
+static size_t count_images(const struct offcut_strv *packager)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < packager->count; i++)
+        count += offcut_starts(packager->items[i], "--image");
+    return count;
+}
+
+static bool read_packager(const struct reader *self, size_t host, struct offcut_unit_recipe *unit)
+{
+    size_t job = 0;
+    while (job < host &&
+           !(offcut_linker_wrapper_is_packager(&self->plan->jobs[job]) &&
+             strcmp(offcut_recipe_output_of(&self->plan->jobs[job]), unit->host->gpu_binary) == 0))
+        job++;
+    if (job == host || count_images(&self->plan->jobs[job]) != unit->device_count)
+        return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the host embeds device code from elsewhere", "");
+    self->recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+    unit->bundler = &self->plan->jobs[job];
+    return true;
+}
+
+/* Takes the compiles of one source, from `first` on. Where the old driver also links, the host's comes first;
+ * it embeds nothing, and is treated as one more device so that its messages keep their place. */
+static bool read_relocatable(const struct reader *self, size_t first, const char *source)
+{
+    struct offcut_recipe *recipe = self->recipe;
+    struct offcut_unit_recipe *unit = &recipe->units[recipe->unit_count++];
+    *unit = (struct offcut_unit_recipe){ .kind = OFFCUT_UNIT_RELOCATABLE,
+                                         .devices = &recipe->devices[recipe->device_count] };
+    for (size_t job = first; !unit->host && job < self->plan->count; job++) {
+        const struct offcut_cc1 *cc1 = &recipe->compiles[job];
+        if (!cc1->source || recipe->places[job] == OFFCUT_JOB_IN_UNIT || !is_relocatable(cc1) ||
+            strcmp(cc1->source, source) != 0)
+            continue;
+        if (!(cc1->is_device ? check_device(self, cc1) : check_compile(self, cc1)))
+            return false;
+        recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+        unit->output = cc1->output;
+        if (!cc1->is_device && job > first) {
+            unit->host = cc1;
+            return !cc1->gpu_binary || read_packager(self, job, unit);
+        }
+        recipe->devices[recipe->device_count++] = (struct offcut_device_recipe){ .compile = cc1 };
+        unit->device_count++;
+    }
+    return true;
+}
+
+static bool read_device(const struct reader *self, size_t job)
+{
+    struct offcut_recipe *recipe = self->recipe;
+    const struct offcut_cc1 *cc1 = &recipe->compiles[job];
+    if (!check_device(self, cc1))
+        return false;
+    size_t link = offcut_recipe_consumer(self->plan, job, cc1->output);
+    const struct offcut_strv *linker = link < self->plan->count ? &self->plan->jobs[link] : NULL;
+    for (size_t i = job; writes_bitcode(cc1) && i < self->plan->count && !linker; i++)
+        if (offcut_linker_wrapper_is(&self->plan->jobs[i]))
+            return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
+    /* --ptxas-path may name ptxas anything. */
+    if (!linker || !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : runs(linker, "lld")) ||
+        !offcut_argv_output(linker) || !offcut_strv_has(linker, cc1->output))
+        return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
+                      cc1->is_cuda ? "the PTX is not assembled" : "the device object is not linked", "");
+    if (cc1->is_cuda && offcut_ptxas_refused(linker))
+        return refuse(self, OFFCUT_REASON_OPTION, "ptxas is given ", offcut_ptxas_refused(linker));
+    recipe->places[job] = recipe->places[link] = OFFCUT_JOB_IN_UNIT;
+    place_link_inputs(self, link);
+    struct offcut_device_recipe *device = &recipe->devices[recipe->device_count++];
+    *device = (struct offcut_device_recipe){ .compile = cc1,
+                                             .link = linker,
+                                             .code_object = linker->items[offcut_argv_output(linker)] };
+    if (writes_bitcode(cc1) && !read_bitcode_link(self, job, device))
+        return false;
+    if (recipe->unit_count == 0 ||
+        !offcut_strv_has(&recipe->units[recipe->unit_count - 1].entry_files, device->code_object))
+        return start_unit(self, link, device);
+    struct offcut_unit_recipe *unit = &recipe->units[recipe->unit_count - 1];
+    unit->device_count++;
+    return writes_bitcode(cc1) == (unit->kind != OFFCUT_UNIT_PLAIN) ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "only some architectures are compiled to bitcode", "");
+}
+
+static bool read_units(const struct reader *self)
+{
+    const struct offcut_cc1 *compiles = self->recipe->compiles;
+    bool any = false;
+    for (size_t i = 0; i < self->plan->count; i++)
+        any |= compiles_device_code(&compiles[i]);
+    for (size_t i = 0; any && i < self->plan->count; i++) {
+        if (!compiles[i].source || self->recipe->places[i] == OFFCUT_JOB_IN_UNIT)
+            continue;
+        if (is_relocatable(&compiles[i]) ? !read_relocatable(self, i, compiles[i].source)
+                                         : compiles_device_code(&compiles[i]) && !read_device(self, i))
+            return false;
+    }
+    return true;
+}
+
+/* Every entry but the host's empty one must be a code object or PTX that we make. */
+static bool check_entries(const struct reader *self, const struct offcut_unit_recipe *unit)
+{
+    size_t filled = 0, ours = unit->device_count;
+    for (struct offcut_device_recipe *device = unit->devices; device < unit->devices + unit->device_count;
+         device++) {
+        device->keeps_ptx = offcut_strv_has(&unit->entry_files, device->compile->output);
+        ours += device->keeps_ptx;
+    }
+    for (size_t i = 0; i < unit->entry_files.count; i++)
+        filled += strcmp(unit->entry_files.items[i], "/dev/null") != 0;
+    return unit->entry_files.count == 0 || filled == ours ||
+           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the fat binary has entries from elsewhere", "");
+}
+
+bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *out, enum offcut_reason *reason,
+                        struct offcut_error *err)
+{
+    *reason = OFFCUT_REASON_SYSTEM;
+    *out = (struct offcut_recipe){ .plan = plan,
+                                   .compiles = calloc(plan->count + 1, sizeof *out->compiles),
+                                   .places = calloc(plan->count + 1, sizeof *out->places),
+                                   .devices = calloc(plan->count + 1, sizeof *out->devices),
+                                   .units = calloc(plan->count + 1, sizeof *out->units) };
+    if (!out->compiles || !out->places || !out->devices || !out->units)
+        return offcut_fail_memory(err);
+    const struct reader self = { out, plan, reason, err };
+    for (size_t i = 0; i < plan->count; i++)
+        if (offcut_cc1_is(&plan->jobs[i]) && !offcut_cc1_parse(&plan->jobs[i], &out->compiles[i], err))
+            return false;
+    if (!read_units(&self))
+        return false;
+    for (size_t i = 0; i < out->unit_count; i++)
+        if (!check_entries(&self, &out->units[i]))
+            return false;
+    return true;
+}
+
+void offcut_unit_recipe_free(struct offcut_unit_recipe *unit)
+{
+    offcut_strv_free(&unit->entry_ids);
+    offcut_strv_free(&unit->entry_files);
+}
+
+void offcut_device_recipe_free(struct offcut_device_recipe *device)
+{
+    offcut_lto_free(&device->lto);
+    offcut_strv_free(&device->link_of_objects);
+}
+
+void offcut_recipe_free(struct offcut_recipe *recipe)
+{
+    for (size_t i = 0; recipe->compiles && i < recipe->plan->count; i++)
+        offcut_cc1_free(&recipe->compiles[i]);
+    for (size_t i = 0; i < recipe->unit_count; i++)
+        offcut_unit_recipe_free(&recipe->units[i]);
+    for (size_t i = 0; i < recipe->device_count; i++)
+        offcut_device_recipe_free(&recipe->devices[i]);
+    free(recipe->compiles);
+    free(recipe->places);
+    free(recipe->devices);
+    free(recipe->units);
+    *recipe = (struct offcut_recipe){ 0 };
+}

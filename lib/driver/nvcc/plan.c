@@ -1,0 +1,215 @@
+/* Each line "#$ TEXT" sets a variable, or is a command that nvcc hands to the shell. We run no shell, so
+ * words are split here, and a line in which a shell would do more than remove quotes is refused. */
+#include "driver/nvcc/plan.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "driver/toolkit.h"
+
+#include <stdlib.h>
+
+#define LINE_MARK "#$ "
+#define DEPFILE_STEP "-- Filter Dependencies -- > "
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+bool offcut_nvcc_plan_compiles(struct offcut_span answer)
+{
+    return offcut_span_find(answer, " -D__CUDA_ARCH__=") != NULL;
+}
+
+const char *offcut_nvcc_plan_variable(const struct offcut_nvcc_plan *plan, struct offcut_span name)
+{
+    for (size_t i = 0; i < plan->env.count; i++)
+        if (strncmp(plan->env.items[i], name.data, name.size) == 0 && plan->env.items[i][name.size] == '=')
+            return plan->env.items[i] + name.size + 1;
+    return NULL;
+}
+
+bool offcut_nvcc_plan_find(const struct offcut_nvcc_plan *plan, const char *program, struct offcut_buf *out)
+{
+    const char *path = offcut_nvcc_plan_variable(plan, offcut_span_of("PATH"));
+    return path ? offcut_program_find_on(path, program, out) : offcut_program_find(program, out);
+}
+
+static bool is_one_of(char c, const char *characters)
+{
+    return c && strchr(characters, c);
+}
+
+static struct offcut_span name_at(const char *at, const char *end)
+{
+    const char *after = at;
+    while (after < end && is_one_of(*after, NAME_CHARACTERS))
+        after++;
+    return offcut_span_between(at, after);
+}
+
+/* From a dollar sign to the last character of what it introduces. Only the plan's own variables are known. */
+static bool add_variable(const struct offcut_nvcc_plan *plan, const char **at, const char *end, char quote,
+                         struct offcut_buf *word)
+{
+    struct offcut_span name = name_at(*at + 1, end);
+    const char *value = name.size ? offcut_nvcc_plan_variable(plan, name) : "$";
+    if (name.size ? !value || !quote : *at + 1 < end && is_one_of((*at)[1], "{(@*#?-$!'"))
+        return false;
+    offcut_buf_add_text(word, value);
+    *at += name.size;
+    return true;
+}
+
+static bool split_words(const struct offcut_nvcc_plan *plan, struct offcut_span line, struct offcut_strv *out)
+{
+    struct offcut_buf word = { 0 };
+    bool in_word = false, ok = true;
+    char quote = 0;
+    for (const char *at = line.data, *end = at + line.size; ok && at <= end; at++) {
+        if (at == end || (!quote && is_one_of(*at, " \t"))) {
+            if (in_word)
+                offcut_strv_add_span(out, offcut_buf_span(&word));
+            offcut_buf_resize(&word, 0);
+            in_word = false;
+            continue;
+        }
+        if (*at == quote)
+            quote = 0;
+        else if (!quote && is_one_of(*at, "\"'"))
+            quote = *at;
+        else if (quote != '\'' && *at == '\\' && at + 1 < end && (!quote || is_one_of(at[1], "\"\\$`")))
+            offcut_buf_add_char(&word, *++at);
+        else if (quote != '\'' && *at == '$')
+            ok = add_variable(plan, &at, end, quote, &word);
+        else if ((quote != '\'' && *at == '`') ||
+                 (!quote && is_one_of(*at, in_word ? "|&;<>()*?[{\\" : "|&;<>()*?[{\\#~")))
+            ok = false;
+        else
+            offcut_buf_add_char(&word, *at);
+        in_word = true;
+    }
+    out->failed |= word.failed;
+    offcut_buf_free(&word);
+    return ok && !quote && out->count;
+}
+
+/* With --threads, each command ends in " > FILE_stdout 2>FILE_stderr". */
+static struct offcut_span without_redirections(struct offcut_span line)
+{
+    const char *end = line.data + line.size, *last = NULL;
+    if (line.size < strlen("_stderr") || memcmp(end - strlen("_stderr"), "_stderr", strlen("_stderr")) != 0)
+        return line;
+    for (const char *at = line.data; (at = offcut_span_find(offcut_span_between(at, end), " > ")); at++)
+        last = at;
+    return last && offcut_span_find(offcut_span_between(last, end), "_stdout 2>")
+               ? offcut_span_between(line.data, last)
+               : line;
+}
+
+static bool set_variable(struct offcut_nvcc_plan *plan, struct offcut_span line)
+{
+    struct offcut_span name = name_at(line.data, line.data + line.size);
+    if (!name.size || name.size == line.size || line.data[name.size] != '=')
+        return false;
+    struct offcut_strv env = { .failed = plan->env.failed };
+    for (size_t i = 0; i < plan->env.count; i++)
+        if (strncmp(plan->env.items[i], name.data, name.size + 1) != 0)
+            offcut_strv_add(&env, plan->env.items[i]);
+    offcut_strv_add_span(&env, line);
+    offcut_strv_free(&plan->env);
+    plan->env = env;
+    return true;
+}
+
+static enum offcut_nvcc_kind kind_of(const struct offcut_strv *argv)
+{
+    static const char *const names[] = { [OFFCUT_NVCC_CUDAFE] = "cudafe++",
+                                         [OFFCUT_NVCC_CICC] = "cicc",
+                                         [OFFCUT_NVCC_PTXAS] = "ptxas",
+                                         [OFFCUT_NVCC_FATBINARY] = "fatbinary" };
+    for (size_t i = 0; i < OFFCUT_COUNT(names); i++)
+        if (names[i] && strcmp(offcut_path_name(argv->items[0]), names[i]) == 0)
+            return (enum offcut_nvcc_kind)i;
+    return offcut_strv_has(argv, "-E") ? OFFCUT_NVCC_PREPROCESS : OFFCUT_NVCC_OTHER;
+}
+
+static bool read_job(const struct offcut_nvcc_plan *plan, struct offcut_span line,
+                     struct offcut_nvcc_job *job, struct offcut_error *err)
+{
+    if (offcut_span_starts(line, DEPFILE_STEP)) {
+        job->kind = OFFCUT_NVCC_DEPFILE;
+        offcut_strv_add_span(&job->argv,
+                             offcut_span_between(line.data + strlen(DEPFILE_STEP), line.data + line.size));
+        return offcut_strv_ok(&job->argv, err);
+    }
+    struct offcut_strv words = { 0 };
+    struct offcut_buf program = { 0 };
+    bool ok =
+        split_words(plan, line, &words) ||
+        offcut_fail(err, OFFCUT_EUNSUPPORTED, "this step needs a shell: %.*s", (int)line.size, line.data);
+    for (size_t i = 0; ok && i < words.count; i++)
+        offcut_strv_add(&job->argv, i == 0 && offcut_nvcc_plan_find(plan, words.items[0], &program)
+                                        ? program.data
+                                        : words.items[i]);
+    ok = ok && offcut_strv_ok(&words, err) && offcut_strv_ok(&job->argv, err);
+    if (ok)
+        job->kind = kind_of(&job->argv);
+    offcut_strv_free(&words);
+    offcut_buf_free(&program);
+    return ok;
+}
+
+static unsigned number_of(const struct offcut_nvcc_job *job, const char *macro)
+{
+    const char *value = offcut_nvcc_value(job, macro);
+    return value ? (unsigned)strtoul(value, NULL, 10) : 0;
+}
+
+bool offcut_nvcc_plan_parse(struct offcut_span answer, struct offcut_nvcc_plan *out, struct offcut_error *err)
+{
+    *out = (struct offcut_nvcc_plan){ 0 };
+    for (struct offcut_span line; offcut_span_line(&answer, &line);) {
+        if (!offcut_span_starts(line, LINE_MARK)) {
+            offcut_buf_printf(&out->messages, "%.*s\n", (int)line.size, line.data);
+            continue;
+        }
+        line = offcut_span_between(line.data + strlen(LINE_MARK), line.data + line.size);
+        if (set_variable(out, line))
+            continue;
+        struct offcut_nvcc_job *jobs = offcut_grow(out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
+        if (!jobs)
+            return offcut_fail_memory(err);
+        out->jobs = jobs;
+        struct offcut_nvcc_job *job = &jobs[out->count++];
+        *job = (struct offcut_nvcc_job){ 0 };
+        if (!read_job(out, without_redirections(line), job, err))
+            return false;
+        if (!out->release)
+            out->release = OFFCUT_CUDA(number_of(job, "-D__CUDACC_VER_MAJOR__"),
+                                       number_of(job, "-D__CUDACC_VER_MINOR__"));
+    }
+    return offcut_strv_ok(&out->env, err) && offcut_buf_ok(&out->messages, err);
+}
+
+void offcut_nvcc_plan_free(struct offcut_nvcc_plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        offcut_strv_free(&plan->jobs[i].argv);
+        offcut_buf_free(&plan->jobs[i].out);
+        offcut_buf_free(&plan->jobs[i].log);
+    }
+    free(plan->jobs);
+    offcut_strv_free(&plan->env);
+    offcut_buf_free(&plan->messages);
+    *plan = (struct offcut_nvcc_plan){ 0 };
+}
+
+/* nvcc puts its own options after the user's. */
+const char *offcut_nvcc_value(const struct offcut_nvcc_job *job, const char *option)
+{
+    for (size_t i = job->argv.count; i-- > 1;) {
+        const char *word = job->argv.items[i];
+        if (offcut_starts(word, option) && word[strlen(option)] == '=')
+            return word + strlen(option) + 1;
+        if (strcmp(word, option) == 0)
+            return job->argv.items[i + 1];
+    }
+    return NULL;
+}
