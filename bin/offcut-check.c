@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "check/budget/budget.h"
 #include "check/compare.h"
+#include "check/consistency.h"
 #include "check/coverage.h"
 #include "check/examine.h"
 #include "check/options.h"
@@ -180,7 +181,7 @@ static bool holds_code(const char *path)
     struct offcut_error ignored;
     bool holds =
         offcut_file_is_regular(path) && offcut_view_open(path, &view, &ignored) &&
-        (offcut_inventory_kind(view.bytes) != OFFCUT_FILE_UNKNOWN || offcut_packed_format(view.bytes, NULL));
+        (offcut_file_kind_of(view.bytes) != OFFCUT_FILE_UNKNOWN || offcut_packed_format(view.bytes, NULL));
     offcut_view_close(&view);
     return holds;
 }
@@ -259,7 +260,7 @@ static int conclude(const struct check_request *request, const struct offcut_che
     (void)fflush(stdout);
     for (size_t i = 0; is_unreadable && i < check->finding_count; i++)
         if (check->findings[i].rule == OFFCUT_RULE_UNREADABLE)
-            (void)fprintf(stderr, TOOL ": error: %s: %s\n", check->findings[i].spot.path,
+            (void)fprintf(stderr, TOOL ": error: %s: %s\n", check->findings[i].location.path,
                           check->findings[i].text);
     return status;
 }
@@ -275,7 +276,7 @@ static int check_files(const struct check_request *request, const struct offcut_
     for (; !request->together && *paths; paths++)
         offcut_examine_path(&check, *paths);
     offcut_check_coverage(&check);
-    offcut_check_evenness(&check);
+    offcut_check_consistency(&check);
     if (request->references.count)
         compare(&check, &request->references);
     if (demangle_check(&check, &names) && request->budget)

@@ -12,7 +12,7 @@ foreach(unit IN LISTS units)
   add_test(NAME ${name} COMMAND unit-${name})
 endforeach()
 # The shared library hides what this one tests.
-target_sources(unit-runtime PRIVATE ../lib/runtime/memory/extents.c ../lib/runtime/pace.c ../lib/runtime/reduce.c
+target_sources(unit-runtime PRIVATE ../lib/runtime/memory/extents.c ../lib/runtime/timing.c ../lib/runtime/reduce.c
   ../lib/runtime/memory/region.c)
 target_link_libraries(unit-runtime PRIVATE m)
 target_include_directories(unit-runtime PRIVATE ../lib/include)

@@ -3,6 +3,7 @@
 #include "common/demangle.h"
 
 #include "format/listing.h"
+#include "format/scan.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 
 #include "base/args.h"
 #include "check/needs.h"
+#include "check/quick.h"
 #include "format/amd/comgr_probe.h"
 #include "format/listing.h"
 #include "repack/repack.h"

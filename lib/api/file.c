@@ -7,6 +7,7 @@
 #include "format/archive.h"
 #include "format/contents.h"
 #include "format/listing.h"
+#include "format/scan.h"
 
 #include <stdlib.h>
 
@@ -206,7 +207,7 @@ const offcut_object_t *offcut_bundle_object(const offcut_bundle_t *bundle, size_
     return index < bundle->object_count ? &bundle->file->objects[bundle->first_object + index] : NULL;
 }
 
-struct walk {
+struct object_walk {
     const struct offcut_api_object *next, *end;
     offcut_visitor_t *visit;
     void *context;
@@ -217,7 +218,7 @@ static bool visit_object(void *context, const struct offcut_container *container
                          const struct offcut_inventory_entry *entry, struct offcut_span code,
                          struct offcut_error *err)
 {
-    struct walk *walk = context;
+    struct object_walk *walk = context;
     const struct offcut_api_object *object = walk->next;
     if (object->entry_index == (size_t)(entry - container->entries) && object->entry.size <= code.size)
         walk->next =
@@ -225,7 +226,7 @@ static bool visit_object(void *context, const struct offcut_container *container
     return walk->next != walk->end || offcut_fail(err, OFFCUT_EUSAGE, "the walk has ended");
 }
 
-static bool unpack(const offcut_bundle_t *bundle, struct offcut_span holder, struct walk *walk,
+static bool unpack(const offcut_bundle_t *bundle, struct offcut_span holder, struct object_walk *walk,
                    struct offcut_error *err)
 {
     const struct offcut_container *known = bundle->container;
@@ -233,11 +234,11 @@ static bool unpack(const offcut_bundle_t *bundle, struct offcut_span holder, str
                                                       .context = walk,
                                                       .on_code = visit_object };
     struct offcut_inventory strings = { 0 };
-    struct offcut_census census = { .inventory = &strings, .options = &options, .allowance = UINT64_MAX };
+    struct offcut_scan scan = { .inventory = &strings, .options = &options, .allowance = UINT64_MAX };
     struct offcut_container again = { .kind = known->kind, .section = known->section };
     offcut_error_set(err, OFFCUT_EIO, "the file has changed since it was opened");
     if (known->offset <= holder.size && known->size <= holder.size - known->offset)
-        (void)offcut_contents_read(&census, (struct offcut_span){ holder.data + known->offset, known->size },
+        (void)offcut_contents_read(&scan, (struct offcut_span){ holder.data + known->offset, known->size },
                                    &again, err);
     free(again.entries);
     offcut_inventory_free(&strings);
@@ -252,7 +253,7 @@ offcut_status_t offcut_bundle_unpack(const offcut_bundle_t *bundle, offcut_visit
         return offcut_call_result(true, NULL, message);
     const struct offcut_api_file *file = bundle->file;
     const struct offcut_api_object *first = &file->objects[bundle->first_object];
-    struct walk walk = { first, first + bundle->object_count, visit, context };
+    struct object_walk walk = { first, first + bundle->object_count, visit, context };
     struct offcut_view member = { 0 };
     bool is_thin = bundle->container->member && offcut_archive_open(file->bytes).thin;
     bool ok =

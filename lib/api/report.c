@@ -1,6 +1,7 @@
 /* Runs the steps of offcut-check that need no demangler, which takes a child process, on an open file. */
 #include "api/file.h"
 
+#include "check/consistency.h"
 #include "check/coverage.h"
 #include "check/examine.h"
 #include "check/options.h"
@@ -36,7 +37,7 @@ static bool run_check(const offcut_file_t *file, const char *const *options, str
         return false;
     offcut_examine_bytes(check, file->name, file->bytes, false);
     offcut_check_coverage(check);
-    offcut_check_evenness(check);
+    offcut_check_consistency(check);
     report->findings = calloc(check->finding_count + 1, sizeof *report->findings);
     if (!report->findings)
         return offcut_fail_memory(err);
@@ -122,15 +123,15 @@ const char *offcut_finding_advice(const offcut_finding_t *finding)
 
 const char *offcut_finding_member(const offcut_finding_t *finding)
 {
-    return finding->found->spot.member;
+    return finding->found->location.member;
 }
 
 const char *offcut_finding_target(const offcut_finding_t *finding)
 {
-    return finding->found->spot.target;
+    return finding->found->location.target;
 }
 
 const char *offcut_finding_kernel(const offcut_finding_t *finding)
 {
-    return offcut_check_name(finding->check, finding->found->spot.name);
+    return offcut_check_name(finding->check, finding->found->location.name);
 }

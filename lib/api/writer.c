@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "check/options.h"
+#include "format/fatbin.h"
 #include "format/nvidia/create.h"
 
 #include <stdlib.h>

@@ -47,7 +47,7 @@ const char *offcut_check_keep_text(struct offcut_check *check, const char *text)
 }
 
 struct offcut_finding *offcut_check_report(struct offcut_check *check, enum offcut_rule rule,
-                                           struct offcut_spot spot, const char *fmt, ...)
+                                           struct offcut_location location, const char *fmt, ...)
 {
     check->tally[rule]++;
     if (check->options->treatments[rule] == OFFCUT_IGNORE)
@@ -63,41 +63,41 @@ struct offcut_finding *offcut_check_report(struct offcut_check *check, enum offc
     va_end(args);
     check->findings = items;
     items[check->finding_count] =
-        (struct offcut_finding){ rule, spot, offcut_check_keep_text(check, text), OFFCUT_NONE };
+        (struct offcut_finding){ rule, location, offcut_check_keep_text(check, text), OFFCUT_NONE };
     return &items[check->finding_count++];
 }
 
-void offcut_check_no_code(struct offcut_check *check, struct offcut_spot spot, const char *text)
+void offcut_check_no_code(struct offcut_check *check, struct offcut_location location, const char *text)
 {
     offcut_check_report(
         check, check->options->gpus.count ? OFFCUT_RULE_MISSING_ARCHITECTURE : OFFCUT_RULE_NO_DEVICE_CODE,
-        spot, "%s", text);
+        location, "%s", text);
 }
 
-struct offcut_spot offcut_check_spot(struct offcut_check *check, const char *path)
+struct offcut_location offcut_check_location(struct offcut_check *check, const char *path)
 {
-    return (struct offcut_spot){ .path = offcut_check_keep_text(check, path),
-                                 .bundle = OFFCUT_NONE,
-                                 .name = OFFCUT_NONE };
+    return (struct offcut_location){ .path = offcut_check_keep_text(check, path),
+                                     .bundle = OFFCUT_NONE,
+                                     .name = OFFCUT_NONE };
 }
 
-struct offcut_spot offcut_check_container_spot(struct offcut_check *check,
-                                               const struct offcut_inventory *inventory,
-                                               const struct offcut_container *container)
+struct offcut_location offcut_check_container_location(struct offcut_check *check,
+                                                       const struct offcut_inventory *inventory,
+                                                       const struct offcut_container *container)
 {
-    return (struct offcut_spot){ .path = check->files[check->file_count - 1].path,
-                                 .member = offcut_check_keep_text(check, container->member),
-                                 .bundle = (uint32_t)(container - inventory->containers) + 1,
-                                 .offset = container->offset,
-                                 .name = OFFCUT_NONE };
+    return (struct offcut_location){ .path = check->files[check->file_count - 1].path,
+                                     .member = offcut_check_keep_text(check, container->member),
+                                     .bundle = (uint32_t)(container - inventory->containers) + 1,
+                                     .offset = container->offset,
+                                     .name = OFFCUT_NONE };
 }
 
-struct offcut_spot offcut_check_kernel_spot(const struct offcut_check *check,
-                                            const struct offcut_checked_kernel *kernel)
+struct offcut_location offcut_check_kernel_location(const struct offcut_check *check,
+                                                    const struct offcut_checked_kernel *kernel)
 {
-    struct offcut_spot spot = check->images[kernel->image].spot;
-    spot.name = kernel->name;
-    return spot;
+    struct offcut_location location = check->images[kernel->image].location;
+    location.name = kernel->name;
+    return location;
 }
 
 struct offcut_checked_kernel *offcut_check_add_kernel(struct offcut_check *check, struct offcut_span name)
@@ -167,4 +167,28 @@ void offcut_check_free(struct offcut_check *check)
     offcut_set_free(&check->names);
     offcut_set_free(&check->groups);
     *check = (struct offcut_check){ .options = check->options };
+}
+
+bool offcut_check_wants_image(const struct offcut_check *check, const struct offcut_image *image)
+{
+    const struct offcut_targets *gpus = &check->options->gpus;
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct offcut_target gpu = gpus->items[i];
+        gpu.nvidia.real = gpu.nvidia.ptx = true;
+        if (image->has_target && offcut_target_selects(&gpu, &image->target))
+            return true;
+    }
+    return gpus->count == 0;
+}
+
+struct offcut_location offcut_check_copy_location(struct offcut_check *check, const struct offcut_check *from,
+                                                  struct offcut_location location)
+{
+    const char **texts[] = { &location.path, &location.member, &location.target };
+    for (size_t i = 0; i < OFFCUT_COUNT(texts); i++)
+        *texts[i] = offcut_check_keep_text(check, *texts[i]);
+    if (location.name != OFFCUT_NONE)
+        location.name =
+            offcut_check_intern(check, &check->names, offcut_span_of(offcut_check_name(from, location.name)));
+    return location;
 }

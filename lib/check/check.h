@@ -16,7 +16,7 @@
 #include "target/target.h"
 
 /* Where a finding is. Members that do not apply are NULL, or OFFCUT_NONE. */
-struct offcut_spot {
+struct offcut_location {
     const char *path, *member;
     uint32_t bundle; /* among the file's containers, as offcut-bundle lists them */
     size_t offset;   /* of that */
@@ -34,11 +34,12 @@ enum { OFFCUT_MAX_CAUSES = 6 };
 enum { OFFCUT_MAX_IMAGES = 1024 }; /* of one container */
 
 struct offcut_image {
-    struct offcut_spot spot;
+    struct offcut_location location;
     uint32_t file;
     uint32_t group; /* equal for those that the runtime chooses among; OFFCUT_NONE if that is not known */
     enum offcut_entry_kind kind;
-    enum offcut_role role;       /* of its container; a link's input only if that link's output has code */
+    enum offcut_container_role
+        role;                    /* of its container; a link's input only if that link's output has code */
     struct offcut_target target; /* all zero for SPIR-V, which counts as one */
     bool has_target;
     bool examined;                                      /* so that its kernels are known */
@@ -68,7 +69,7 @@ struct offcut_checked_file {
 
 struct offcut_finding {
     enum offcut_rule rule;
-    struct offcut_spot spot;
+    struct offcut_location location;
     const char *text;
     uint32_t affected; /* an image, all of whose kernels are; or OFFCUT_NONE */
 };
@@ -139,18 +140,18 @@ void offcut_check_free(struct offcut_check *check);
 
 /* The finding, until the next is made; NULL if it is not kept. */
 struct offcut_finding *offcut_check_report(struct offcut_check *check, enum offcut_rule rule,
-                                           struct offcut_spot spot, const char *fmt, ...)
+                                           struct offcut_location location, const char *fmt, ...)
     __attribute__((format(printf, 4, 5)));
 /* For what should have device code, and has none. */
-void offcut_check_no_code(struct offcut_check *check, struct offcut_spot spot, const char *text);
-/* The spot of a whole file. */
-struct offcut_spot offcut_check_spot(struct offcut_check *check, const char *path);
+void offcut_check_no_code(struct offcut_check *check, struct offcut_location location, const char *text);
+/* The location of a whole file. */
+struct offcut_location offcut_check_location(struct offcut_check *check, const char *path);
 /* Of a container in the latest file. */
-struct offcut_spot offcut_check_container_spot(struct offcut_check *check,
-                                               const struct offcut_inventory *inventory,
-                                               const struct offcut_container *container);
-struct offcut_spot offcut_check_kernel_spot(const struct offcut_check *check,
-                                            const struct offcut_checked_kernel *kernel);
+struct offcut_location offcut_check_container_location(struct offcut_check *check,
+                                                       const struct offcut_inventory *inventory,
+                                                       const struct offcut_container *container);
+struct offcut_location offcut_check_kernel_location(const struct offcut_check *check,
+                                                    const struct offcut_checked_kernel *kernel);
 /* A copy that lasts as long as the check; never NULL. */
 const char *offcut_check_keep(struct offcut_check *check, struct offcut_span text);
 /* The same for a C string; NULL stays so. */
@@ -164,5 +165,11 @@ bool offcut_check_has(struct offcut_check *check, bool has_memory);
 /* offcut_grow() for one more item, within the limit on their number. NULL once `failed`. */
 void *offcut_check_grow(struct offcut_check *check, void *items, size_t *capacity, size_t count,
                         size_t item_size);
+
+/* Whether the image, which may be of another check, runs on a GPU of the options, if they name any. */
+bool offcut_check_wants_image(const struct offcut_check *check, const struct offcut_image *image);
+/* The same place as in `from`, in texts and names of `check`. */
+struct offcut_location offcut_check_copy_location(struct offcut_check *check, const struct offcut_check *from,
+                                                  struct offcut_location location);
 
 #endif

@@ -8,30 +8,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct item {
+struct compared_kernel {
     uint32_t key, contents; /* equal for those that may be paired, and for those that are alike */
     const struct offcut_checked_kernel *kernel;
     uint64_t data_layout;
     bool is_paired;
 };
 
-struct side {
+struct kernel_list {
     const struct offcut_check *check;
-    struct item *items;
+    struct compared_kernel *items;
     size_t count;
 };
-
-bool offcut_compare_wants(const struct offcut_check *check, const struct offcut_image *image)
-{
-    const struct offcut_targets *gpus = &check->options->gpus;
-    for (size_t i = 0; i < gpus->count; i++) {
-        struct offcut_target gpu = gpus->items[i];
-        gpu.nvidia.real = gpu.nvidia.ptx = true;
-        if (image->has_target && offcut_target_selects(&gpu, &image->target))
-            return true;
-    }
-    return gpus->count == 0;
-}
 
 static int order_of(uint32_t a, uint32_t b)
 {
@@ -40,13 +28,13 @@ static int order_of(uint32_t a, uint32_t b)
 
 static int by_key(const void *a, const void *b)
 {
-    const struct item *x = a, *y = b;
+    const struct compared_kernel *x = a, *y = b;
     return x->key != y->key ? order_of(x->key, y->key) : (x->kernel > y->kernel) - (x->kernel < y->kernel);
 }
 
 static int by_contents(const void *a, const void *b)
 {
-    const struct item *x = a, *y = b;
+    const struct compared_kernel *x = a, *y = b;
     return x->contents != y->contents ? order_of(x->contents, y->contents) : by_key(a, b);
 }
 
@@ -55,14 +43,14 @@ static const char *text_or_empty(const char *text)
     return text ? text : "";
 }
 
-static void list_kernels(struct offcut_check *check, struct offcut_set *keys, struct side *side)
+static void list_kernels(struct offcut_check *check, struct offcut_set *keys, struct kernel_list *side)
 {
     struct offcut_buf text = { 0 };
     side->items = calloc(side->check->kernel_count + 1, sizeof *side->items);
     for (size_t i = 0; side->items && !check->failed && i < side->check->kernel_count; i++) {
         const struct offcut_checked_kernel *kernel = &side->check->kernels[i];
         const struct offcut_image *image = &side->check->images[kernel->image];
-        if (!offcut_compare_wants(check, image))
+        if (!offcut_check_wants_image(check, image))
             continue;
         offcut_buf_resize(&text, 0);
         offcut_buf_printf(&text, "%s ", image->has_target ? offcut_target_name(&image->target).text : "");
@@ -74,8 +62,8 @@ static void list_kernels(struct offcut_check *check, struct offcut_set *keys, st
         for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
             offcut_buf_printf(&text, " %" PRIx32, kernel->figures[f]);
         side->items[side->count++] =
-            (struct item){ key, offcut_check_intern(check, keys, offcut_buf_span(&text)), kernel,
-                           image->data_layout, false };
+            (struct compared_kernel){ key, offcut_check_intern(check, keys, offcut_buf_span(&text)), kernel,
+                                      image->data_layout, false };
     }
     (void)offcut_check_has(check, side->items && !text.failed);
     offcut_buf_free(&text);
@@ -113,7 +101,7 @@ static bool compare_resources(struct offcut_check *check, const struct offcut_ch
     bool is_same = changes.size == 0;
     if (!is_same)
         offcut_check_report(check, is_worse ? OFFCUT_RULE_RESOURCES_WORSE : OFFCUT_RULE_RESOURCES_CHANGED,
-                            offcut_check_kernel_spot(check, now), "%s", offcut_buf_text(&changes));
+                            offcut_check_kernel_location(check, now), "%s", offcut_buf_text(&changes));
     (void)offcut_check_has(check, !changes.failed);
     offcut_buf_free(&changes);
     return is_same;
@@ -121,39 +109,40 @@ static bool compare_resources(struct offcut_check *check, const struct offcut_ch
 
 /* Such instructions may be the same. A cubin has its variables' places in them, at bits that are not known.
  */
-static bool may_differ_in_addresses(const struct item *before, const struct item *after)
+static bool may_differ_in_addresses(const struct compared_kernel *before, const struct compared_kernel *after)
 {
     return before->data_layout != after->data_layout && before->kernel->figures[OFFCUT_FIGURE_CODE_SIZE] ==
                                                             after->kernel->figures[OFFCUT_FIGURE_CODE_SIZE];
 }
 
-static void compare_pair(struct offcut_check *check, struct item *before, struct item *after)
+static void compare_pair(struct offcut_check *check, struct compared_kernel *before,
+                         struct compared_kernel *after)
 {
     const struct offcut_checked_kernel *old = before->kernel, *now = after->kernel;
-    struct offcut_spot spot = offcut_check_kernel_spot(check, now);
+    struct offcut_location location = offcut_check_kernel_location(check, now);
     before->is_paired = after->is_paired = true;
     check->comparison.paired++;
     if (old->arguments && now->arguments && strcmp(old->arguments, now->arguments) != 0)
-        offcut_check_report(check, OFFCUT_RULE_ARGUMENTS_CHANGED, spot, "(%.400s) -> (%.400s)",
+        offcut_check_report(check, OFFCUT_RULE_ARGUMENTS_CHANGED, location, "(%.400s) -> (%.400s)",
                             old->arguments, now->arguments);
     check->comparison.same_resources += compare_resources(check, old, now);
     if (!old->fingerprint || !now->fingerprint)
         offcut_check_report(
-            check, OFFCUT_RULE_NOT_EXAMINED, spot,
+            check, OFFCUT_RULE_NOT_EXAMINED, location,
             "its instructions cannot be compared: the code is not linked, or its processor is unknown");
     else if (old->fingerprint == now->fingerprint)
         check->comparison.same_instructions++;
     else if (may_differ_in_addresses(before, after))
-        offcut_check_report(check, OFFCUT_RULE_INSTRUCTIONS_DIFFER, spot,
+        offcut_check_report(check, OFFCUT_RULE_INSTRUCTIONS_DIFFER, location,
                             "its bytes differ, perhaps only in addresses: the size is the same, and the "
                             "cubin's variables are laid out otherwise");
     else
-        offcut_check_report(check, OFFCUT_RULE_INSTRUCTIONS_DIFFER, spot,
+        offcut_check_report(check, OFFCUT_RULE_INSTRUCTIONS_DIFFER, location,
                             "it, or a function that it calls, differs; %" PRIu32 " -> %" PRIu32 " bytes",
                             old->figures[OFFCUT_FIGURE_CODE_SIZE], now->figures[OFFCUT_FIGURE_CODE_SIZE]);
 }
 
-static void pair_equals(struct offcut_check *check, struct side *old, struct side *now)
+static void pair_equals(struct offcut_check *check, struct kernel_list *old, struct kernel_list *now)
 {
     qsort(old->items, old->count, sizeof *old->items, by_contents);
     qsort(now->items, now->count, sizeof *now->items, by_contents);
@@ -166,27 +155,15 @@ static void pair_equals(struct offcut_check *check, struct side *old, struct sid
     }
 }
 
-struct offcut_spot offcut_compare_spot(struct offcut_check *check, const struct offcut_check *from,
-                                       struct offcut_spot spot)
-{
-    const char **texts[] = { &spot.path, &spot.member, &spot.target };
-    for (size_t i = 0; i < OFFCUT_COUNT(texts); i++)
-        *texts[i] = offcut_check_keep_text(check, *texts[i]);
-    if (spot.name != OFFCUT_NONE)
-        spot.name =
-            offcut_check_intern(check, &check->names, offcut_span_of(offcut_check_name(from, spot.name)));
-    return spot;
-}
-
 /* All items of both runs have one key. A copy with no partner of its own is compared with the other side's
  * first. */
-static void pair_run(struct offcut_check *check, struct side old, struct side now)
+static void pair_run(struct offcut_check *check, struct kernel_list old, struct kernel_list now)
 {
     if (old.count == 0) {
         check->comparison.added += now.count;
         for (size_t b = 0; b < now.count; b++)
             offcut_check_report(check, OFFCUT_RULE_KERNEL_ADDED,
-                                offcut_check_kernel_spot(check, now.items[b].kernel), "it is new");
+                                offcut_check_kernel_location(check, now.items[b].kernel), "it is new");
         return;
     }
     size_t b = 0;
@@ -195,10 +172,11 @@ static void pair_run(struct offcut_check *check, struct side old, struct side no
             b++;
         if (now.count == 0) {
             check->comparison.lost++;
-            offcut_check_report(check, OFFCUT_RULE_KERNEL_LOST,
-                                offcut_compare_spot(check, old.check,
-                                                    offcut_check_kernel_spot(old.check, old.items[a].kernel)),
-                                "it is in this reference, and not in the new build");
+            offcut_check_report(
+                check, OFFCUT_RULE_KERNEL_LOST,
+                offcut_check_copy_location(check, old.check,
+                                           offcut_check_kernel_location(old.check, old.items[a].kernel)),
+                "it is in this reference, and not in the new build");
         } else if (!old.items[a].is_paired) {
             compare_pair(check, &old.items[a], &now.items[b < now.count ? b : 0]);
         }
@@ -208,9 +186,9 @@ static void pair_run(struct offcut_check *check, struct side old, struct side no
             compare_pair(check, &old.items[0], &now.items[b]);
 }
 
-static struct side take_run(struct side *rest, uint32_t key)
+static struct kernel_list take_run(struct kernel_list *rest, uint32_t key)
 {
-    struct side run = { rest->check, rest->items, 0 };
+    struct kernel_list run = { rest->check, rest->items, 0 };
     while (run.count < rest->count && run.items[run.count].key == key)
         run.count++;
     rest->items += run.count;
@@ -218,14 +196,14 @@ static struct side take_run(struct side *rest, uint32_t key)
     return run;
 }
 
-static void pair_rest(struct offcut_check *check, struct side old, struct side now)
+static void pair_rest(struct offcut_check *check, struct kernel_list old, struct kernel_list now)
 {
     qsort(old.items, old.count, sizeof *old.items, by_key);
     qsort(now.items, now.count, sizeof *now.items, by_key);
     while (old.count + now.count > 0) {
         uint32_t key = now.count == 0 || (old.count && old.items->key < now.items->key) ? old.items->key
                                                                                         : now.items->key;
-        struct side before = take_run(&old, key);
+        struct kernel_list before = take_run(&old, key);
         pair_run(check, before, take_run(&now, key));
     }
 }
@@ -238,7 +216,7 @@ static void report_gaps(struct offcut_check *check, const struct offcut_check *r
             finding->rule == OFFCUT_RULE_UNREADABLE ? finding->rule : OFFCUT_RULE_NOT_EXAMINED;
         if (finding->rule == rule || finding->rule == OFFCUT_RULE_DAMAGED ||
             finding->rule == OFFCUT_RULE_NO_DEVICE_CODE)
-            offcut_check_report(check, rule, offcut_compare_spot(check, reference, finding->spot),
+            offcut_check_report(check, rule, offcut_check_copy_location(check, reference, finding->location),
                                 "in the reference: %s", finding->text);
     }
 }
@@ -246,7 +224,7 @@ static void report_gaps(struct offcut_check *check, const struct offcut_check *r
 void offcut_check_compare_as(struct offcut_check *check, const struct offcut_check *reference,
                              enum offcut_strictness strictness)
 {
-    struct side old = { .check = reference }, now = { .check = check };
+    struct kernel_list old = { .check = reference }, now = { .check = check };
     struct offcut_set keys = { 0 };
     check->comparison.was_made = true;
     if (reference->failed && !check->failed) {

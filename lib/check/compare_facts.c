@@ -1,12 +1,13 @@
 /* Variables are paired by target and name, and registrations by name, whichever file they are in. Several
  * units may each have a static variable of one name: equal copies are paired first, and the rest in their
  * order. */
-#include "check/compare.h"
+#include "check/compare_facts.h"
+
 #include "check/facts.h"
 
 #include <stdlib.h>
 
-struct item {
+struct compared_fact {
     const struct offcut_check *check;
     struct offcut_fact fact; /* a copy, less the fields that are not known for all of its key */
     const char *target;
@@ -14,8 +15,8 @@ struct item {
     bool has_equal; /* on the other side, if only one that another copy took */
 };
 
-struct side {
-    struct item *items;
+struct fact_list {
+    struct compared_fact *items;
     size_t count;
 };
 
@@ -30,7 +31,7 @@ static int order_texts(const char *a, const char *b)
     return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
 }
 
-static int order_keys(const struct item *x, const struct item *y)
+static int order_keys(const struct compared_fact *x, const struct compared_fact *y)
 {
     if (x->fact.kind != y->fact.kind)
         return (int)x->fact.kind - (int)y->fact.kind;
@@ -40,12 +41,12 @@ static int order_keys(const struct item *x, const struct item *y)
 
 static int by_key(const void *a, const void *b)
 {
-    const struct item *x = a, *y = b;
+    const struct compared_fact *x = a, *y = b;
     int order = order_keys(x, y);
     return order ? order : (x->fact.module > y->fact.module) - (x->fact.module < y->fact.module);
 }
 
-static int order_fields(const struct item *x, const struct item *y)
+static int order_fields(const struct compared_fact *x, const struct compared_fact *y)
 {
     int order = 0;
     for (size_t i = 0; !order && i < OFFCUT_FIELD_COUNT; i++)
@@ -59,38 +60,38 @@ static int by_fields(const void *a, const void *b)
     return order ? order : by_key(a, b);
 }
 
-static struct side list_facts(const struct comparison *self, const struct offcut_check *from)
+static struct fact_list list_facts(const struct comparison *self, const struct offcut_check *from)
 {
-    struct side side = { calloc(from->fact_count + 1, sizeof *side.items), 0 };
+    struct fact_list side = { calloc(from->fact_count + 1, sizeof *side.items), 0 };
     (void)offcut_check_has(self->check, side.items != NULL);
     for (size_t i = 0; side.items && i < from->fact_count; i++) {
         const struct offcut_fact *fact = &from->facts[i];
         uint32_t index = from->modules[fact->module].image;
         const struct offcut_image *image = index == OFFCUT_NONE ? NULL : &from->images[index];
-        if (fact->kind == OFFCUT_FACT_UNIT_NAME || (image && !offcut_compare_wants(self->check, image)) ||
+        if (fact->kind == OFFCUT_FACT_UNIT_NAME || (image && !offcut_check_wants_image(self->check, image)) ||
             (fact->kind == OFFCUT_FACT_STRING && self->strictness != OFFCUT_SAME_SOURCES))
             continue;
         const char *target =
             image && image->has_target
                 ? offcut_check_keep_text(self->check, offcut_target_name(&image->target).text)
                 : NULL;
-        side.items[side.count++] = (struct item){ .check = from, .fact = *fact, .target = target };
+        side.items[side.count++] = (struct compared_fact){ .check = from, .fact = *fact, .target = target };
     }
     if (side.items)
         qsort(side.items, side.count, sizeof *side.items, by_key);
     return side;
 }
 
-static void report(const struct comparison *self, const struct item *item, const char *text)
+static void report(const struct comparison *self, const struct compared_fact *item, const char *text)
 {
     const struct offcut_fact *fact = &item->fact;
-    struct offcut_spot spot =
-        offcut_compare_spot(self->check, item->check, item->check->modules[fact->module].spot);
+    struct offcut_location location =
+        offcut_check_copy_location(self->check, item->check, item->check->modules[fact->module].location);
     if (fact->kind == OFFCUT_FACT_REGISTRATION)
-        offcut_check_report(self->check, OFFCUT_RULE_REGISTRATION_DIFFERS, spot, "%s %.400s: %s",
+        offcut_check_report(self->check, OFFCUT_RULE_REGISTRATION_DIFFERS, location, "%s %.400s: %s",
                             fact->fields[OFFCUT_FIELD_KIND], fact->name, text);
     else
-        offcut_check_report(self->check, OFFCUT_RULE_VARIABLE_DIFFERS, spot, "%.400s: %s",
+        offcut_check_report(self->check, OFFCUT_RULE_VARIABLE_DIFFERS, location, "%.400s: %s",
                             fact->kind == OFFCUT_FACT_STRING ? "a string" : fact->name, text);
 }
 
@@ -147,13 +148,14 @@ static void compare_pointers(const char *before, const char *after, struct offcu
     }
 }
 
-static void count_same(const struct comparison *self, const struct item *item)
+static void count_same(const struct comparison *self, const struct compared_fact *item)
 {
     self->check->comparison.same_variables += item->fact.kind == OFFCUT_FACT_VARIABLE;
     self->check->comparison.same_registrations += item->fact.kind == OFFCUT_FACT_REGISTRATION;
 }
 
-static void compare_pair(const struct comparison *self, struct item *before, struct item *after)
+static void compare_pair(const struct comparison *self, struct compared_fact *before,
+                         struct compared_fact *after)
 {
     static const char *const labels[OFFCUT_FIELD_COUNT] = { [OFFCUT_FIELD_KIND] = "",
                                                             [OFFCUT_FIELD_SIZE] = "size ",
@@ -161,7 +163,7 @@ static void compare_pair(const struct comparison *self, struct item *before, str
                                                             [OFFCUT_FIELD_HOST] = "host symbol " };
     struct offcut_buf changes = { 0 };
     before->is_paired = after->is_paired = true;
-    for (enum offcut_field field = 0; field < OFFCUT_FIELD_COUNT; field++) {
+    for (enum offcut_fact_field field = 0; field < OFFCUT_FIELD_COUNT; field++) {
         const char *old = before->fact.fields[field], *now = after->fact.fields[field];
         if (!old || !now || strcmp(old, now) == 0)
             continue;
@@ -179,7 +181,7 @@ static void compare_pair(const struct comparison *self, struct item *before, str
 }
 
 /* A stripped file, for one, does not name its host symbols. */
-static void forget_unknown_fields(struct side old, struct side now)
+static void forget_unknown_fields(struct fact_list old, struct fact_list now)
 {
     for (size_t field = 0; field < OFFCUT_FIELD_COUNT; field++) {
         bool is_known = true;
@@ -192,43 +194,43 @@ static void forget_unknown_fields(struct side old, struct side now)
 }
 
 /* Takes the items at the start that are equal to `model`. */
-static struct side take_equals(struct side *rest, const struct item *model,
-                               int (*order)(const struct item *, const struct item *))
+static struct fact_list take_equals(struct fact_list *rest, const struct compared_fact *model,
+                                    int (*order)(const struct compared_fact *, const struct compared_fact *))
 {
-    struct side run = { rest->items, 0 };
+    struct fact_list run = { rest->items, 0 };
     while (run.count < rest->count && order(&run.items[run.count], model) == 0)
         run.count++;
-    *rest = (struct side){ rest->items + run.count, rest->count - run.count };
+    *rest = (struct fact_list){ rest->items + run.count, rest->count - run.count };
     return run;
 }
 
 /* Calls `visit` for each run of equal items of two sorted sides. One of the two runs may be empty. */
-static void merge(const struct comparison *self, struct side old, struct side now,
-                  int (*order)(const struct item *, const struct item *),
-                  void (*visit)(const struct comparison *, struct side, struct side))
+static void merge(const struct comparison *self, struct fact_list old, struct fact_list now,
+                  int (*order)(const struct compared_fact *, const struct compared_fact *),
+                  void (*visit)(const struct comparison *, struct fact_list, struct fact_list))
 {
     while (old.count + now.count > 0) {
-        const struct item model =
+        const struct compared_fact model =
             now.count == 0 || (old.count && order(old.items, now.items) < 0) ? *old.items : *now.items;
-        struct side before = take_equals(&old, &model, order);
+        struct fact_list before = take_equals(&old, &model, order);
         visit(self, before, take_equals(&now, &model, order));
     }
 }
 
 /* The copies of a string need no partners of their own. */
-static void pair_equals(const struct comparison *self, struct side old, struct side now)
+static void pair_equals(const struct comparison *self, struct fact_list old, struct fact_list now)
 {
     for (size_t i = 0; i < old.count && i < now.count; i++)
         compare_pair(self, &old.items[i], &now.items[i]);
     for (size_t i = 0; i < old.count + now.count; i++) {
-        struct item *item = i < old.count ? &old.items[i] : &now.items[i - old.count];
+        struct compared_fact *item = i < old.count ? &old.items[i] : &now.items[i - old.count];
         item->has_equal = old.count && now.count;
         item->is_paired |= item->has_equal && item->fact.kind == OFFCUT_FACT_STRING;
     }
 }
 
 /* The items are in the order of their modules. */
-static size_t most_writable_copies(struct side side)
+static size_t most_writable_copies(struct fact_list side)
 {
     size_t most = 0;
     for (size_t i = 0, copies = 0; i < side.count; i++) {
@@ -239,16 +241,16 @@ static size_t most_writable_copies(struct side side)
     return most;
 }
 
-static void report_unpaired(const struct comparison *self, struct side side, bool host_is_known,
+static void report_unpaired(const struct comparison *self, struct fact_list side, bool host_is_known,
                             const char *text)
 {
-    for (const struct item *item = side.items; item < side.items + side.count; item++)
+    for (const struct compared_fact *item = side.items; item < side.items + side.count; item++)
         if (!item->is_paired && !item->has_equal && !item->fact.is_optional &&
             (host_is_known || item->fact.kind != OFFCUT_FACT_REGISTRATION))
             report(self, item, text);
 }
 
-static void compare_key(const struct comparison *self, struct side old, struct side now)
+static void compare_key(const struct comparison *self, struct fact_list old, struct fact_list now)
 {
     size_t copies = most_writable_copies(old);
     if (copies && most_writable_copies(now) > copies)
@@ -258,7 +260,7 @@ static void compare_key(const struct comparison *self, struct side old, struct s
     qsort(now.items, now.count, sizeof *now.items, by_fields);
     merge(self, old, now, order_fields, pair_equals);
     for (size_t a = 0, b = 0; a < old.count; a++) {
-        struct item *item = &old.items[a];
+        struct compared_fact *item = &old.items[a];
         while (b < now.count && now.items[b].is_paired)
             b++;
         if (!item->is_paired && b < now.count && !(item->has_equal && now.items[b].has_equal))
@@ -284,9 +286,10 @@ static bool knows_host(const struct offcut_check *check)
 static struct offcut_span place_of(const struct offcut_check *check, const struct offcut_fact *fact,
                                    const char *id, struct offcut_buf *text)
 {
-    const struct offcut_spot *spot = &check->modules[fact->module].spot;
+    const struct offcut_location *location = &check->modules[fact->module].location;
     offcut_buf_resize(text, 0);
-    offcut_buf_printf(text, "%s\n%s\n%s\n%s", spot->path, spot->member ? spot->member : "", fact->name, id);
+    offcut_buf_printf(text, "%s\n%s\n%s\n%s", location->path, location->member ? location->member : "",
+                      fact->name, id);
     return offcut_buf_span(text);
 }
 
@@ -313,7 +316,7 @@ static size_t find_foreign_ids(const struct comparison *self, const struct offcu
             continue;
         count++;
         if (from == self->check)
-            report(self, &(struct item){ .check = from, .fact = *fact },
+            report(self, &(struct compared_fact){ .check = from, .fact = *fact },
                    "the device code has it under another unit's ID");
     }
     offcut_set_free(&defined);
@@ -325,12 +328,12 @@ void offcut_compare_facts(struct offcut_check *check, const struct offcut_check 
                           enum offcut_strictness strictness)
 {
     const struct comparison self = { check, strictness, knows_host(reference), knows_host(check) };
-    struct side old = list_facts(&self, reference), now = list_facts(&self, check);
+    struct fact_list old = list_facts(&self, reference), now = list_facts(&self, check);
     if (old.items && now.items && !check->failed)
         merge(&self, old, now, order_keys, compare_key);
     for (size_t i = 0; strictness == OFFCUT_SAME_SOURCES && i < check->module_count; i++)
         if (check->modules[i].kind != OFFCUT_MODULE_IMAGE && !check->modules[i].is_complete)
-            offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, check->modules[i].spot,
+            offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, check->modules[i].location,
                                 "not all that it registers can be read");
     if (find_foreign_ids(&self, reference) == 0)
         (void)find_foreign_ids(&self, check);

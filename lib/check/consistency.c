@@ -1,6 +1,7 @@
 /* The host registers one list of kernels for a bundle, and passes one layout of arguments, whichever image is
  * loaded. */
-#include "check/coverage.h"
+
+#include "check/consistency.h"
 
 #include "check/groups.h"
 
@@ -30,11 +31,11 @@ static void check_presence(struct offcut_check *check, struct offcut_group group
                            size_t count)
 {
     for (size_t i = 0; i < group.count; i++) {
-        struct offcut_spot spot = group.images[i]->spot;
-        if (!group.images[i]->examined || has_target(copies, count, spot.target))
+        struct offcut_location location = group.images[i]->location;
+        if (!group.images[i]->examined || has_target(copies, count, location.target))
             continue;
-        spot.name = copies->kernel->name;
-        offcut_check_report(check, OFFCUT_RULE_MISSING_KERNEL, spot, "%s has it%s", copies->target,
+        location.name = copies->kernel->name;
+        offcut_check_report(check, OFFCUT_RULE_MISSING_KERNEL, location, "%s has it%s", copies->target,
                             count > 1 ? ", among others" : "");
     }
 }
@@ -47,7 +48,8 @@ static void check_layouts(struct offcut_check *check, const struct copy *copies,
         first = first || !layout ? first : copy;
         if (!layout || layout == first->kernel->arguments)
             continue;
-        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_LAYOUT, offcut_check_kernel_spot(check, copy->kernel),
+        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_LAYOUT,
+                            offcut_check_kernel_location(check, copy->kernel),
                             "its arguments are (%.300s), and (%.300s) on %s", layout,
                             first->kernel->arguments, first->target);
     }
@@ -56,7 +58,8 @@ static void check_layouts(struct offcut_check *check, const struct copy *copies,
 /* Files for one architecture each may be made to differ, as tuned libraries are. */
 static bool are_from_one_file(const struct offcut_image *a, const struct offcut_image *b)
 {
-    return a->file == b->file && (a->role != OFFCUT_ROLE_EMBEDDED || a->spot.bundle == b->spot.bundle);
+    return a->file == b->file &&
+           (a->role != OFFCUT_ROLE_EMBEDDED || a->location.bundle == b->location.bundle);
 }
 
 static void compare_images(struct offcut_check *check, struct offcut_group group, void *unused)
@@ -77,7 +80,7 @@ static void compare_images(struct offcut_check *check, struct offcut_group group
     for (size_t i = 0; i < group.count; i++)
         for (size_t k = 0; group.images[i]->examined && k < group.images[i]->kernel_count; k++)
             copies[count++] = (struct copy){ &check->kernels[group.images[i]->first_kernel + k],
-                                             group.images[i]->spot.target };
+                                             group.images[i]->location.target };
     qsort(copies, count, sizeof *copies, by_name);
     for (size_t start = 0, end = 0; start < count && !check->failed; start = end) {
         size_t images = 0;
@@ -90,7 +93,7 @@ static void compare_images(struct offcut_check *check, struct offcut_group group
     free(copies);
 }
 
-void offcut_check_evenness(struct offcut_check *check)
+void offcut_check_consistency(struct offcut_check *check)
 {
     offcut_groups_each(check, compare_images, NULL);
 }

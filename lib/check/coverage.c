@@ -60,13 +60,13 @@ static void add_word(struct offcut_buf *list, const char *word)
 }
 
 /* The devices that one name stands for, by how they fare. */
-struct service {
+struct gpu_support {
     struct offcut_buf missing, partial;
     bool needs_jit;
 };
 
 /* A processor counts as served if one of its usual modes is: xnack is off unless the user turns it on. */
-static void serve_amd(struct offcut_group group, const struct offcut_arch *name, struct service *out)
+static void serve_amd(struct offcut_group group, const struct offcut_arch *name, struct gpu_support *out)
 {
     struct offcut_arch devices[OFFCUT_MAX_DEVICES];
     size_t count = offcut_arch_devices(name, devices);
@@ -88,13 +88,13 @@ static void serve_amd(struct offcut_group group, const struct offcut_arch *name,
     }
 }
 
-static void report_missing(struct offcut_check *check, struct offcut_group group, struct offcut_spot spot,
-                           const char *devices, uint32_t obstacle)
+static void report_missing(struct offcut_check *check, struct offcut_group group,
+                           struct offcut_location location, const char *devices, uint32_t obstacle)
 {
     struct offcut_buf has = { 0 };
     const struct offcut_image *fullest = group.images[0];
     for (size_t i = 0; i < group.count; i++) {
-        add_word(&has, group.images[i]->spot.target ? group.images[i]->spot.target : "SPIR-V");
+        add_word(&has, group.images[i]->location.target ? group.images[i]->location.target : "SPIR-V");
         if (group.images[i]->is_partial)
             offcut_buf_add_text(&has, " (from only some of the objects that were joined)");
         fullest = group.images[i]->kernel_count > fullest->kernel_count ? group.images[i] : fullest;
@@ -103,7 +103,7 @@ static void report_missing(struct offcut_check *check, struct offcut_group group
         offcut_buf_printf(&has, ", and the driver cannot link more, for bundle %u has no PTX for it",
                           obstacle);
     struct offcut_finding *finding =
-        offcut_check_report(check, OFFCUT_RULE_MISSING_ARCHITECTURE, spot,
+        offcut_check_report(check, OFFCUT_RULE_MISSING_ARCHITECTURE, location,
                             "nothing runs on %s; there is code for %s", devices, offcut_buf_text(&has));
     if (finding)
         finding->affected = (uint32_t)(fullest - check->images);
@@ -114,7 +114,7 @@ static void serve(struct offcut_check *check, struct offcut_group group, const s
                   struct relink *relink)
 {
     bool is_link = group.images[0]->role == OFFCUT_ROLE_DEVICE_LINK && gpu->vendor == OFFCUT_VENDOR_NVIDIA;
-    struct service service = { 0 };
+    struct gpu_support service = { 0 };
     struct offcut_target device = *gpu;
     device.nvidia = (struct offcut_nvarch){ .number = gpu->nvidia.number, .real = true };
     struct offcut_arch_name name = offcut_target_name(&device);
@@ -130,15 +130,15 @@ static void serve(struct offcut_check *check, struct offcut_group group, const s
         if (support == OFFCUT_RUNS_NOT)
             add_word(&service.missing, name.text);
     }
-    struct offcut_spot spot = offcut_group_spot(group);
-    spot.target = offcut_check_keep_text(check, name.text);
+    struct offcut_location location = offcut_group_location(group);
+    location.target = offcut_check_keep_text(check, name.text);
     if (service.missing.size)
-        report_missing(check, group, spot, service.missing.data, is_link ? relink->obstacle : 0);
+        report_missing(check, group, location, service.missing.data, is_link ? relink->obstacle : 0);
     if (service.partial.size)
-        offcut_check_report(check, OFFCUT_RULE_PARTIAL_ARCHITECTURE, spot, "nothing runs on %s",
+        offcut_check_report(check, OFFCUT_RULE_PARTIAL_ARCHITECTURE, location, "nothing runs on %s",
                             service.partial.data);
     if (service.needs_jit)
-        offcut_check_report(check, OFFCUT_RULE_NEEDS_JIT, spot, "it runs after JIT compilation of its %s",
+        offcut_check_report(check, OFFCUT_RULE_NEEDS_JIT, location, "it runs after JIT compilation of its %s",
                             gpu->vendor == OFFCUT_VENDOR_AMD ? "SPIR-V"
                             : is_link                        ? "inputs' PTX"
                                                              : "PTX");
@@ -178,7 +178,7 @@ static void try_input(struct offcut_check *check, struct offcut_group group, voi
     for (size_t i = 0; group.images[0]->role == OFFCUT_ROLE_LINK_INPUT && i < gpus->count; i++) {
         relinks[i].has_inputs = true;
         if (!relinks[i].obstacle && !best_for(group, &gpus->items[i]))
-            relinks[i].obstacle = group.images[0]->spot.bundle;
+            relinks[i].obstacle = group.images[0]->location.bundle;
     }
 }
 
@@ -221,9 +221,9 @@ static void check_vendors(struct offcut_check *check)
         enum offcut_vendor vendor = gpus->items[i].vendor, other = !vendor;
         if (has_code[vendor] || !has_code[other] || !names_vendor(gpus, other))
             continue;
-        struct offcut_spot spot = offcut_check_spot(check, check->files[0].path);
-        spot.target = offcut_check_keep_text(check, offcut_target_name(&gpus->items[i]).text);
-        offcut_check_report(check, OFFCUT_RULE_MISSING_ARCHITECTURE, spot,
+        struct offcut_location location = offcut_check_location(check, check->files[0].path);
+        location.target = offcut_check_keep_text(check, offcut_target_name(&gpus->items[i]).text);
+        offcut_check_report(check, OFFCUT_RULE_MISSING_ARCHITECTURE, location,
                             "no file has code for this vendor");
     }
 }

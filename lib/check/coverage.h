@@ -1,5 +1,4 @@
-/* Whether each group of images serves the GPUs and the runtimes of the options, and all of its targets alike.
- */
+/* Whether each group of images serves the GPUs and the runtimes of the options. */
 #ifndef OFFCUT_CHECK_COVERAGE_H
 #define OFFCUT_CHECK_COVERAGE_H
 
@@ -7,7 +6,5 @@
 
 /* Once all files are examined. Sets each image's `is_chosen`, and each file's `needs`. */
 void offcut_check_coverage(struct offcut_check *check);
-/* Reports kernels that only some targets have, and arguments that differ between them. */
-void offcut_check_evenness(struct offcut_check *check);
 
 #endif

@@ -3,28 +3,32 @@
 #include "check/examine.h"
 
 #include "check/code.h"
+#include "check/elf_facts.h"
 #include "check/facts.h"
 #include "check/gaps.h"
 #include "check/groups.h"
+#include "check/nvidia/ptx_facts.h"
 #include "format/amd/bundle.h"
 #include "format/amd/code_object.h"
 #include "format/elf/elf.h"
+#include "format/scan.h"
 #include "target/release.h"
 
 enum { ENTRY_FIELDS = 24, ZSTD_DRIVER = 550 };
 
-struct exam {
+struct file_check {
     struct offcut_check *check;
     struct offcut_inventory inventory;
-    struct offcut_spot spot;
+    struct offcut_location location;
 };
 
-static struct offcut_spot spot_of(const struct exam *exam, const struct offcut_container *container,
-                                  const char *target)
+static struct offcut_location location_of(const struct file_check *self,
+                                          const struct offcut_container *container, const char *target)
 {
-    struct offcut_spot spot = offcut_check_container_spot(exam->check, &exam->inventory, container);
-    spot.target = offcut_check_keep_text(exam->check, target);
-    return spot;
+    struct offcut_location location =
+        offcut_check_container_location(self->check, &self->inventory, container);
+    location.target = offcut_check_keep_text(self->check, target);
+    return location;
 }
 
 static bool parse_target(const char *text, struct offcut_target *out)
@@ -62,13 +66,13 @@ static void raise_needs(struct offcut_image *image, const struct offcut_containe
 }
 
 /* What is valid but not understood is a gap; anything else is damage. */
-static void report_failure(struct offcut_check *check, struct offcut_spot spot, enum offcut_code code,
+static void report_failure(struct offcut_check *check, struct offcut_location location, enum offcut_code code,
                            const char *text)
 {
     if (offcut_check_has(check, code != OFFCUT_ENOMEM))
         offcut_check_report(check,
                             code == OFFCUT_EUNSUPPORTED ? OFFCUT_RULE_NOT_EXAMINED : OFFCUT_RULE_DAMAGED,
-                            spot, "%s", text);
+                            location, "%s", text);
 }
 
 static bool examine_code(struct offcut_check *check, enum offcut_entry_kind kind, struct offcut_span code,
@@ -101,15 +105,15 @@ static bool is_unlinked(const struct offcut_container *container, const struct o
 /* A search may take other data for a container, so what cannot be read there is no damage. */
 static bool is_guessed(const struct offcut_container *container)
 {
-    return container->stray && offcut_container_is_unplaced(container);
+    return container->found_by_search && offcut_container_is_unplaced(container);
 }
 
 static bool on_code(void *context, const struct offcut_container *container,
                     const struct offcut_inventory_entry *entry, struct offcut_span code,
                     struct offcut_error *err)
 {
-    struct exam *exam = context;
-    struct offcut_check *check = exam->check;
+    struct file_check *self = context;
+    struct offcut_check *check = self->check;
     bool is_host = entry->id && offcut_starts(entry->id, "host-") && !entry->has_kernels;
     struct offcut_image *images = is_host || container->count > OFFCUT_MAX_IMAGES
                                       ? NULL
@@ -119,7 +123,7 @@ static bool on_code(void *context, const struct offcut_container *container,
         return offcut_check_ok(check, err);
     check->images = images;
     struct offcut_image *image = &images[check->image_count++];
-    *image = (struct offcut_image){ .spot = spot_of(exam, container, entry->target),
+    *image = (struct offcut_image){ .location = location_of(self, container, entry->target),
                                     .file = (uint32_t)check->file_count - 1,
                                     .group = OFFCUT_NONE,
                                     .kind = entry->kind,
@@ -134,24 +138,25 @@ static bool on_code(void *context, const struct offcut_container *container,
     bool is_nvidia = entry->kind == OFFCUT_ENTRY_CUBIN || entry->kind == OFFCUT_ENTRY_PTX;
     if (image->has_target && entry->has_kernels &&
         is_nvidia != (image->target.vendor == OFFCUT_VENDOR_NVIDIA))
-        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->spot,
+        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->location,
                             "the code is for another vendor's GPU");
     if (is_unlinked(container, entry, code))
-        offcut_check_report(check, OFFCUT_RULE_NOT_LINKED, image->spot, "the code object is relocatable");
+        offcut_check_report(check, OFFCUT_RULE_NOT_LINKED, image->location, "the code object is relocatable");
     struct offcut_error cause;
     image->examined = examine_code(check, entry->kind, code, &cause);
     /* gaps.c speaks for the others. */
     if (!image->examined && !is_guessed(container) && entry->kind != OFFCUT_ENTRY_LTO_IR)
-        report_failure(check, image->spot, cause.code, cause.text);
-    offcut_facts_of_image(check, code);
+        report_failure(check, image->location, cause.code, cause.text);
+    if (offcut_facts_begin_image(check))
+        (entry->kind == OFFCUT_ENTRY_PTX ? offcut_facts_of_ptx : offcut_facts_of_device_elf)(check, code);
     return offcut_check_ok(check, err);
 }
 
 static bool on_host(void *context, const char *member, struct offcut_span object, struct offcut_error *err)
 {
-    struct exam *exam = context;
-    offcut_facts_of_host(exam->check, member, object);
-    return offcut_check_ok(exam->check, err);
+    struct file_check *self = context;
+    offcut_facts_of_host(self->check, member, object);
+    return offcut_check_ok(self->check, err);
 }
 
 /* comgr looks up a plain bundle's entries by their exact triple, and is more lenient with a compressed one.
@@ -170,29 +175,29 @@ static bool is_usable_id(const struct offcut_container *container, const struct 
            offcut_starts(triple, container->compressed ? "-amdgcn-amd-amdhsa-" : "-amdgcn-amd-amdhsa--");
 }
 
-static void check_entry(const struct exam *exam, const struct offcut_container *container, size_t index)
+static void check_entry(const struct file_check *self, const struct offcut_container *container, size_t index)
 {
     const struct offcut_inventory_entry *entry = &container->entries[index];
-    struct offcut_spot spot = spot_of(exam, container, entry->target);
+    struct offcut_location location = location_of(self, container, entry->target);
     struct offcut_target target, other;
     if (entry->kind == OFFCUT_ENTRY_CODE_OBJECT && (!entry->id || !is_usable_id(container, entry)))
-        offcut_check_report(exam->check, OFFCUT_RULE_BUNDLE_ID, spot, "its ID is '%.200s'",
+        offcut_check_report(self->check, OFFCUT_RULE_BUNDLE_ID, location, "its ID is '%.200s'",
                             entry->id ? entry->id : "");
     if (!parse_target(entry->target, &target) || target.vendor != OFFCUT_VENDOR_AMD)
         return;
     if (entry->kind == OFFCUT_ENTRY_EMPTY)
-        offcut_check_report(exam->check, OFFCUT_RULE_DAMAGED, spot, "the entry is empty");
+        offcut_check_report(self->check, OFFCUT_RULE_DAMAGED, location, "the entry is empty");
     for (size_t i = 0; i < index; i++) {
         if (parse_target(container->entries[i].target, &other) &&
             !offcut_arch_can_coexist(&target.amd, &other.amd)) {
-            offcut_check_report(exam->check, OFFCUT_RULE_AMBIGUOUS_TARGETS, spot, "the bundle has %.100s too",
-                                container->entries[i].target);
+            offcut_check_report(self->check, OFFCUT_RULE_AMBIGUOUS_TARGETS, location,
+                                "the bundle has %.100s too", container->entries[i].target);
             break;
         }
     }
 }
 
-static void check_comgr(struct offcut_check *check, struct offcut_spot spot)
+static void check_comgr(struct offcut_check *check, struct offcut_location location)
 {
     if (!check->comgr_fault) {
         const struct offcut_comgr comgr = check->options->probe_comgr(NULL);
@@ -200,66 +205,66 @@ static void check_comgr(struct offcut_check *check, struct offcut_spot spot)
             offcut_check_keep_text(check, comgr.verdict == OFFCUT_COMGR_FAULTY ? comgr.text : "");
     }
     if (*check->comgr_fault)
-        offcut_check_report(check, OFFCUT_RULE_FAULTY_COMGR, spot, "it is compressed, and %s",
+        offcut_check_report(check, OFFCUT_RULE_FAULTY_COMGR, location, "it is compressed, and %s",
                             check->comgr_fault);
 }
 
-static void check_bundle(const struct exam *exam, const struct offcut_container *container)
+static void check_bundle(const struct file_check *self, const struct offcut_container *container)
 {
-    struct offcut_check *check = exam->check;
-    struct offcut_spot spot = spot_of(exam, container, NULL);
+    struct offcut_check *check = self->check;
+    struct offcut_location location = location_of(self, container, NULL);
     size_t table = strlen(OFFCUT_BUNDLE_MAGIC) + sizeof(uint64_t);
     for (size_t i = 0; i < container->count; i++) {
         table += ENTRY_FIELDS + (container->entries[i].id ? strlen(container->entries[i].id) : 0);
-        check_entry(exam, container, i);
+        check_entry(self, container, i);
     }
     if (container->compressed && check->options->probe_comgr)
-        check_comgr(check, spot);
+        check_comgr(check, location);
     if (container->compressed && !container->ccob.hash_matches)
-        offcut_check_report(check, OFFCUT_RULE_BUNDLE_HASH, spot,
+        offcut_check_report(check, OFFCUT_RULE_BUNDLE_HASH, location,
                             "the hash in its header is not that of its contents");
     if (container->compressed && container->ccob.version < 2)
-        offcut_check_report(check, OFFCUT_RULE_BUNDLE_VERSION, spot,
+        offcut_check_report(check, OFFCUT_RULE_BUNDLE_VERSION, location,
                             "version 1 states no size, and the runtime needs one");
     if (!container->compressed && table > OFFCUT_BUNDLE_VISIBLE_TABLE)
-        offcut_check_report(check, OFFCUT_RULE_BUNDLE_TABLE, spot,
+        offcut_check_report(check, OFFCUT_RULE_BUNDLE_TABLE, location,
                             "its table has %zu bytes, of which the runtime reads %d", table,
                             OFFCUT_BUNDLE_VISIBLE_TABLE);
 }
 
-static void check_containers(const struct exam *exam)
+static void check_containers(const struct file_check *self)
 {
-    for (size_t i = 0; i < exam->inventory.count; i++) {
-        const struct offcut_container *container = &exam->inventory.containers[i];
+    for (size_t i = 0; i < self->inventory.count; i++) {
+        const struct offcut_container *container = &self->inventory.containers[i];
         if (is_guessed(container))
             continue;
         if (container->error)
-            report_failure(exam->check, spot_of(exam, container, NULL), container->error_code,
+            report_failure(self->check, location_of(self, container, NULL), container->error_code,
                            container->error);
         else if (container->count > OFFCUT_MAX_IMAGES)
-            offcut_check_report(exam->check, OFFCUT_RULE_NOT_EXAMINED, spot_of(exam, container, NULL),
+            offcut_check_report(self->check, OFFCUT_RULE_NOT_EXAMINED, location_of(self, container, NULL),
                                 "it has %zu entries; the checker reads at most %d", container->count,
                                 OFFCUT_MAX_IMAGES);
         else if (container->kind == OFFCUT_CONTAINER_BUNDLE)
-            check_bundle(exam, container);
+            check_bundle(self, container);
     }
 }
 
 /* False if the file is to be left out of the result. */
-static bool report_absence(const struct exam *exam, struct offcut_span bytes,
+static bool report_absence(const struct file_check *self, struct offcut_span bytes,
                            const struct offcut_error *failure, bool is_optional)
 {
     const char *why = offcut_gaps_hidden_code(bytes);
     if (why) {
-        offcut_check_report(exam->check, OFFCUT_RULE_NOT_EXAMINED, exam->spot, "%s", why);
+        offcut_check_report(self->check, OFFCUT_RULE_NOT_EXAMINED, self->location, "%s", why);
         return true;
     }
     bool is_foreign =
-        !failure || failure->code == OFFCUT_EUNSUPPORTED || exam->inventory.kind == OFFCUT_FILE_UNKNOWN;
+        !failure || failure->code == OFFCUT_EUNSUPPORTED || self->inventory.kind == OFFCUT_FILE_UNKNOWN;
     if (is_optional && is_foreign)
         return false;
     if (failure)
-        offcut_check_report(exam->check, OFFCUT_RULE_UNREADABLE, exam->spot, "%s", failure->text);
+        offcut_check_report(self->check, OFFCUT_RULE_UNREADABLE, self->location, "%s", failure->text);
     return true;
 }
 
@@ -270,31 +275,31 @@ void offcut_examine_bytes(struct offcut_check *check, const char *path, struct o
         offcut_check_grow(check, check->files, &check->file_capacity, check->file_count, sizeof *files);
     if (!files)
         return;
-    struct exam exam = { .check = check, .spot = offcut_check_spot(check, path) };
+    struct file_check self = { .check = check, .location = offcut_check_location(check, path) };
     check->files = files;
-    files[check->file_count++] = (struct offcut_checked_file){ .path = exam.spot.path };
+    files[check->file_count++] = (struct offcut_checked_file){ .path = self.location.path };
     const struct offcut_inventory_options options = { .limit = check->options->limit,
                                                       .all_sections = true,
                                                       .trusts_hashes = check->options->trusts_hashes,
                                                       .path = path,
-                                                      .context = &exam,
+                                                      .context = &self,
                                                       .on_code = on_code,
                                                       .on_host = on_host };
     const struct offcut_mark start = offcut_gaps_mark(check);
     struct offcut_error err;
-    bool was_read = offcut_inventory_scan(bytes, &options, &exam.inventory, &err);
+    bool was_read = offcut_inventory_scan(bytes, &options, &self.inventory, &err);
     if (offcut_check_has(check, was_read || err.code != OFFCUT_ENOMEM)) {
-        if (exam.inventory.kind == OFFCUT_FILE_HOST_BINARY)
+        if (self.inventory.kind == OFFCUT_FILE_HOST_BINARY)
             offcut_facts_of_host(check, NULL, bytes);
-        check_containers(&exam);
-        offcut_groups_assign(check, start.images, &exam.inventory);
-        offcut_gaps_report(check, start.images, &exam.inventory);
-        if (exam.inventory.count + exam.inventory.omission_count + exam.inventory.unmet_wrappers == 0)
-            check->file_count -= !report_absence(&exam, bytes, was_read ? NULL : &err, is_optional);
-        else if (!was_read && exam.inventory.kind != OFFCUT_FILE_PACKED)
-            offcut_check_report(check, OFFCUT_RULE_UNREADABLE, exam.spot, "%s", err.text);
+        check_containers(&self);
+        offcut_groups_assign(check, start.images, &self.inventory);
+        offcut_gaps_report(check, start.images, &self.inventory);
+        if (self.inventory.count + self.inventory.omission_count + self.inventory.unmet_wrappers == 0)
+            check->file_count -= !report_absence(&self, bytes, was_read ? NULL : &err, is_optional);
+        else if (!was_read && self.inventory.kind != OFFCUT_FILE_PACKED)
+            offcut_check_report(check, OFFCUT_RULE_UNREADABLE, self.location, "%s", err.text);
         if (!is_optional)
             offcut_gaps_expect_code(check, start, path);
     }
-    offcut_inventory_free(&exam.inventory);
+    offcut_inventory_free(&self.inventory);
 }

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "check/code.h"
 #include "check/names.h"
-#include "check/unit_id.h"
 #include "format/elf/registration.h"
 
 #include <ctype.h>
@@ -172,7 +171,7 @@ static bool is_compilers_table(struct offcut_span name)
            offcut_span_starts(name, "__clang_gpu_used_external");
 }
 
-void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_variable *variable)
+void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_device_variable *variable)
 {
     offcut_facts_add_unit_name(check, variable->name);
     struct offcut_buf contents = { 0 };
@@ -195,21 +194,18 @@ void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_v
     add_fact(check, fact, offcut_span_of(is_literal ? "" : offcut_check_keep(check, variable->name)));
 }
 
-void offcut_facts_of_image(struct offcut_check *check, struct offcut_span code)
+bool offcut_facts_begin_image(struct offcut_check *check)
 {
     const struct offcut_image *image = offcut_latest_image(check);
     if (!check->options->fingerprints || !image->examined ||
         !add_module(check, (struct offcut_module){ .kind = OFFCUT_MODULE_IMAGE,
-                                                   .spot = image->spot,
+                                                   .location = image->location,
                                                    .image = (uint32_t)check->image_count - 1 }))
-        return;
+        return false;
     for (size_t i = 0; i < image->kernel_count; i++)
         offcut_facts_add_unit_name(
             check, offcut_span_of(offcut_check_name(check, check->kernels[image->first_kernel + i].name)));
-    if (image->kind == OFFCUT_ENTRY_PTX)
-        offcut_facts_of_ptx(check, code);
-    else
-        offcut_facts_of_device_elf(check, code);
+    return true;
 }
 
 static void add_registration(struct offcut_check *check, const struct offcut_registration *registration)
@@ -226,7 +222,7 @@ static void add_registration(struct offcut_check *check, const struct offcut_reg
     offcut_facts_add_unit_name(check, registration->name);
 }
 
-static bool read_host(struct offcut_check *check, struct offcut_spot spot, struct offcut_span file,
+static bool read_host(struct offcut_check *check, struct offcut_location location, struct offcut_span file,
                       struct offcut_error *err)
 {
     struct offcut_elf_index index;
@@ -234,7 +230,7 @@ static bool read_host(struct offcut_check *check, struct offcut_spot spot, struc
     bool ok = offcut_elf_index_open(file, &index, err) && offcut_registrations_read(&index, &found, err);
     if (ok && add_module(check, (struct offcut_module){ index.is_linked ? OFFCUT_MODULE_HOST_BINARY
                                                                         : OFFCUT_MODULE_HOST_OBJECT,
-                                                        spot, OFFCUT_NONE, found.is_complete })) {
+                                                        location, OFFCUT_NONE, found.is_complete })) {
         for (size_t i = 0; i < found.count; i++)
             add_registration(check, &found.items[i]);
         for (size_t i = 0; i < index.definition_count; i++)
@@ -255,9 +251,9 @@ void offcut_facts_of_host(struct offcut_check *check, const char *member, struct
     offcut_elf_close(&elf);
     if (!registers)
         return;
-    struct offcut_spot spot = offcut_check_spot(check, check->files[check->file_count - 1].path);
-    spot.member = offcut_check_keep_text(check, member);
-    if (!read_host(check, spot, file, &err) && offcut_check_has(check, err.code != OFFCUT_ENOMEM))
-        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, spot, "what it registers cannot be read: %s",
+    struct offcut_location location = offcut_check_location(check, check->files[check->file_count - 1].path);
+    location.member = offcut_check_keep_text(check, member);
+    if (!read_host(check, location, file, &err) && offcut_check_has(check, err.code != OFFCUT_ENOMEM))
+        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, location, "what it registers cannot be read: %s",
                             err.text);
 }

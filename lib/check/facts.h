@@ -10,7 +10,7 @@ enum offcut_module_kind { OFFCUT_MODULE_IMAGE, OFFCUT_MODULE_HOST_OBJECT, OFFCUT
 /* One image, or the host code of one file or archive member. */
 struct offcut_module {
     enum offcut_module_kind kind;
-    struct offcut_spot spot;
+    struct offcut_location location;
     uint32_t image;   /* OFFCUT_NONE for host code */
     bool is_complete; /* host code: all that it registers could be read */
 };
@@ -22,7 +22,7 @@ enum offcut_fact_kind {
     OFFCUT_FACT_UNIT_NAME,
 };
 
-enum offcut_field {
+enum offcut_fact_field {
     OFFCUT_FIELD_KIND, /* a variable's address space, or what a registration is for */
     OFFCUT_FIELD_SIZE,
     OFFCUT_FIELD_CONTENTS,
@@ -43,7 +43,7 @@ struct offcut_fact {
 };
 
 /* A variable as the reader of an image finds it. */
-struct offcut_variable {
+struct offcut_device_variable {
     struct offcut_span name;
     const char *space;
     uint64_t size;
@@ -54,16 +54,14 @@ struct offcut_variable {
     bool is_local, is_writable;
 };
 
-/* For the latest image, once it has been examined. */
-void offcut_facts_of_image(struct offcut_check *check, struct offcut_span code);
+/* Adds a module for the latest image, once that has been examined. True if its variables are to be read. */
+bool offcut_facts_begin_image(struct offcut_check *check);
 /* For an object, library or program of the latest file. `member` is NULL outside an archive. */
 void offcut_facts_of_host(struct offcut_check *check, const char *member, struct offcut_span file);
 
 /* For the readers. Each adds to the latest module. */
 
-void offcut_facts_of_device_elf(struct offcut_check *check, struct offcut_span code);
-void offcut_facts_of_ptx(struct offcut_check *check, struct offcut_span code);
-void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_variable *variable);
+void offcut_facts_add_variable(struct offcut_check *check, const struct offcut_device_variable *variable);
 /* Does nothing unless the name holds a unit's ID. */
 void offcut_facts_add_unit_name(struct offcut_check *check, struct offcut_span name);
 /* Whether it is a name that a compiler gives to a string or a table of its own. */

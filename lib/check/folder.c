@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct walk {
+struct folder_walk {
     struct offcut_check *check;
     struct offcut_set seen; /* devices and inodes */
     struct offcut_strv links;
@@ -35,13 +35,13 @@ static void examine_file(struct offcut_check *check, const char *path, bool is_o
         offcut_examine_bytes(check, path, view.bytes, is_optional);
     } else {
         size_t named = offcut_starts(err.text, path) && err.text[strlen(path)] == ':' ? strlen(path) + 2 : 0;
-        offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_spot(check, path), "%s",
+        offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_location(check, path), "%s",
                             err.text + named);
     }
     offcut_view_close(&view);
 }
 
-static bool is_new(struct walk *walk, const struct stat *info)
+static bool is_new(struct folder_walk *walk, const struct stat *info)
 {
     struct offcut_buf id = { 0 };
     offcut_buf_printf(&id, "%ju %ju", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino);
@@ -58,12 +58,12 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static void report_errno(struct offcut_check *check, const char *path, int number)
 {
-    offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_spot(check, path), "cannot read: %s",
+    offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_location(check, path), "cannot read: %s",
                         strerror(number));
 }
 
 /* Examines a file or a tree, and notes the links in it. */
-static void walk_from(struct walk *walk, const char *path)
+static void walk_from(struct folder_walk *walk, const char *path)
 {
     struct offcut_check *check = walk->check;
     struct offcut_strv roots = { 0 };
@@ -117,7 +117,7 @@ static bool is_followed(const char *root, const char *link)
 
 static void examine_folder(struct offcut_check *check, const char *path)
 {
-    struct walk walk = { .check = check };
+    struct folder_walk walk = { .check = check };
     char *root = realpath(path, NULL);
     if (root)
         walk_from(&walk, path);

@@ -1,11 +1,11 @@
 #include "check/gaps.h"
 
-#include "format/contents.h"
 #include "format/elf/elf.h"
+#include "format/kind.h"
 #include "format/listing.h"
 
 /* Adjacent containers of one section that are all placed or all not, and their images. */
-struct run {
+struct container_run {
     const struct offcut_container *containers;
     const struct offcut_image *images;
     size_t count, image_count;
@@ -13,8 +13,8 @@ struct run {
 
 bool offcut_container_is_unplaced(const struct offcut_container *container)
 {
-    return container->stray ? container->wrapped != OFFCUT_WRAPPED_YES
-                            : container->wrapped == OFFCUT_WRAPPED_NO;
+    return container->found_by_search ? container->wrapped != OFFCUT_WRAPPED_YES
+                                      : container->wrapped == OFFCUT_WRAPPED_NO;
 }
 
 static bool is_idle(const struct offcut_image *images, size_t count)
@@ -33,7 +33,8 @@ static size_t count_entries(const struct offcut_container *container)
     return count;
 }
 
-static void report_unplaced(struct offcut_check *check, struct offcut_spot spot, struct run run)
+static void report_unplaced(struct offcut_check *check, struct offcut_location location,
+                            struct container_run run)
 {
     size_t size = 0, entries = 0, examined = 0;
     bool is_sound = true;
@@ -46,19 +47,21 @@ static void report_unplaced(struct offcut_check *check, struct offcut_spot spot,
         examined += run.images[i].examined;
     /* Each link by nvcc adds an empty module, whose wrapper an optimising host compiler drops. Whatever might
      * load it would find nothing there. */
-    if (!run.containers->stray && is_sound && examined == entries && is_idle(run.images, run.image_count))
+    if (!run.containers->found_by_search && is_sound && examined == entries &&
+        is_idle(run.images, run.image_count))
         return;
-    offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, spot,
+    offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, location,
                         "%zu container%s of %zu bytes in %.100s, %s: the code of %zu of %zu entries was "
                         "checked, but what loads it, and for which GPUs, is unknown",
                         run.count, run.count == 1 ? "" : "s", size,
                         run.containers->section ? run.containers->section : "the file",
-                        run.containers->stray ? "outside the known sections" : "with no wrapper", examined,
-                        entries);
+                        run.containers->found_by_search ? "outside the known sections" : "with no wrapper",
+                        examined, entries);
 }
 
 /* `run` is one container that is placed. */
-static void report_placed(struct offcut_check *check, struct offcut_spot spot, struct run run)
+static void report_placed(struct offcut_check *check, struct offcut_location location,
+                          struct container_run run)
 {
     const struct offcut_container *container = run.containers;
     /* A device link of PTX has no entries, and in an object it cannot be told from other fat binaries. */
@@ -68,15 +71,15 @@ static void report_placed(struct offcut_check *check, struct offcut_spot spot, s
     for (size_t i = 0; i < container->count; i++)
         has_target |= container->entries[i].target != NULL;
     if (is_loaded && !container->error && !has_target && run.image_count == 0)
-        offcut_check_no_code(check, spot, "it has no entry for a GPU");
+        offcut_check_no_code(check, location, "it has no entry for a GPU");
     /* The driver does not link LTO IR, so once a link has taken that in, nothing of it can run. */
     for (size_t i = 0; i < run.image_count; i++)
         if (run.images[i].kind == OFFCUT_ENTRY_LTO_IR && run.images[i].role != OFFCUT_ROLE_LINK_INPUT)
-            offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, run.images[i].spot,
+            offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, run.images[i].location,
                                 "it is LTO IR, which a link turns into machine code");
 }
 
-static bool continues(struct run run, const struct offcut_container *next)
+static bool continues(struct container_run run, const struct offcut_container *next)
 {
     return offcut_container_is_unplaced(run.containers) && offcut_container_is_unplaced(next) &&
            next->member == run.containers->member && next->section == run.containers->section;
@@ -86,35 +89,36 @@ static void report_containers(struct offcut_check *check, size_t first,
                               const struct offcut_inventory *inventory)
 {
     for (size_t start = 0, end = 0, next = first; start < inventory->count; start = end) {
-        struct run run = { .containers = &inventory->containers[start] };
+        struct container_run run = { .containers = &inventory->containers[start] };
         for (end = start + 1; end < inventory->count && continues(run, &inventory->containers[end]);)
             end++;
         run.count = end - start;
-        for (; next < check->image_count && check->images[next].spot.bundle <= end; next++)
+        for (; next < check->image_count && check->images[next].location.bundle <= end; next++)
             if (run.image_count++ == 0)
                 run.images = &check->images[next];
-        struct offcut_spot spot = offcut_check_container_spot(check, inventory, run.containers);
+        struct offcut_location location = offcut_check_container_location(check, inventory, run.containers);
         if (offcut_container_is_unplaced(run.containers))
-            report_unplaced(check, spot, run);
+            report_unplaced(check, location, run);
         else
-            report_placed(check, spot, run);
+            report_placed(check, location, run);
     }
 }
 
 void offcut_gaps_report(struct offcut_check *check, size_t first, const struct offcut_inventory *inventory)
 {
-    const struct offcut_spot file = offcut_check_spot(check, check->files[check->file_count - 1].path);
+    const struct offcut_location file =
+        offcut_check_location(check, check->files[check->file_count - 1].path);
     struct offcut_buf text = { 0 };
     report_containers(check, first, inventory);
     for (size_t i = 0; i < inventory->omission_count; i++) {
         const struct offcut_omission *omission = &inventory->omissions[i];
         if (omission->reason == OFFCUT_OMITTED_NO_WRAPPER) /* Those are among the containers. */
             continue;
-        struct offcut_spot spot = file;
-        spot.member = offcut_check_keep_text(check, omission->member);
+        struct offcut_location location = file;
+        location.member = offcut_check_keep_text(check, omission->member);
         offcut_buf_resize(&text, 0);
         offcut_listing_omission(omission, &text);
-        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, spot, "%s", offcut_buf_text(&text));
+        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, location, "%s", offcut_buf_text(&text));
     }
     offcut_buf_free(&text);
     if (inventory->unmet_wrappers)
@@ -161,7 +165,9 @@ void offcut_gaps_expect_code(struct offcut_check *check, struct offcut_mark sinc
     if (offcut_gaps_mark(check).findings != since.findings)
         return;
     if (count == 0)
-        offcut_check_no_code(check, offcut_check_spot(check, path), "no fat binary or device code was found");
+        offcut_check_no_code(check, offcut_check_location(check, path),
+                             "no fat binary or device code was found");
     else if (check->options->gpus.count && is_idle(&check->images[since.images], count))
-        offcut_check_no_code(check, offcut_check_spot(check, path), "it has no kernels or device variables");
+        offcut_check_no_code(check, offcut_check_location(check, path),
+                             "it has no kernels or device variables");
 }

@@ -59,7 +59,7 @@ static bool is_one_processor(const struct offcut_image *images, size_t count)
 static void add_stem(const struct offcut_image *images, size_t count, struct offcut_buf *out)
 {
     bool is_single = is_one_processor(images, count), is_blanked = false;
-    for (const char *at = images->spot.path; *at;) {
+    for (const char *at = images->location.path; *at;) {
         size_t length = is_single ? length_of_target(at, &images->target) : 0;
         offcut_buf_add(out, length ? "*" : at, 1);
         is_blanked |= length != 0;
@@ -95,7 +95,7 @@ void offcut_groups_assign(struct offcut_check *check, size_t first, const struct
     size_t stem = key.size;
     for (size_t i = 0, number = 0, unit = 0;
          i < check->image_count - first && offcut_check_has(check, !key.failed); i++) {
-        const struct offcut_container *container = &inventory->containers[images[i].spot.bundle - 1];
+        const struct offcut_container *container = &inventory->containers[images[i].location.bundle - 1];
         number += i && container->unit != unit;
         unit = container->unit;
         images[i].is_partial = container->is_partial;
@@ -134,9 +134,9 @@ void offcut_groups_each(struct offcut_check *check, offcut_group_visitor *visit,
     free(order);
 }
 
-struct offcut_spot offcut_group_spot(struct offcut_group group)
+struct offcut_location offcut_group_location(struct offcut_group group)
 {
-    struct offcut_spot spot = group.images[0]->spot;
-    spot.target = NULL;
-    return spot;
+    struct offcut_location location = group.images[0]->location;
+    location.target = NULL;
+    return location;
 }

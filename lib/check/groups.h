@@ -14,7 +14,7 @@ struct offcut_group {
 
 typedef void offcut_group_visitor(struct offcut_check *check, struct offcut_group group, void *context);
 void offcut_groups_each(struct offcut_check *check, offcut_group_visitor *visit, void *context);
-/* The spot of the group's first container. */
-struct offcut_spot offcut_group_spot(struct offcut_group group);
+/* The location of the group's first container. */
+struct offcut_location offcut_group_location(struct offcut_group group);
 
 #endif

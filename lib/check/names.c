@@ -117,3 +117,84 @@ bool offcut_name_matches(const char *pattern, struct offcut_span text)
     }
     return !pattern[strspn(pattern, "*")];
 }
+
+enum { PATH_HASH_DIGITS = 8, MOST_DIGITS = 3 };
+
+static const char *skip_digits(const char *at, const char *end, size_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < MOST_DIGITS && at < end && isdigit((unsigned char)*at); i++)
+        *value = *value * 10 + (size_t)(*at++ - '0');
+    return at;
+}
+
+/* nvcc's ID is "_HASH_LENGTH_FILE_" and a tail. Gives the size without the tail, or 0 for other text. */
+static size_t fixed_size(const char *id, const char *end)
+{
+    size_t length;
+    if (end - id < PATH_HASH_DIGITS + 2 || id[0] != '_' || id[PATH_HASH_DIGITS + 1] != '_')
+        return 0;
+    const char *file = skip_digits(id + PATH_HASH_DIGITS + 2, end, &length);
+    return length && length + 2 <= (size_t)(end - file) && file[0] == '_' && file[length + 1] == '_'
+               ? (size_t)(file - id) + length + 2
+               : 0;
+}
+
+/* A mangled name gives the length of a namespace before it, perhaps right after other digits. */
+static struct offcut_span id_in_namespace(struct offcut_span name, const char *word)
+{
+    const char *end = name.data + name.size, *at = offcut_span_find(name, word);
+    const char *id = at ? at + strlen(word) : end;
+    size_t least = fixed_size(id, end), length = 0;
+    for (size_t digits = 2; least && digits <= MOST_DIGITS && digits <= (size_t)(at - name.data); digits++)
+        if (skip_digits(at - digits, at, &length) == at && length >= strlen(word) + least &&
+            length <= (size_t)(end - at))
+            return offcut_span_between(id, at + length);
+    return offcut_span_between(end, end);
+}
+
+static struct offcut_span nvcc_id_in(struct offcut_span name)
+{
+    const char *end = name.data + name.size;
+    size_t length;
+    if (offcut_span_starts(name, "__fatbinwrap_"))
+        return offcut_span_between(name.data + strlen("__fatbinwrap"), end);
+    if (offcut_span_starts(name, "__nv_static_")) {
+        const char *id = skip_digits(name.data + strlen("__nv_static_"), end, &length) + 1;
+        if (id < end && length < (size_t)(end - id))
+            return (struct offcut_span){ id, length };
+    }
+    struct offcut_span id = id_in_namespace(name, "_GLOBAL__N_");
+    return id.size ? id : id_in_namespace(name, "_INTERNAL");
+}
+
+static struct offcut_span clang_id_in(struct offcut_span name, const char **mark)
+{
+    static const char *const words[] = { ".static.", ".intern.", "__static__", "__intern__",
+                                         OFFCUT_CUID_PREFIX };
+    const char *end = name.data + name.size;
+    for (size_t i = 0; i < OFFCUT_COUNT(words); i++) {
+        const char *id = (*mark = offcut_span_find(name, words[i])) ? *mark + strlen(words[i]) : end,
+                   *at = id;
+        while (at < end && isxdigit((unsigned char)*at))
+            at++;
+        if (at > id && (at == end || *at == '.'))
+            return offcut_span_between(id, at);
+    }
+    *mark = end;
+    return offcut_span_between(end, end);
+}
+
+struct offcut_span offcut_unit_id_clang_mark(struct offcut_span name)
+{
+    const char *mark;
+    struct offcut_span id = clang_id_in(name, &mark);
+    return offcut_span_between(mark, id.data + id.size);
+}
+
+struct offcut_span offcut_unit_id_in(struct offcut_span name)
+{
+    const char *mark;
+    struct offcut_span id = nvcc_id_in(name);
+    return id.size ? id : clang_id_in(name, &mark);
+}

@@ -1,4 +1,4 @@
-/* Forms of a kernel's name. */
+/* Forms of a symbol's name. */
 #ifndef OFFCUT_CHECK_NAMES_H
 #define OFFCUT_CHECK_NAMES_H
 
@@ -17,5 +17,12 @@ struct offcut_span offcut_name_template(struct offcut_span name);
 
 /* Whether a pattern, in which * and ? stand for any text and any byte, matches the whole text. */
 bool offcut_name_matches(const char *pattern, struct offcut_span text);
+
+#define OFFCUT_CUID_PREFIX "__hip_cuid_"
+
+/* The first ID of a unit (unit_id.h) in a symbol's name; empty if there is none. */
+struct offcut_span offcut_unit_id_in(struct offcut_span name);
+/* clang's ID with the word before it, as in ".static.1f2e"; empty, at the name's end, if there is none. */
+struct offcut_span offcut_unit_id_clang_mark(struct offcut_span name);
 
 #endif

@@ -3,8 +3,6 @@
 #include "check/needs.h"
 
 #include "check/code.h"
-#include "check/coverage.h"
-#include "check/examine.h"
 #include "target/release.h"
 
 #include <stdio.h>
@@ -67,13 +65,13 @@ static void judge(struct offcut_check *check, const struct offcut_image *image)
             if (image->causes[i].version > oldest)
                 offcut_buf_printf(&causes, "%s%s needs %s", causes.size ? "; " : "", image->causes[i].cause,
                                   offcut_need_name(vendor, image->causes[i].version).text);
-        offcut_check_report(check, OFFCUT_RULE_RUNTIME_TOO_OLD, image->spot, "%s %s cannot load it: %s",
+        offcut_check_report(check, OFFCUT_RULE_RUNTIME_TOO_OLD, image->location, "%s %s cannot load it: %s",
                             runtime_of(vendor), offcut_need_number(vendor, oldest).text,
                             offcut_buf_text(&causes));
         offcut_buf_free(&causes);
     } else if (oldest && offcut_need_is_lower_bound(vendor, image->need.version)) {
         offcut_check_report(
-            check, OFFCUT_RULE_NOT_EXAMINED, image->spot,
+            check, OFFCUT_RULE_NOT_EXAMINED, image->location,
             "%s is newer than this release of Offcut, so it is unknown whether driver %u loads it",
             image->need.cause, oldest);
     }
@@ -105,7 +103,7 @@ void offcut_needs_add_unplaced(struct offcut_check *check)
         const struct offcut_image *first = &check->images[start];
         struct offcut_group group = { members, 0 };
         for (; end < check->image_count && check->images[end].file == first->file &&
-               check->images[end].spot.bundle == first->spot.bundle;
+               check->images[end].location.bundle == first->location.bundle;
              end++)
             if (check->images[end].group == OFFCUT_NONE && check->images[end].has_target &&
                 !check->images[end].is_idle)
@@ -114,25 +112,4 @@ void offcut_needs_add_unplaced(struct offcut_check *check)
             if (!is_spare(group, members[i]))
                 raise_file(check, members[i]);
     }
-}
-
-bool offcut_needs_of_file(const char *path, struct offcut_targets gpus, uint64_t limit,
-                          struct offcut_need out[2], struct offcut_error *err)
-{
-    struct offcut_check_options options = { .gpus = gpus, .limit = limit, .trusts_hashes = true };
-    for (size_t rule = 0; rule < OFFCUT_RULE_COUNT; rule++)
-        options.treatments[rule] = OFFCUT_IGNORE;
-    struct offcut_check check = { .options = &options };
-    struct offcut_view view = { 0 };
-    bool ok = offcut_view_open(path, &view, err);
-    if (ok) {
-        offcut_examine_bytes(&check, path, view.bytes, false);
-        offcut_check_coverage(&check);
-        ok = offcut_check_ok(&check, err);
-    }
-    if (ok)
-        memcpy(out, check.files->needs, sizeof check.files->needs);
-    offcut_check_free(&check);
-    offcut_view_close(&view);
-    return ok;
 }

@@ -1,4 +1,4 @@
-/* The oldest runtimes that load a file. The checker works them out, and other tools ask it here. */
+/* The oldest runtimes that load a file. */
 #ifndef OFFCUT_CHECK_NEEDS_H
 #define OFFCUT_CHECK_NEEDS_H
 
@@ -9,10 +9,6 @@
 void offcut_needs_check(struct offcut_check *check, struct offcut_group group);
 /* Raises them for the images that are in no group. What loads those is unknown, so nothing is reported. */
 void offcut_needs_add_unplaced(struct offcut_check *check);
-
-/* What a check of the file for these GPUs, of which there may be none, gives as its `needs`. */
-bool offcut_needs_of_file(const char *path, struct offcut_targets gpus, uint64_t limit,
-                          struct offcut_need out[2], struct offcut_error *err);
 
 /* Whether the code is newer than this release's tables, so that no runtime is known to be new enough. */
 bool offcut_need_is_lower_bound(enum offcut_vendor vendor, unsigned version);

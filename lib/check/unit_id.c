@@ -12,91 +12,9 @@
 #include "check/calls.h"
 #include "check/facts.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { PATH_HASH_DIGITS = 8, MOST_DIGITS = 3 };
-
-static const char *skip_digits(const char *at, const char *end, size_t *value)
-{
-    *value = 0;
-    for (size_t i = 0; i < MOST_DIGITS && at < end && isdigit((unsigned char)*at); i++)
-        *value = *value * 10 + (size_t)(*at++ - '0');
-    return at;
-}
-
-/* nvcc's ID is "_HASH_LENGTH_FILE_" and a tail. Gives the size without the tail, or 0 for other text. */
-static size_t fixed_size(const char *id, const char *end)
-{
-    size_t length;
-    if (end - id < PATH_HASH_DIGITS + 2 || id[0] != '_' || id[PATH_HASH_DIGITS + 1] != '_')
-        return 0;
-    const char *file = skip_digits(id + PATH_HASH_DIGITS + 2, end, &length);
-    return length && length + 2 <= (size_t)(end - file) && file[0] == '_' && file[length + 1] == '_'
-               ? (size_t)(file - id) + length + 2
-               : 0;
-}
-
-/* A mangled name gives the length of a namespace before it, perhaps right after other digits. */
-static struct offcut_span id_in_namespace(struct offcut_span name, const char *word)
-{
-    const char *end = name.data + name.size, *at = offcut_span_find(name, word);
-    const char *id = at ? at + strlen(word) : end;
-    size_t least = fixed_size(id, end), length = 0;
-    for (size_t digits = 2; least && digits <= MOST_DIGITS && digits <= (size_t)(at - name.data); digits++)
-        if (skip_digits(at - digits, at, &length) == at && length >= strlen(word) + least &&
-            length <= (size_t)(end - at))
-            return offcut_span_between(id, at + length);
-    return offcut_span_between(end, end);
-}
-
-static struct offcut_span nvcc_id_in(struct offcut_span name)
-{
-    const char *end = name.data + name.size;
-    size_t length;
-    if (offcut_span_starts(name, "__fatbinwrap_"))
-        return offcut_span_between(name.data + strlen("__fatbinwrap"), end);
-    if (offcut_span_starts(name, "__nv_static_")) {
-        const char *id = skip_digits(name.data + strlen("__nv_static_"), end, &length) + 1;
-        if (id < end && length < (size_t)(end - id))
-            return (struct offcut_span){ id, length };
-    }
-    struct offcut_span id = id_in_namespace(name, "_GLOBAL__N_");
-    return id.size ? id : id_in_namespace(name, "_INTERNAL");
-}
-
-static struct offcut_span clang_id_in(struct offcut_span name, const char **mark)
-{
-    static const char *const words[] = { ".static.", ".intern.", "__static__", "__intern__",
-                                         OFFCUT_CUID_PREFIX };
-    const char *end = name.data + name.size;
-    for (size_t i = 0; i < OFFCUT_COUNT(words); i++) {
-        const char *id = (*mark = offcut_span_find(name, words[i])) ? *mark + strlen(words[i]) : end,
-                   *at = id;
-        while (at < end && isxdigit((unsigned char)*at))
-            at++;
-        if (at > id && (at == end || *at == '.'))
-            return offcut_span_between(id, at);
-    }
-    *mark = end;
-    return offcut_span_between(end, end);
-}
-
-struct offcut_span offcut_unit_id_clang_mark(struct offcut_span name)
-{
-    const char *mark;
-    struct offcut_span id = clang_id_in(name, &mark);
-    return offcut_span_between(mark, id.data + id.size);
-}
-
-struct offcut_span offcut_unit_id_in(struct offcut_span name)
-{
-    const char *mark;
-    struct offcut_span id = nvcc_id_in(name);
-    return id.size ? id : clang_id_in(name, &mark);
-}
 
 void offcut_unit_ids_list(const struct offcut_check *check, struct offcut_set *out)
 {
@@ -117,7 +35,7 @@ struct use {
     uint64_t id, shape, contents; /* the first two take in the target */
 };
 
-struct side {
+struct id_uses {
     const struct offcut_check *check;
     struct offcut_check *owner; /* learns when memory runs out */
     struct use *uses;
@@ -126,14 +44,14 @@ struct side {
 };
 
 /* What is counted. */
-enum subject { SEEN, MODULES_OF_ID, VARIANTS_OF_ID, IDS_OF_SHAPE, MOST_MODULES, IDS_OF_HOST_NAME };
+enum counter_kind { SEEN, MODULES_OF_ID, VARIANTS_OF_ID, IDS_OF_SHAPE, MOST_MODULES, IDS_OF_HOST_NAME };
 
 static uint64_t hash_text(const char *text)
 {
     return offcut_checksum(offcut_span_of(text ? text : ""));
 }
 
-static uint32_t get(const struct side *side, enum subject subject, uint64_t key)
+static uint32_t get(const struct id_uses *side, enum counter_kind subject, uint64_t key)
 {
     char text[32];
     (void)snprintf(text, sizeof text, "%d %" PRIx64, subject, key);
@@ -141,7 +59,7 @@ static uint32_t get(const struct side *side, enum subject subject, uint64_t key)
     return value == OFFCUT_NONE ? 0 : value;
 }
 
-static void raise_to(struct side *side, enum subject subject, uint64_t key, uint32_t value)
+static void raise_to(struct id_uses *side, enum counter_kind subject, uint64_t key, uint32_t value)
 {
     char text[32];
     (void)snprintf(text, sizeof text, "%d %" PRIx64, subject, key);
@@ -153,7 +71,7 @@ static void raise_to(struct side *side, enum subject subject, uint64_t key, uint
 }
 
 /* Counts the distinct members of a key. True for a new one. */
-static bool count(struct side *side, enum subject subject, uint64_t key, uint64_t member)
+static bool count(struct id_uses *side, enum counter_kind subject, uint64_t key, uint64_t member)
 {
     uint64_t pair = offcut_calls_mix(offcut_calls_mix(subject, key), member);
     if (get(side, SEEN, pair))
@@ -166,7 +84,7 @@ static bool count(struct side *side, enum subject subject, uint64_t key, uint64_
 /* A cubin and the PTX for it have different names for their targets. */
 static uint64_t target_of(const struct offcut_check *check, const struct offcut_fact *fact)
 {
-    return hash_text(check->modules[fact->module].spot.target);
+    return hash_text(check->modules[fact->module].location.target);
 }
 
 /* Sums, since the order of names does not count. */
@@ -193,7 +111,7 @@ static struct use summarise(const struct offcut_check *check, const struct offcu
     return use;
 }
 
-static void add_use(struct side *side, struct use use, const struct offcut_fact *fact)
+static void add_use(struct id_uses *side, struct use use, const struct offcut_fact *fact)
 {
     use.fact = fact;
     use.id = offcut_calls_mix(hash_text(fact->id), target_of(side->check, fact));
@@ -213,7 +131,7 @@ static bool is_linked_host(const struct offcut_check *check, const struct offcut
     return check->modules[fact->module].kind == OFFCUT_MODULE_HOST_BINARY;
 }
 
-static void survey(struct side *side)
+static void survey(struct id_uses *side)
 {
     const struct offcut_check *check = side->check;
     for (size_t first = 0, end = 0; first < check->fact_count && !side->owner->failed; first = end) {
@@ -238,7 +156,7 @@ static void survey(struct side *side)
 }
 
 /* Copies of one unit are alike, and leave the number of IDs as it is. */
-static bool is_shared(const struct side *old, const struct side *now, const struct use *use)
+static bool is_shared(const struct id_uses *old, const struct id_uses *now, const struct use *use)
 {
     uint32_t allowed = get(old, MOST_MODULES, use->shape);
     if (!allowed)
@@ -249,15 +167,15 @@ static bool is_shared(const struct side *old, const struct side *now, const stru
 }
 
 /* Each file or member is reported once for a subject. */
-static bool is_first_report(struct side *now, const struct offcut_fact *fact, const char *subject)
+static bool is_first_report(struct id_uses *now, const struct offcut_fact *fact, const char *subject)
 {
-    const struct offcut_spot *spot = &now->check->modules[fact->module].spot;
+    const struct offcut_location *location = &now->check->modules[fact->module].location;
     return count(now, SEEN, hash_text(subject),
-                 offcut_calls_mix(hash_text(spot->path), hash_text(spot->member)));
+                 offcut_calls_mix(hash_text(location->path), hash_text(location->member)));
 }
 
 /* Which ID it is cannot be told. */
-static void report_merged_names(struct offcut_check *check, const struct side *old, struct side *now)
+static void report_merged_names(struct offcut_check *check, const struct id_uses *old, struct id_uses *now)
 {
     /* With fewer images, the IDs that are missing may be those of units that are. */
     if (now->host_ids >= old->host_ids || check->image_count < old->check->image_count)
@@ -269,14 +187,14 @@ static void report_merged_names(struct offcut_check *check, const struct side *o
         uint32_t before = get(old, IDS_OF_HOST_NAME, hash_text(fact->name));
         uint32_t after = get(now, IDS_OF_HOST_NAME, hash_text(fact->name));
         if (after < before && is_first_report(now, fact, ""))
-            offcut_check_report(check, OFFCUT_RULE_SHARED_UNIT_NAME, check->modules[fact->module].spot,
+            offcut_check_report(check, OFFCUT_RULE_SHARED_UNIT_NAME, check->modules[fact->module].location,
                                 "the names of units were merged: the reference has %.400s under %" PRIu32
                                 " IDs, and this build under %" PRIu32,
                                 fact->name, before, after);
     }
 }
 
-static void free_side(struct side *side)
+static void free_side(struct id_uses *side)
 {
     free(side->uses);
     offcut_set_free(&side->counters.keys);
@@ -285,13 +203,14 @@ static void free_side(struct side *side)
 
 void offcut_unit_ids_compare(struct offcut_check *check, const struct offcut_check *reference)
 {
-    struct side old = { .check = reference, .owner = check }, now = { .check = check, .owner = check };
+    struct id_uses old = { .check = reference, .owner = check }, now = { .check = check, .owner = check };
     survey(&old);
     survey(&now);
     for (size_t i = 0; i < now.count; i++) {
         const struct use *use = &now.uses[i];
         if (is_shared(&old, &now, use) && is_first_report(&now, use->fact, use->fact->id))
-            offcut_check_report(check, OFFCUT_RULE_SHARED_UNIT_NAME, check->modules[use->fact->module].spot,
+            offcut_check_report(check, OFFCUT_RULE_SHARED_UNIT_NAME,
+                                check->modules[use->fact->module].location,
                                 "%" PRIu32 " units have the ID %.200s, and the reference keeps them apart",
                                 get(&now, MODULES_OF_ID, use->id), use->fact->id);
     }

@@ -4,13 +4,7 @@
 #define OFFCUT_CHECK_UNIT_ID_H
 
 #include "check/check.h"
-
-#define OFFCUT_CUID_PREFIX "__hip_cuid_"
-
-/* The first ID in a symbol's name; empty if there is none. */
-struct offcut_span offcut_unit_id_in(struct offcut_span name);
-/* clang's ID with the word before it, as in ".static.1f2e"; empty, at the name's end, if there is none. */
-struct offcut_span offcut_unit_id_clang_mark(struct offcut_span name);
+#include "check/names.h"
 
 /* Reports the IDs that several units of `check` share, where the reference gives each its own. */
 void offcut_unit_ids_compare(struct offcut_check *check, const struct offcut_check *reference);

@@ -11,14 +11,14 @@
 #include "extract/emit/host.h"
 #include "extract/emit/launcher.h"
 #include "extract/syntax/dialect.h"
-#include "extract/syntax/lowering.h"
+#include "extract/syntax/lower.h"
 #include "extract/syntax/tokens.h"
 
 #include <sys/stat.h>
 
 struct extraction {
     const struct offcut_extract_options *options;
-    struct offcut_dialect dialect;
+    struct offcut_c_dialect dialect;
     struct offcut_source source;
     struct offcut_buf *remarks;
     struct offcut_buf kernels, modules[OFFCUT_ADAPTOR_COUNT];
@@ -33,7 +33,7 @@ struct attempt {
     const struct offcut_syntax *loop;
     unsigned targets, dimensions;
     struct offcut_math_errors needed; /* those that keep it from the targets that were asked for */
-    struct offcut_pool pool;
+    struct offcut_extract_pool pool;
     struct offcut_buf name, call, kernel, modules[OFFCUT_ADAPTOR_COUNT];
 };
 
@@ -349,7 +349,8 @@ bool offcut_extract(const struct offcut_extract_options *options, struct offcut_
     if (options->include_dir)
         offcut_strv_add_each(&flags, "-idirafter", options->include_dir, NULL);
     bool ok = offcut_strv_ok(&flags, err) &&
-              offcut_source_open(&x.source, options->path, &flags, diagnostics, err) && extract_all(&x, err);
+              offcut_source_open(&x.source, options->path, &flags, diagnostics, err) &&
+              offcut_tokens_read(&x.source, err) && extract_all(&x, err);
     offcut_strv_free(&flags);
     offcut_source_close(&x.source);
     offcut_edits_free(&x.edits);

@@ -12,7 +12,7 @@ struct offcut_pool_block {
     _Alignas(max_align_t) char bytes[];
 };
 
-void *offcut_pool_get(struct offcut_pool *pool, size_t size)
+void *offcut_pool_get(struct offcut_extract_pool *pool, size_t size)
 {
     size = (size / sizeof(max_align_t) + 1) * sizeof(max_align_t);
     struct offcut_pool_block *block = pool->blocks;
@@ -30,7 +30,7 @@ void *offcut_pool_get(struct offcut_pool *pool, size_t size)
     return block->bytes + block->used - size;
 }
 
-char *offcut_pool_printf(struct offcut_pool *pool, const char *fmt, ...)
+char *offcut_pool_printf(struct offcut_extract_pool *pool, const char *fmt, ...)
 {
     va_list args;
     va_start(args, fmt);
@@ -43,7 +43,7 @@ char *offcut_pool_printf(struct offcut_pool *pool, const char *fmt, ...)
     return text;
 }
 
-void offcut_decline(struct offcut_pool *pool, unsigned line, const char *fmt, ...)
+void offcut_decline(struct offcut_extract_pool *pool, unsigned line, const char *fmt, ...)
 {
     va_list args;
     va_start(args, fmt);
@@ -53,7 +53,7 @@ void offcut_decline(struct offcut_pool *pool, unsigned line, const char *fmt, ..
     longjmp(pool->exit, 1);
 }
 
-void offcut_pool_free(struct offcut_pool *pool)
+void offcut_pool_free(struct offcut_extract_pool *pool)
 {
     while (pool->blocks) {
         struct offcut_pool_block *next = pool->blocks->next;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* Zero-initialise, and call setjmp(exit) before any use. */
-struct offcut_pool {
+struct offcut_extract_pool {
     struct offcut_pool_block *blocks;
     jmp_buf exit;
     bool out_of_memory;
@@ -16,13 +16,13 @@ struct offcut_pool {
 };
 
 /* Zeroed memory that ends with the pool. */
-void *offcut_pool_get(struct offcut_pool *pool, size_t size);
+void *offcut_pool_get(struct offcut_extract_pool *pool, size_t size);
 /* Text in the pool. */
-char *offcut_pool_printf(struct offcut_pool *pool, const char *fmt, ...)
+char *offcut_pool_printf(struct offcut_extract_pool *pool, const char *fmt, ...)
     __attribute__((format(printf, 2, 3)));
 /* Notes the cause, and jumps to `exit`. Running out of memory does so too. */
-_Noreturn void offcut_decline(struct offcut_pool *pool, unsigned line, const char *fmt, ...)
+_Noreturn void offcut_decline(struct offcut_extract_pool *pool, unsigned line, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
-void offcut_pool_free(struct offcut_pool *pool);
+void offcut_pool_free(struct offcut_extract_pool *pool);
 
 #endif

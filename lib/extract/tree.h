@@ -48,7 +48,7 @@ bool offcut_type_is_number(const struct offcut_type *type);
 /* Whether every value of `from` is one of `to`. */
 bool offcut_type_holds(const struct offcut_type *to, const struct offcut_type *from);
 
-enum offcut_role {
+enum offcut_variable_role {
     ROLE_LOCAL,     /* declared in the nest or in a helper */
     ROLE_INPUT,     /* from outside, and only read */
     ROLE_PRIVATE,   /* from outside, but each iteration sets it first */
@@ -65,15 +65,15 @@ struct offcut_value {
 struct offcut_variable {
     const char *name; /* as the user knows it */
     const struct offcut_type *type;
-    enum offcut_role role;
+    enum offcut_variable_role role;
     unsigned number, line;
     struct offcut_function *owner; /* NULL for the nest itself */
     struct offcut_variable *next;
 
     /* For those from outside the nest: */
-    const struct offcut_symbol *symbol;
-    const char *text;               /* the C expression that gives it at the loop */
-    struct offcut_variable *holder; /* or else the pointer through which it is loaded, at `offset` */
+    const struct offcut_outer_variable *symbol;
+    const char *text;                     /* the C expression that gives it at the loop */
+    struct offcut_variable *base_pointer; /* or else the pointer through which it is loaded, at `offset` */
     long offset;
     bool whole_object;         /* it stands for the address of an array or struct */
     long object_size;          /* of that, if it is known */
@@ -187,7 +187,7 @@ struct offcut_function {
 
 /* A loop, with all that it uses. */
 struct offcut_nest {
-    struct offcut_pool *pool;
+    struct offcut_extract_pool *pool;
     struct offcut_node *loop;
     struct offcut_variable *variables;
     struct offcut_function *functions;

@@ -19,9 +19,9 @@ static const struct {
     { OFFCUT_NVFATBIN_MAGIC, OFFCUT_ENTRY_NVFATBIN },
 };
 
-const char *offcut_census_keep(struct offcut_census *census, struct offcut_span text)
+const char *offcut_scan_keep(struct offcut_scan *scan, struct offcut_span text)
 {
-    struct offcut_set *strings = &census->inventory->strings;
+    struct offcut_set *strings = &scan->inventory->strings;
     if (text.size == 0)
         return NULL;
     text.size = strnlen(text.data, text.size);
@@ -29,20 +29,20 @@ const char *offcut_census_keep(struct offcut_census *census, struct offcut_span 
     return strings->list.failed ? NULL : strings->list.items[offcut_map_get(&strings->index, text)];
 }
 
-static const char *keep(struct offcut_census *census, const char *text)
+static const char *keep(struct offcut_scan *scan, const char *text)
 {
-    return offcut_census_keep(census, offcut_span_of(text));
+    return offcut_scan_keep(scan, offcut_span_of(text));
 }
 
-static uint64_t limit_of(const struct offcut_census *census)
+static uint64_t limit_of(const struct offcut_scan *scan)
 {
-    return census->allowance < census->options->limit ? census->allowance : census->options->limit;
+    return scan->allowance < scan->options->limit ? scan->allowance : scan->options->limit;
 }
 
 /* Goes by the room that was taken, since a stream that fails at its end has cost as much as a sound one. */
-static void charge(struct offcut_census *census, const struct offcut_buf *unpacked)
+static void charge(struct offcut_scan *scan, const struct offcut_buf *unpacked)
 {
-    census->allowance -= unpacked->capacity < census->allowance ? unpacked->capacity : census->allowance;
+    scan->allowance -= unpacked->capacity < scan->allowance ? unpacked->capacity : scan->allowance;
 }
 
 static enum offcut_entry_kind kind_of(struct offcut_span code)
@@ -92,10 +92,10 @@ static bool read_code(struct offcut_span *code, struct offcut_inventory_entry *e
     return true;
 }
 
-static bool keep_kernels(struct offcut_census *census, const struct offcut_kernels *kernels,
-                         const char *target, struct offcut_error *err)
+static bool keep_kernels(struct offcut_scan *scan, const struct offcut_kernels *kernels, const char *target,
+                         struct offcut_error *err)
 {
-    struct offcut_inventory *inventory = census->inventory;
+    struct offcut_inventory *inventory = scan->inventory;
     if (kernels->count == 0)
         return true;
     struct offcut_kernel_copy *copies = offcut_grow(inventory->kernels, &inventory->kernel_capacity,
@@ -104,48 +104,47 @@ static bool keep_kernels(struct offcut_census *census, const struct offcut_kerne
         return offcut_fail_memory(err);
     inventory->kernels = copies;
     for (size_t i = 0; i < kernels->count; i++) {
-        const char *name = offcut_census_keep(census, kernels->items[i].name);
+        const char *name = offcut_scan_keep(scan, kernels->items[i].name);
         copies[inventory->kernel_count++] =
             (struct offcut_kernel_copy){ name ? name : "", target, kernels->items[i].size };
     }
     return true;
 }
 
-static bool visit(struct offcut_census *census, const struct offcut_container *container,
+static bool visit(struct offcut_scan *scan, const struct offcut_container *container,
                   const struct offcut_inventory_entry *entry, struct offcut_span code,
                   struct offcut_error *err)
 {
-    const struct offcut_inventory_options *options = census->options;
+    const struct offcut_inventory_options *options = scan->options;
     if (options->on_code && code.size && !options->on_code(options->context, container, entry, code, err))
-        census->stopped = true;
-    return !census->stopped;
+        scan->stopped = true;
+    return !scan->stopped;
 }
 
 /* Completes an entry of known kind. One with no size yet lies in no container, and ends where its code does.
  */
-static bool describe(struct offcut_census *census, const struct offcut_container *container,
+static bool describe(struct offcut_scan *scan, const struct offcut_container *container,
                      struct offcut_inventory_entry *entry, struct offcut_span code, struct offcut_error *err)
 {
     struct offcut_kernels kernels = { 0 };
     struct offcut_arch_name target = { "" };
     struct offcut_span own = code;
-    bool ok = read_code(&own, entry, &target, census->options->kernels ? &kernels : NULL, err);
+    bool ok = read_code(&own, entry, &target, scan->options->kernels ? &kernels : NULL, err);
     if (ok && entry->size == 0)
         entry->size = entry->stored_size = code.size = own.size;
     if (!entry->target)
-        entry->target = keep(census, target.text);
-    ok = ok && keep_kernels(census, &kernels, entry->target, err) &&
-         visit(census, container, entry, code, err);
+        entry->target = keep(scan, target.text);
+    ok = ok && keep_kernels(scan, &kernels, entry->target, err) && visit(scan, container, entry, code, err);
     free(kernels.items);
     return ok;
 }
 
 /* Gathers the faults of a container's entries: the first is reported, unless a later one ends the scan. */
-static bool note_fault(struct offcut_census *census, const char *entry_name, const struct offcut_error *cause,
+static bool note_fault(struct offcut_scan *scan, const char *entry_name, const struct offcut_error *cause,
                        bool is_first, struct offcut_error *err)
 {
-    census->stopped = census->stopped || cause->code == OFFCUT_ENOMEM;
-    if (census->stopped)
+    scan->stopped = scan->stopped || cause->code == OFFCUT_ENOMEM;
+    if (scan->stopped)
         *err = *cause;
     else if (is_first)
         offcut_error_set(err, cause->code, "%.200s: %s", entry_name, cause->text);
@@ -159,36 +158,35 @@ static bool make_entries(struct offcut_container *container, size_t count, struc
     return container->entries || offcut_fail_memory(err);
 }
 
-static bool read_entries(struct offcut_census *census, const struct offcut_bundle_entry *entries,
-                         size_t count, struct offcut_container *out, struct offcut_error *err)
+static bool read_entries(struct offcut_scan *scan, const struct offcut_bundle_entry *entries, size_t count,
+                         struct offcut_container *out, struct offcut_error *err)
 {
     bool ok = make_entries(out, count, err);
-    for (size_t i = 0; out->entries && i < count && !census->stopped; i++) {
+    for (size_t i = 0; out->entries && i < count && !scan->stopped; i++) {
         struct offcut_error cause;
         out->entries[i] =
             (struct offcut_inventory_entry){ .kind = kind_of(entries[i].payload),
-                                             .id = keep(census, entries[i].id),
-                                             .target = keep(census, offcut_arch_of_entry(entries[i].id)),
+                                             .id = keep(scan, entries[i].id),
+                                             .target = keep(scan, offcut_arch_of_entry(entries[i].id)),
                                              .size = entries[i].payload.size,
                                              .stored_size = entries[i].payload.size };
-        if (!describe(census, out, &out->entries[i], entries[i].payload, &cause))
-            ok = note_fault(census, entries[i].id, &cause, ok, err);
+        if (!describe(scan, out, &out->entries[i], entries[i].payload, &cause))
+            ok = note_fault(scan, entries[i].id, &cause, ok, err);
     }
     return ok;
 }
 
 /* As offcut_bundle_read(). What the quick way cannot read goes the usual one, for its error. */
-static bool open_bundle(const struct offcut_census *census, struct offcut_span bytes,
-                        struct offcut_bundle *out, struct offcut_error *err)
+static bool open_bundle(const struct offcut_scan *scan, struct offcut_span bytes, struct offcut_bundle *out,
+                        struct offcut_error *err)
 {
-    struct offcut_span stored = { bytes.data,
-                                  census->options->trusts_hashes ? offcut_ccob_measure(bytes) : 0 };
+    struct offcut_span stored = { bytes.data, scan->options->trusts_hashes ? offcut_ccob_measure(bytes) : 0 };
     struct offcut_buf plain = { 0 };
     if (!offcut_ccob_trusted_detect(stored) ||
-        !offcut_ccob_trusted_read(stored, limit_of(census), &plain, err) ||
+        !offcut_ccob_trusted_read(stored, limit_of(scan), &plain, err) ||
         !offcut_span_starts(offcut_buf_span(&plain), OFFCUT_BUNDLE_MAGIC)) {
         offcut_buf_free(&plain);
-        return offcut_bundle_read(bytes, limit_of(census), out, err);
+        return offcut_bundle_read(bytes, limit_of(scan), out, err);
     }
     bool ok = offcut_bundle_read(offcut_buf_span(&plain), 0, out, err);
     out->unpacked = plain;
@@ -198,25 +196,25 @@ static bool open_bundle(const struct offcut_census *census, struct offcut_span b
     return ok;
 }
 
-static bool read_bundle(struct offcut_census *census, struct offcut_span bytes, struct offcut_container *out,
+static bool read_bundle(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
                         struct offcut_error *err)
 {
     struct offcut_bundle bundle;
-    bool ok = open_bundle(census, bytes, &bundle, err);
-    charge(census, &bundle.unpacked);
+    bool ok = open_bundle(scan, bytes, &bundle, err);
+    charge(scan, &bundle.unpacked);
     out->size = bundle.size;
     if (ok) {
         out->plain_size = bundle.plain_size;
         out->compressed = bundle.compressed;
         out->ccob = bundle.ccob;
-        ok = read_entries(census, bundle.entries, bundle.count, out, err);
+        ok = read_entries(scan, bundle.entries, bundle.count, out, err);
     }
     offcut_bundle_free(&bundle);
     return ok;
 }
 
 /* Its entry gets the ID that a bundle would give the same image. */
-static bool read_offload_binary(struct offcut_census *census, struct offcut_span bytes,
+static bool read_offload_binary(struct offcut_scan *scan, struct offcut_span bytes,
                                 struct offcut_container *out, struct offcut_error *err)
 {
     struct offcut_offload_binary binary;
@@ -231,12 +229,12 @@ static bool read_offload_binary(struct offcut_census *census, struct offcut_span
         dashes += *at == '-';
     offcut_buf_printf(&id, "%.*s%s", dashes < 3 ? 4 - (int)dashes : 1, "----", binary.arch);
     struct offcut_bundle_entry entry = { offcut_buf_text(&id), binary.image };
-    ok = offcut_buf_ok(&id, err) && read_entries(census, &entry, 1, out, err);
+    ok = offcut_buf_ok(&id, err) && read_entries(scan, &entry, 1, out, err);
     offcut_buf_free(&id);
     return ok;
 }
 
-static bool read_section(struct offcut_census *census, struct offcut_span bytes, struct offcut_container *out,
+static bool read_section(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
                          struct offcut_error *err)
 {
     struct offcut_bundle_entry entry = { out->section + strlen(OFFCUT_BUNDLE_MAGIC), bytes };
@@ -244,35 +242,35 @@ static bool read_section(struct offcut_census *census, struct offcut_span bytes,
     /* A zero byte stands for the object around it; `ld -r` leaves one for each object. */
     if (offcut_starts(entry.id, "host-") && (bytes.size == 1 || bytes.data[0] == 0))
         entry.payload.size = 0;
-    return read_entries(census, &entry, 1, out, err);
+    return read_entries(scan, &entry, 1, out, err);
 }
 
-static bool visit_opaque(struct offcut_census *census, const struct offcut_container *container,
+static bool visit_opaque(struct offcut_scan *scan, const struct offcut_container *container,
                          const struct offcut_nventry *stored, const struct offcut_inventory_entry *entry,
                          struct offcut_error *err)
 {
-    if (!census->options->on_code)
+    if (!scan->options->on_code)
         return true;
     struct offcut_buf alone = { 0 };
     size_t start = offcut_nvfatbin_begin(&alone);
     offcut_nventry_copy(stored, &alone);
     bool ok = offcut_nvfatbin_end(&alone, start, err) &&
-              visit(census, container, entry, offcut_buf_span(&alone), err);
+              visit(scan, container, entry, offcut_buf_span(&alone), err);
     offcut_buf_free(&alone);
     return ok;
 }
 
-static bool read_nventry(struct offcut_census *census, const struct offcut_container *container,
+static bool read_nventry(struct offcut_scan *scan, const struct offcut_container *container,
                          const struct offcut_nventry *stored, struct offcut_inventory_entry *out,
                          struct offcut_error *err)
 {
-    const struct offcut_inventory_options *options = census->options;
-    *out = (struct offcut_inventory_entry){ .target = keep(census, offcut_nventry_target(stored).text),
+    const struct offcut_inventory_options *options = scan->options;
+    *out = (struct offcut_inventory_entry){ .target = keep(scan, offcut_nventry_target(stored).text),
                                             .stored_size = stored->stored.size };
     if (stored->opaque) {
         out->kind = stored->kind == OFFCUT_NVENTRY_LTO_IR ? OFFCUT_ENTRY_LTO_IR : OFFCUT_ENTRY_OTHER;
         out->size = out->stored_size;
-        return visit_opaque(census, container, stored, out, err);
+        return visit_opaque(scan, container, stored, out, err);
     }
     out->kind = stored->arch.ptx ? OFFCUT_ENTRY_PTX : OFFCUT_ENTRY_CUBIN;
     if (stored->compressed)
@@ -281,25 +279,25 @@ static bool read_nventry(struct offcut_census *census, const struct offcut_conta
         return true;
     struct offcut_buf storage = { 0 };
     struct offcut_span code = { 0 };
-    bool ok = offcut_nventry_unpack(stored, limit_of(census), &storage, &code, err);
-    charge(census, &storage);
+    bool ok = offcut_nventry_unpack(stored, limit_of(scan), &storage, &code, err);
+    charge(scan, &storage);
     out->size = code.size;
-    ok = ok && describe(census, container, out, code, err);
+    ok = ok && describe(scan, container, out, code, err);
     offcut_buf_free(&storage);
     return ok;
 }
 
-static bool read_nvfatbin(struct offcut_census *census, struct offcut_span bytes,
-                          struct offcut_container *out, struct offcut_error *err)
+static bool read_nvfatbin(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
+                          struct offcut_error *err)
 {
     struct offcut_nvfatbin fatbin;
     bool ok = offcut_nvfatbin_read(bytes, &fatbin, err) && make_entries(out, fatbin.count, err);
     size_t plain_size = out->size = fatbin.size;
-    for (size_t i = 0; i < out->count && !census->stopped; i++) {
+    for (size_t i = 0; i < out->count && !scan->stopped; i++) {
         const struct offcut_nventry *entry = &fatbin.entries[i];
         struct offcut_error cause;
-        if (!read_nventry(census, out, entry, &out->entries[i], &cause))
-            ok = note_fault(census, offcut_nventry_target(entry).text, &cause, ok, err);
+        if (!read_nventry(scan, out, entry, &out->entries[i], &cause))
+            ok = note_fault(scan, offcut_nventry_target(entry).text, &cause, ok, err);
         if (out->entries[i].codec)
             plain_size += out->entries[i].size - entry->stored.size;
     }
@@ -308,44 +306,34 @@ static bool read_nvfatbin(struct offcut_census *census, struct offcut_span bytes
     return ok;
 }
 
-static bool read_bare(struct offcut_census *census, struct offcut_span bytes, struct offcut_container *out,
+static bool read_bare(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
                       struct offcut_error *err)
 {
     if (!make_entries(out, 1, err))
         return false;
     out->entries->kind = kind_of(bytes);
-    bool ok = describe(census, out, out->entries, bytes, err);
+    bool ok = describe(scan, out, out->entries, bytes, err);
     out->count = ok;
     out->size = out->plain_size = out->entries->size;
     return ok;
 }
 
-enum offcut_container_kind offcut_contents_detect(struct offcut_span bytes)
-{
-    return offcut_bundle_detect(bytes)           ? OFFCUT_CONTAINER_BUNDLE
-           : offcut_nvfatbin_detect(bytes)       ? OFFCUT_CONTAINER_NVFATBIN
-           : offcut_offload_binary_detect(bytes) ? OFFCUT_CONTAINER_OFFLOAD_BINARY
-           : offcut_code_object_detect(bytes)    ? OFFCUT_CONTAINER_CODE_OBJECT
-           : offcut_cubin_detect(bytes)          ? OFFCUT_CONTAINER_CUBIN
-                                                 : OFFCUT_CONTAINER_UNKNOWN;
-}
-
-bool offcut_contents_read(struct offcut_census *census, struct offcut_span bytes,
+bool offcut_contents_read(struct offcut_scan *scan, struct offcut_span bytes,
                           struct offcut_container *container, struct offcut_error *err)
 {
     switch (container->kind) {
     case OFFCUT_CONTAINER_BUNDLE:
-        return read_bundle(census, bytes, container, err);
+        return read_bundle(scan, bytes, container, err);
     case OFFCUT_CONTAINER_NVFATBIN:
-        return read_nvfatbin(census, bytes, container, err);
+        return read_nvfatbin(scan, bytes, container, err);
     case OFFCUT_CONTAINER_OFFLOAD_BINARY:
-        return read_offload_binary(census, bytes, container, err);
+        return read_offload_binary(scan, bytes, container, err);
     case OFFCUT_CONTAINER_SECTION:
-        return read_section(census, bytes, container, err);
+        return read_section(scan, bytes, container, err);
     case OFFCUT_CONTAINER_CODE_OBJECT:
     case OFFCUT_CONTAINER_CUBIN:
     case OFFCUT_CONTAINER_PTX:
-        return read_bare(census, bytes, container, err);
+        return read_bare(scan, bytes, container, err);
     case OFFCUT_CONTAINER_UNKNOWN:
         break;
     }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "format/nvidia/fatbin.h"
+#include "format/scan.h"
 
 #include <stdlib.h>
 

@@ -12,7 +12,7 @@ enum { MAX_ENTRIES = 1024 };
 /* Runtimes skip this entry, so one spelling serves every host and keeps the output the same on all. */
 static const char host_id[] = "host-x86_64-unknown-linux-gnu-";
 
-struct builder {
+struct bundle_builder {
     struct offcut_bundle_entry entries[MAX_ENTRIES];
     struct {
         const char *name;
@@ -29,7 +29,7 @@ static bool arch_of_id(const char *id, struct offcut_arch *out, struct offcut_er
     return !strstr(id, "-amdgcn-") || !*target || offcut_arch_parse(offcut_span_of(target), out, err);
 }
 
-static bool check_choice(const struct builder *builder, const char *name, const char *id,
+static bool check_choice(const struct bundle_builder *builder, const char *name, const char *id,
                          const struct offcut_arch *arch, struct offcut_error *err)
 {
     for (size_t i = 0; i < builder->count; i++) {
@@ -50,7 +50,7 @@ static bool check_choice(const struct builder *builder, const char *name, const 
     return true;
 }
 
-static bool add_entry(struct builder *builder, const struct offcut_fatbin_input *input, const char *id,
+static bool add_entry(struct bundle_builder *builder, const struct offcut_fatbin_input *input, const char *id,
                       const struct offcut_arch *arch, struct offcut_error *err)
 {
     if (builder->count == MAX_ENTRIES)
@@ -71,7 +71,7 @@ static bool read_code(const struct offcut_fatbin_input *input, struct offcut_cod
            offcut_fail(err, cause.code, "%s: %s", input->name, cause.text);
 }
 
-static bool add_code(struct builder *builder, const struct offcut_fatbin_input *input,
+static bool add_code(struct bundle_builder *builder, const struct offcut_fatbin_input *input,
                      struct offcut_error *err)
 {
     if (offcut_nvcreate_takes(input->bytes))
@@ -100,18 +100,8 @@ static bool add_code(struct builder *builder, const struct offcut_fatbin_input *
            add_entry(builder, input, builder->ids.items[builder->ids.count - 1], &code.arch, err);
 }
 
-bool offcut_fatbin_check_single(const struct offcut_fatbin_input *input, size_t size,
-                                struct offcut_error *err)
-{
-    for (size_t at = size; at < input->bytes.size; at++)
-        if (input->bytes.data[at])
-            return offcut_fail(err, OFFCUT_EFORMAT, "%s: other data follows its first fat binary",
-                               input->name);
-    return true;
-}
-
-static bool add_bundle(struct builder *builder, const struct offcut_fatbin_input *input, uint64_t limit,
-                       struct offcut_bundle *bundle, struct offcut_error *err)
+static bool add_bundle(struct bundle_builder *builder, const struct offcut_fatbin_input *input,
+                       uint64_t limit, struct offcut_bundle *bundle, struct offcut_error *err)
 {
     struct offcut_error cause;
     if (!offcut_bundle_read(input->bytes, limit, bundle, &cause))
@@ -124,7 +114,7 @@ static bool add_bundle(struct builder *builder, const struct offcut_fatbin_input
     return offcut_fatbin_check_single(input, bundle->size, err);
 }
 
-static bool finish(const struct builder *builder, const struct offcut_bundle_layout *layout,
+static bool finish(const struct bundle_builder *builder, const struct offcut_bundle_layout *layout,
                    struct offcut_buf *out, struct offcut_error *err)
 {
     if (layout->how.mode == OFFCUT_COMPRESS_OFF &&
@@ -137,7 +127,7 @@ static bool finish(const struct builder *builder, const struct offcut_bundle_lay
     return offcut_bundle_write_as(builder->entries, builder->count, layout, out, err);
 }
 
-static void free_builder(struct builder *builder)
+static void free_builder(struct bundle_builder *builder)
 {
     if (builder)
         offcut_strv_free(&builder->ids);
@@ -148,7 +138,7 @@ bool offcut_fatbin_create(const struct offcut_fatbin_input *inputs, size_t count
                           const struct offcut_bundle_layout *layout, uint64_t limit, struct offcut_buf *out,
                           struct offcut_error *err)
 {
-    struct builder *builder = calloc(1, sizeof *builder);
+    struct bundle_builder *builder = calloc(1, sizeof *builder);
     struct offcut_bundle *bundles = calloc(count + 1, sizeof *bundles);
     struct offcut_fatbin_input host = { "the host", offcut_span_of("") };
     bool ok = ((builder && bundles) || offcut_fail_memory(err)) &&
@@ -164,7 +154,7 @@ bool offcut_fatbin_create(const struct offcut_fatbin_input *inputs, size_t count
     return ok;
 }
 
-static bool add_named(struct builder *builder, const struct offcut_fatbin_input *input, const char *id,
+static bool add_named(struct bundle_builder *builder, const struct offcut_fatbin_input *input, const char *id,
                       struct offcut_error *err)
 {
     struct offcut_target named = { .vendor = OFFCUT_VENDOR_AMD }, built = named;
@@ -190,7 +180,7 @@ bool offcut_fatbin_create_named(const struct offcut_fatbin_input *inputs, char *
                                 const struct offcut_bundle_layout *layout, struct offcut_buf *out,
                                 struct offcut_error *err)
 {
-    struct builder *builder = calloc(1, sizeof *builder);
+    struct bundle_builder *builder = calloc(1, sizeof *builder);
     bool ok = builder || offcut_fail_memory(err);
     for (size_t i = 0; ok && i < count; i++)
         ok = add_named(builder, &inputs[i], ids[i], err);

@@ -3,11 +3,7 @@
 #define OFFCUT_FORMAT_FATBIN_H
 
 #include "format/amd/bundle.h"
-
-struct offcut_fatbin_input {
-    const char *name; /* for messages */
-    struct offcut_span bytes;
-};
+#include "format/input.h"
 
 /* Appends a bundle of an empty host entry and the inputs, in order. Each is a code object, whose target gives
  * the entry ID, or a bundle of them that unpacks to at most `limit` bytes. A code object that is given twice
@@ -27,9 +23,5 @@ bool offcut_fatbin_normal_id(const char *id, struct offcut_buf *out, struct offc
 /* The entry that answers a request for a normal ID: the one of that name, else one whose code runs there,
  * else NULL. */
 const struct offcut_bundle_entry *offcut_fatbin_find(const struct offcut_bundle *bundle, const char *id);
-
-/* Fails unless only zeros follow the first `size` bytes of an input that should be one container. */
-bool offcut_fatbin_check_single(const struct offcut_fatbin_input *input, size_t size,
-                                struct offcut_error *err);
 
 #endif

@@ -5,31 +5,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "format/amd/ccob.h"
-
-enum offcut_file_kind {
-    OFFCUT_FILE_UNKNOWN,
-    OFFCUT_FILE_BUNDLE,
-    OFFCUT_FILE_CODE_OBJECT,
-    OFFCUT_FILE_HOST_OBJECT,
-    OFFCUT_FILE_HOST_BINARY, /* an executable or a shared library */
-    OFFCUT_FILE_NVFATBIN,
-    OFFCUT_FILE_CUBIN,
-    OFFCUT_FILE_PTX,
-    OFFCUT_FILE_OFFLOAD_BINARY,
-    OFFCUT_FILE_ARCHIVE,
-    OFFCUT_FILE_PACKED, /* as packed.h has it; only a scan tells this kind */
-};
-
-enum offcut_container_kind {
-    OFFCUT_CONTAINER_UNKNOWN,
-    OFFCUT_CONTAINER_BUNDLE,
-    OFFCUT_CONTAINER_CODE_OBJECT,
-    OFFCUT_CONTAINER_NVFATBIN,
-    OFFCUT_CONTAINER_CUBIN,
-    OFFCUT_CONTAINER_PTX,
-    OFFCUT_CONTAINER_OFFLOAD_BINARY,
-    OFFCUT_CONTAINER_SECTION, /* of -fgpu-rdc: one entry, whose ID is in the section's name */
-};
+#include "format/kind.h"
 
 enum offcut_entry_kind {
     OFFCUT_ENTRY_OTHER,
@@ -57,7 +33,7 @@ struct offcut_inventory_entry {
 enum offcut_wrapped { OFFCUT_WRAPPED_UNKNOWN, OFFCUT_WRAPPED_NO, OFFCUT_WRAPPED_YES };
 
 /* How a container stands to others of its file. */
-enum offcut_role {
+enum offcut_container_role {
     OFFCUT_ROLE_ALONE,
     OFFCUT_ROLE_DEVICE_LINK, /* in a linked file: the output of nvcc's device link */
     OFFCUT_ROLE_LINK_INPUT,  /* in a linked file: one that the driver can link anew for another GPU */
@@ -73,11 +49,11 @@ struct offcut_container {
     bool compressed;         /* a bundle that was unpacked without error, so that `ccob` is valid */
     struct offcut_ccob ccob;
     enum offcut_wrapped wrapped;
-    enum offcut_role role;
-    size_t unit;       /* equal for those that stand for one source file, or one embedding */
-    bool is_partial;   /* it has code from only some of the objects that were joined into this one */
-    bool stray;        /* found by searching, outside the sections that toolchains use */
-    const char *error; /* the first fault, or NULL */
+    enum offcut_container_role role;
+    size_t unit;          /* equal for those that stand for one source file, or one embedding */
+    bool is_partial;      /* it has code from only some of the objects that were joined into this one */
+    bool found_by_search; /* found by searching, outside the sections that toolchains use */
+    const char *error;    /* the first fault, or NULL */
     enum offcut_code error_code;
     struct offcut_inventory_entry *entries;
     size_t count;
@@ -143,17 +119,6 @@ struct offcut_inventory_options {
     bool (*on_host)(void *context, const char *member, struct offcut_span object, struct offcut_error *err);
 };
 
-enum offcut_file_kind offcut_inventory_kind(struct offcut_span file);
-/* A container that cannot be read is recorded with its error, and the rest are still read. Fails only if
- * the file as a whole cannot be; a packed file is then an omission too. Free *out after a failure too. */
-bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventory_options *options,
-                           struct offcut_inventory *out, struct offcut_error *err);
-/* The same with no option but the limit. */
-bool offcut_inventory_read(struct offcut_span file, uint64_t limit, struct offcut_inventory *out,
-                           struct offcut_error *err);
 void offcut_inventory_free(struct offcut_inventory *inventory);
-/* Opens a member of the thin archive whose path is `archive`. */
-bool offcut_inventory_open_member(const char *archive, const char *name, struct offcut_view *out,
-                                  struct offcut_error *err);
 
 #endif

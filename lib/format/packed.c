@@ -3,7 +3,8 @@
  * decoder for the format, only a man page's place tells that it is harmless. */
 #include "format/packed.h"
 
-#include "format/contents.h"
+#include "base/file.h"
+#include "format/kind.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -136,7 +137,7 @@ static bool holds_nothing(const struct format *format, struct offcut_span bytes)
     struct offcut_span head = { data, 0 };
     bytes.size = bytes.size < MOST_INPUT ? bytes.size : MOST_INPUT;
     bool is_harmless = data && format->decode(bytes, data, &head.size) && !find_format(head) &&
-                       offcut_inventory_kind(head) == OFFCUT_FILE_UNKNOWN &&
+                       offcut_file_kind_of(head) == OFFCUT_FILE_UNKNOWN &&
                        !offcut_span_starts(head, OFFCUT_BITCODE_MAGIC);
     free(data);
     return is_harmless;
@@ -157,7 +158,7 @@ static bool is_man_page(const char *path)
 const char *offcut_packed_format(struct offcut_span bytes, const char *path)
 {
     const struct format *format = find_format(bytes);
-    bool is_known = offcut_inventory_kind(bytes) != OFFCUT_FILE_UNKNOWN;
+    bool is_known = offcut_file_kind_of(bytes) != OFFCUT_FILE_UNKNOWN;
     if (!format)
         return !is_known && ends_as_zip(bytes) ? formats->name : NULL;
     /* Far into a file that Offcut reads, a magic is just data. */

@@ -9,7 +9,7 @@
  * section with fewer modules than that lacks a source file. */
 #include "format/units.h"
 
-#include "format/contents.h"
+#include "format/kind.h"
 #include "format/offload_binary.h"
 
 /* The ID is a hash in hexadecimal. Its leading zeros are left out, and another name follows it directly. */
@@ -55,12 +55,12 @@ static bool is_in_one_place(const struct offcut_container *a, const struct offcu
            (a->kind == OFFCUT_CONTAINER_SECTION || a->kind == OFFCUT_CONTAINER_OFFLOAD_BINARY);
 }
 
-struct tally {
+struct unit_count {
     size_t units;      /* of offload binaries */
     bool has_unmarked; /* one of those has several, and no mark */
 };
 
-static bool number_units(const struct object *object, size_t first, struct tally *out,
+static bool number_units(const struct object *object, size_t first, struct unit_count *out,
                          struct offcut_error *err)
 {
     struct offcut_set targets = { 0 }; /* of the present unit */
@@ -142,7 +142,7 @@ bool offcut_units_assign(struct offcut_inventory *inventory, size_t first, struc
     if (first == inventory->count)
         return true;
     const struct object object = { &inventory->containers[first], inventory->count - first, bytes, offset };
-    struct tally tally = { 0 };
+    struct unit_count tally = { 0 };
     if (!number_units(&object, first, &tally, err))
         return false;
     if (host && host->header.e_type == ET_REL) {

@@ -166,7 +166,7 @@ static bool check_ids(struct verification *self, struct offcut_error *err)
     for (size_t i = 0; ok && stock.count < ours.count && i < ours.count; i++)
         offcut_check_report(
             &self->check, OFFCUT_RULE_SHARED_UNIT_NAME,
-            offcut_check_spot(&self->check, offcut_buf_text(&self->launch->output)),
+            offcut_check_location(&self->check, offcut_buf_text(&self->launch->output)),
             "a unit with other macros gets the same ID, %.200s, where the compiler gives it its own",
             ours.items[i]);
     offcut_strv_free(&ours);

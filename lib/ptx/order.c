@@ -292,7 +292,7 @@ static void add_edges_to_instances(struct sorter *self)
     for (const struct node *node = self->nodes; node < end && node->tier == TIER_GIVEN; node++) {
         const struct offcut_ptx_symbol *symbol = &self->symbols->items[node->id];
         uint32_t use = self->first_uses[node->id];
-        if (symbol->literal || symbol->holders >= self->symbols->join->count || use == OFFCUT_NONE)
+        if (symbol->literal || symbol->part_count >= self->symbols->join->count || use == OFFCUT_NONE)
             continue;
         enum tier tier = tier_of_user(self, node->id);
         for (; local < end && (local->tier < tier || (local->tier == tier && local->rank < use)); local++)

@@ -1,5 +1,5 @@
 /* Named items are matched by name, and literals by content. Where two parts define a symbol, both
- * definitions are written in canonical form and compared. A symbol that differs is disputed, and all the
+ * definitions are written in canonical form and compared. A symbol that differs is in_conflict, and all the
  * parts that hold it form a group: compiled together, they would see every use, as the whole module does. */
 #include "ptx/symbols.h"
 
@@ -10,13 +10,13 @@
 #define NO_HOME (OFFCUT_NONE - 1)
 
 /* What is known of a symbol only while matching. */
-struct record {
+struct match_state {
     uint32_t home;       /* the function that a variable was moved into; OFFCUT_NONE at module level */
     uint32_t first_part; /* that holds it */
-    uint32_t twin_module, twin_count; /* how many equal literals that module has had so far */
-    uint32_t last_taker;              /* 1 plus the latest part that takes this function's address */
-    bool is_object;                   /* a literal that its contents do not identify */
-    bool disputed;
+    uint32_t duplicate_module, duplicate_count; /* how many equal literals that module has had so far */
+    uint32_t last_taker; /* 1 plus the latest part that takes this function's address */
+    bool is_object;      /* a literal that its contents do not identify */
+    bool in_conflict;
 };
 
 struct holding {
@@ -26,13 +26,13 @@ struct holding {
 struct matcher {
     struct offcut_ptx_symbols *symbols;
     struct offcut_error *err;
-    struct record *records;
+    struct match_state *records;
     struct holding *holdings;
     size_t holding_count;
     struct offcut_map by_content;
     struct offcut_buf text, other_text;
     struct offcut_ptx_writer writer; /* Its tables give a file one number, whichever part names it. */
-    struct offcut_error dispute;     /* the first; its code is 0 if there is none */
+    struct offcut_error conflict;    /* the first; its code is 0 if there is none */
 };
 
 static const struct {
@@ -81,13 +81,13 @@ static bool refuse(const struct matcher *self, const struct offcut_ptx_module *m
 }
 
 /* The name comes last in messages, because a mangled one can be longer than an error. */
-static void dispute(struct matcher *self, uint32_t id, const struct offcut_ptx_module *a,
-                    const struct offcut_ptx_module *b, const char *problem)
+static void conflict(struct matcher *self, uint32_t id, const struct offcut_ptx_module *a,
+                     const struct offcut_ptx_module *b, const char *problem)
 {
     struct offcut_span name = self->symbols->names[id];
-    self->records[id].disputed = true;
-    if (!self->dispute.code)
-        offcut_error_set(&self->dispute, OFFCUT_EUNSUPPORTED, "%s and %s %s %.*s", a->ptx.path, b->ptx.path,
+    self->records[id].in_conflict = true;
+    if (!self->conflict.code)
+        offcut_error_set(&self->conflict, OFFCUT_EUNSUPPORTED, "%s and %s %s %.*s", a->ptx.path, b->ptx.path,
                          problem, (int)name.size, name.data);
 }
 
@@ -98,7 +98,7 @@ static uint32_t add_symbol(struct matcher *self, struct offcut_map *map, struct 
     uint32_t id = self->symbols->count++;
     self->symbols->names[id] = name;
     self->records[id] =
-        (struct record){ .home = NO_HOME, .first_part = OFFCUT_NONE, .twin_module = OFFCUT_NONE };
+        (struct match_state){ .home = NO_HOME, .first_part = OFFCUT_NONE, .duplicate_module = OFFCUT_NONE };
     return offcut_map_put(map, key, id) ? id : OFFCUT_NONE;
 }
 
@@ -172,16 +172,17 @@ static uint32_t symbol_of_literal(struct matcher *self, const struct offcut_ptx_
     uint32_t id = symbol_with_content(self);
     if (id == OFFCUT_NONE)
         return id;
-    struct record *record = &self->records[id];
-    record->twin_count = record->twin_module == number_of(self, module) ? record->twin_count + 1 : 0;
-    record->twin_module = number_of(self, module);
+    struct match_state *record = &self->records[id];
+    record->duplicate_count =
+        record->duplicate_module == number_of(self, module) ? record->duplicate_count + 1 : 0;
+    record->duplicate_module = number_of(self, module);
     /* cicc gives the same kind of name to a temporary that a static reference keeps alive. */
     record->is_object |= literal == OFFCUT_PTX_NVCC_UNNAMED && self->symbols->join->absent &&
                          !is_outline(self, module) &&
-                         (record->twin_count || (user && user->kind == OFFCUT_PTX_VARIABLE) ||
+                         (record->duplicate_count || (user && user->kind == OFFCUT_PTX_VARIABLE) ||
                           !offcut_span_find(item->head, ".align 1 .b8") || !has_signature(item->body));
-    if (record->twin_count) {
-        offcut_buf_printf(&self->text, " %u", record->twin_count);
+    if (record->duplicate_count) {
+        offcut_buf_printf(&self->text, " %u", record->duplicate_count);
         id = symbol_with_content(self);
     }
     if (id != OFFCUT_NONE &&
@@ -279,16 +280,16 @@ static bool same_but_for_alignment(struct matcher *self, struct offcut_ptx_place
 
 static void hold(struct matcher *self, uint32_t id, const struct offcut_ptx_module *part, uint32_t home)
 {
-    struct record *record = &self->records[id];
+    struct match_state *record = &self->records[id];
     self->holdings[self->holding_count++] = (struct holding){ id, number_of(self, part) };
     if (record->first_part == OFFCUT_NONE) {
         record->first_part = number_of(self, part);
         record->home = home;
     } else if (record->home != home && record->first_part != number_of(self, part)) {
-        dispute(self, id, &self->symbols->modules[record->first_part], part,
-                "disagree about which function holds the shared variable");
+        conflict(self, id, &self->symbols->modules[record->first_part], part,
+                 "disagree about which function holds the shared variable");
     } else if (record->is_object && record->first_part != number_of(self, part)) {
-        dispute(self, id, &self->symbols->modules[record->first_part], part, "may mean different things by");
+        conflict(self, id, &self->symbols->modules[record->first_part], part, "may mean different things by");
     }
 }
 
@@ -300,11 +301,11 @@ static void compare_with_kept(struct matcher *self, uint32_t id, struct offcut_p
         return;
     bool has_text = kept->defined == item->defined && (item->defined || item->kind == OFFCUT_PTX_VARIABLE);
     if (kept->defined && item->defined && item->kind == OFFCUT_PTX_ENTRY)
-        dispute(self, id, symbol->kept.module, place.module, "both define the kernel");
+        conflict(self, id, symbol->kept.module, place.module, "both define the kernel");
     else if (self->symbols->join->absent && offcut_span_starts(item->name, "__unnamed_"))
-        dispute(self, id, symbol->kept.module, place.module, "may mean different things by");
+        conflict(self, id, symbol->kept.module, place.module, "may mean different things by");
     else if (has_text ? !same_text(self, symbol->kept, place) : !same_interface(kept, item))
-        dispute(self, id, symbol->kept.module, place.module, "disagree about");
+        conflict(self, id, symbol->kept.module, place.module, "disagree about");
 }
 
 static void keep_if_better(struct offcut_ptx_symbol *symbol, struct offcut_ptx_place place)
@@ -331,7 +332,7 @@ static bool add_part(struct matcher *self, const struct offcut_ptx_module *part)
             compare_with_kept(self, id, (struct offcut_ptx_place){ part, item });
         keep_if_better(symbol, (struct offcut_ptx_place){ part, item });
         symbol->live = true;
-        symbol->holders++;
+        symbol->part_count++;
         hold(self, id, part, OFFCUT_NONE);
         for (const struct offcut_ptx_mark *mark = offcut_ptx_marks(ptx, item);
              mark < offcut_ptx_marks_end(ptx, item); mark++) {
@@ -387,7 +388,7 @@ static bool compare_targets(struct matcher *self)
         least = count < least ? count : least;
     }
     if (first && least < all)
-        dispute(self, id, first, last, "do not know the same functions");
+        conflict(self, id, first, last, "do not know the same functions");
     return true;
 }
 
@@ -471,21 +472,21 @@ static uint32_t find_group(uint32_t *groups, uint32_t part)
     return part;
 }
 
-static bool settle_disputes(const struct matcher *self)
+static bool settle_conflicts(const struct matcher *self)
 {
     uint32_t *groups = self->symbols->join->groups;
-    if (!self->dispute.code)
+    if (!self->conflict.code)
         return true;
     for (size_t i = 0; groups && i < self->holding_count; i++) {
-        const struct record *record = &self->records[self->holdings[i].symbol];
-        if (!record->disputed)
+        const struct match_state *record = &self->records[self->holdings[i].symbol];
+        if (!record->in_conflict)
             continue;
         uint32_t a = find_group(groups, record->first_part), b = find_group(groups, self->holdings[i].part);
         groups[a > b ? a : b] = a > b ? b : a;
     }
     for (uint32_t i = 0; groups && i < self->symbols->join->count; i++)
         groups[i] = find_group(groups, i);
-    *self->err = self->dispute;
+    *self->err = self->conflict;
     return false;
 }
 
@@ -564,12 +565,12 @@ bool offcut_ptx_symbols_match(const struct offcut_ptx_join *join, struct offcut_
     for (uint32_t i = 0; ok && i < out->module_count; i++) {
         const struct offcut_ptx_module *module = &out->modules[i];
         ok = assign_ids(&self, module) &&
-             (is_outline(&self, module) ? settle_disputes(&self) && add_outline(&self, module)
+             (is_outline(&self, module) ? settle_conflicts(&self) && add_outline(&self, module)
                                         : add_part(&self, module)) &&
              (i + 1 != join->count || !join->optimises_shared || compare_targets(&self));
     }
     ok = ok && offcut_buf_ok(&self.text, err) && offcut_buf_ok(&self.other_text, err) &&
-         offcut_ptx_writer_ok(&self.writer, err) && settle_disputes(&self);
+         offcut_ptx_writer_ok(&self.writer, err) && settle_conflicts(&self);
     for (uint32_t i = 0; ok && i < join->count; i++)
         ok = check_kernels(&self, &out->modules[i]);
     ok = ok && spread_life(&self);

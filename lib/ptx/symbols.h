@@ -2,7 +2,7 @@
 #ifndef OFFCUT_PTX_SYMBOLS_H
 #define OFFCUT_PTX_SYMBOLS_H
 
-#include "ptx/join.h"
+#include "ptx/parts.h"
 #include "ptx/write.h"
 
 /* Constants whose names the compiler makes up. They are identified by their contents. */
@@ -33,8 +33,8 @@ struct offcut_ptx_symbol {
     struct offcut_ptx_place kept; /* the definition, or else a declaration */
     enum offcut_ptx_linkage linkage;
     enum offcut_ptx_literal literal;
-    uint32_t holders; /* for a variable, how many parts have it */
-    bool live;        /* belongs in the output */
+    uint32_t part_count; /* for a variable, how many parts have it */
+    bool live;           /* belongs in the output */
 };
 
 struct offcut_ptx_symbols {

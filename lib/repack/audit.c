@@ -10,7 +10,7 @@
 enum { POINTER_SIZE = 8 };
 
 struct files {
-    const struct offcut_holder *before;
+    const struct offcut_input_file *before;
     const struct offcut_elf *after;
     size_t *numbers; /* each old section's index in the new file, or 0 if it was dropped */
 };
@@ -28,13 +28,13 @@ static bool pair(const struct offcut_slot *was, struct offcut_slot *is, struct o
     return true;
 }
 
-static bool pair_by_wrappers(const struct offcut_holder *before, const struct offcut_holder *after,
+static bool pair_by_wrappers(const struct offcut_input_file *before, const struct offcut_input_file *after,
                              struct offcut_error *err)
 {
     if (before->link_count != after->link_count)
         return fail("the number of wrappers has changed", "", err);
     for (size_t i = 0; i < before->link_count; i++) {
-        const struct offcut_link *old = &before->links[i], *new = &after->links[i];
+        const struct offcut_wrapper_pointer *old = &before->links[i], *new = &after->links[i];
         const struct offcut_slot *was = offcut_site_slot_at(&before->sites[old->site], old->offset);
         struct offcut_slot *is = offcut_site_slot_at(&after->sites[new->site], new->offset);
         bool held = !was || was->hold;
@@ -59,8 +59,8 @@ static bool pair_in_order(const struct offcut_site *was, const struct offcut_sit
     return true;
 }
 
-static bool check_site(const struct offcut_holder *before, const struct offcut_holder *after, size_t index,
-                       struct offcut_error *err)
+static bool check_site(const struct offcut_input_file *before, const struct offcut_input_file *after,
+                       size_t index, struct offcut_error *err)
 {
     const struct offcut_site *was = &before->sites[index], *is = &after->sites[index];
     if (!was->needs_wrappers)
@@ -90,10 +90,10 @@ static Elf64_Phdr loader_of(const struct offcut_elf *elf, const Elf64_Shdr *sect
     return found;
 }
 
-static bool is_movable(const struct offcut_holder *holder, size_t section)
+static bool is_movable(const struct offcut_input_file *file, size_t section)
 {
-    for (size_t i = 0; i < holder->movable.count; i++)
-        if (holder->movable.sections[i] == section)
+    for (size_t i = 0; i < file->movable.count; i++)
+        if (file->movable.sections[i] == section)
             return true;
     return false;
 }
@@ -113,7 +113,7 @@ static uint64_t follow(const struct files *files, uint64_t address)
 /* Gives each entry of a dynamic section that leads to a movable section the value that it must have now. */
 static void follow_tags(const struct files *files, char *entries, size_t size)
 {
-    const struct offcut_holder *before = files->before;
+    const struct offcut_input_file *before = files->before;
     for (char *at = entries; at + sizeof(Elf64_Dyn) <= entries + size; at += sizeof(Elf64_Dyn)) {
         uint64_t tag = OFFCUT_ELF_LOAD(at, Elf64_Dyn, d_tag), value = OFFCUT_ELF_LOAD(at, Elf64_Dyn, d_un);
         for (size_t i = 0; i < before->movable.count; i++) {
@@ -125,9 +125,10 @@ static void follow_tags(const struct files *files, char *entries, size_t size)
 }
 
 /* Sets in `old` the fields that were meant to change. */
-static void excuse(const struct files *files, size_t section, struct offcut_span new, char *old)
+static void blank_allowed_changes(const struct files *files, size_t section, struct offcut_span new,
+                                  char *old)
 {
-    const struct offcut_holder *before = files->before;
+    const struct offcut_input_file *before = files->before;
     for (size_t i = 0; i < before->link_count; i++)
         if (before->links[i].section == section)
             memcpy(old + before->links[i].at, new.data + before->links[i].at, POINTER_SIZE);
@@ -138,7 +139,7 @@ static void excuse(const struct files *files, size_t section, struct offcut_span
         Elf64_Sym symbol;
         size_t at = i * sizeof symbol + offsetof(Elf64_Sym, st_value);
         size_t home = offcut_symbol_section(&table, i, &symbol);
-        if (offcut_holder_site_of(before, home) < before->site_count || is_movable(before, home))
+        if (offcut_input_file_site_of(before, home) < before->site_count || is_movable(before, home))
             memcpy(old + at, new.data + at, sizeof symbol.st_value + sizeof symbol.st_size);
         if (symbol.st_shndx < SHN_LORESERVE && home < before->elf.section_count)
             OFFCUT_ELF_STORE(old + i * sizeof symbol, Elf64_Sym, st_shndx, files->numbers[home]);
@@ -154,7 +155,7 @@ static bool check_contents(const struct files *files, size_t section, struct off
     struct offcut_buf old = { 0 };
     offcut_buf_add_span(&old, was->bytes);
     if (old.data && old.size == new.size)
-        excuse(files, section, new, old.data);
+        blank_allowed_changes(files, section, new, old.data);
     bool ok = offcut_buf_ok(&old, err) && (offcut_span_equal(offcut_buf_span(&old), new) ||
                                            fail("other bytes have changed in ", was->name, err));
     offcut_buf_free(&old);
@@ -168,11 +169,11 @@ static bool is_in_first_page(const Elf64_Shdr *section)
 
 static bool check_section(const struct files *files, size_t index, struct offcut_error *err)
 {
-    const struct offcut_holder *before = files->before;
+    const struct offcut_input_file *before = files->before;
     const struct offcut_section *was = &before->elf.sections[index];
     const struct offcut_section *is = &files->after->sections[files->numbers[index]];
     const Elf64_Shdr *old = &was->header, *new = &is->header;
-    bool is_site = offcut_holder_site_of(before, index) < before->site_count;
+    bool is_site = offcut_input_file_site_of(before, index) < before->site_count;
     bool may_move = is_site || is_movable(before, index);
     bool renumbered = before->elf.section_count != files->after->section_count &&
                       (old->sh_type == SHT_SYMTAB || old->sh_type == SHT_GROUP);
@@ -204,7 +205,7 @@ static bool is_taken(const struct files *files, size_t number)
 /* The movable sections are found by their names. All others keep their order. */
 static bool pair_sections(const struct files *files, struct offcut_error *err)
 {
-    const struct offcut_holder *before = files->before;
+    const struct offcut_input_file *before = files->before;
     size_t count = files->after->section_count, next = 1, paired = 1 + before->movable.count, bundled = 0;
     for (size_t i = 0; i < before->movable.count; i++) {
         size_t index = before->movable.sections[i], number = 1;
@@ -266,7 +267,7 @@ static uint64_t offset_of_address(const struct offcut_elf *elf, uint64_t address
 /* Whether the new file has a program header that shows what the old one does. */
 static bool has_like(const struct files *files, Elf64_Phdr old)
 {
-    const struct offcut_holder *before = files->before;
+    const struct offcut_input_file *before = files->before;
     const struct offcut_elf *after = files->after;
     bool mapped = old.p_filesz && offset_of_address(&before->elf, old.p_vaddr) == old.p_offset;
     uint64_t shift = old.p_filesz ? follow(files, old.p_vaddr) - old.p_vaddr : 0;
@@ -311,7 +312,7 @@ static bool check_segments(const struct files *files, struct offcut_error *err)
     return true;
 }
 
-static bool check_host(const struct offcut_holder *before, const struct offcut_elf *after,
+static bool check_host(const struct offcut_input_file *before, const struct offcut_elf *after,
                        struct offcut_error *err)
 {
     struct files files = { before, after, calloc(before->elf.section_count, sizeof *files.numbers) };
@@ -325,7 +326,8 @@ static bool check_host(const struct offcut_holder *before, const struct offcut_e
     return ok;
 }
 
-bool offcut_audit(const struct offcut_holder *before, struct offcut_holder *after, struct offcut_error *err)
+bool offcut_audit(const struct offcut_input_file *before, struct offcut_input_file *after,
+                  struct offcut_error *err)
 {
     if (before->is_host != after->is_host || before->site_count != after->site_count)
         return fail("its sections of device code have changed", "", err);

@@ -2,10 +2,11 @@
 #ifndef OFFCUT_REPACK_AUDIT_H
 #define OFFCUT_REPACK_AUDIT_H
 
-#include "repack/host_file.h"
+#include "repack/input_file.h"
 
 /* Checks all but the insides of the containers that were not held. For those, it sets `origin` in the slots
  * of `after`, by the wrappers where there are any. */
-bool offcut_audit(const struct offcut_holder *before, struct offcut_holder *after, struct offcut_error *err);
+bool offcut_audit(const struct offcut_input_file *before, struct offcut_input_file *after,
+                  struct offcut_error *err);
 
 #endif

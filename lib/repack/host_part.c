@@ -2,7 +2,7 @@
 
 #include "format/amd/bundle.h"
 #include "repack/elf/drop.h"
-#include "repack/host_file.h"
+#include "repack/input_file.h"
 
 static bool add_empty(bool is_hip, struct offcut_buf *out, struct offcut_error *err)
 {
@@ -70,8 +70,8 @@ static bool remove_code(struct offcut_edit *edit, uint64_t limit, bool *changed,
             struct offcut_buf contents = { 0 };
             ok = empty_containers(&elf->sections[i], limit, &contents, err);
             edit->sections[i].change = OFFCUT_CHANGE_REPLACE;
-            offcut_rope_take(&edit->sections[i].contents, &contents);
-            ok = ok && offcut_rope_ok(&edit->sections[i].contents, err);
+            offcut_pieces_take(&edit->sections[i].contents, &contents);
+            ok = ok && offcut_pieces_ok(&edit->sections[i].contents, err);
             *changed = true;
         }
     }
@@ -83,12 +83,12 @@ bool offcut_host_part_make(struct offcut_span object, uint64_t limit, struct off
 {
     struct offcut_elf elf;
     struct offcut_edit edit = { 0 };
-    struct offcut_rope rope = { 0 };
+    struct offcut_pieces list = { 0 };
     bool changed = false;
     bool ok = offcut_elf_open(object, &elf, err) && offcut_edit_begin(&elf, object, &edit, err) &&
               remove_code(&edit, limit, &changed, err) &&
-              (!changed || (offcut_edit_write(&edit, &rope, err) && offcut_rope_flatten(&rope, out, err)));
-    offcut_rope_free(&rope);
+              (!changed || (offcut_edit_write(&edit, &list, err) && offcut_pieces_flatten(&list, out, err)));
+    offcut_pieces_free(&list);
     offcut_edit_free(&edit);
     offcut_elf_close(&elf);
     return ok;

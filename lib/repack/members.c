@@ -12,7 +12,7 @@
 
 enum { HEADER_SIZE = sizeof(struct ar_hdr), FIRST_DATA = SARMAG + HEADER_SIZE };
 
-struct index {
+struct archive_index {
     size_t width, count; /* the count is 0 if there is no index */
     size_t at;           /* of the first offset */
 };
@@ -43,10 +43,10 @@ static bool is_named(const struct ar_hdr *header, const char *prefix)
 }
 
 /* Takes an archive that has a member, and whose headers were all read. */
-static bool read_index(struct offcut_span archive, struct index *out, struct offcut_error *err)
+static bool read_index(struct offcut_span archive, struct archive_index *out, struct offcut_error *err)
 {
     const struct ar_hdr *first = (const struct ar_hdr *)(archive.data + SARMAG);
-    *out = (struct index){ .width = is_named(first, "/ ") ? 4 : is_named(first, "/SYM64/ ") ? 8 : 0 };
+    *out = (struct archive_index){ .width = is_named(first, "/ ") ? 4 : is_named(first, "/SYM64/ ") ? 8 : 0 };
     if (is_named(first, "#1/") || is_named(first, "__.SYMDEF"))
         return refuse("it is in the BSD format; make it again with `llvm-ar --format=gnu`", err);
     if (!out->width)
@@ -79,8 +79,8 @@ static uint64_t shift_at(uint64_t offset, struct offcut_span archive, const stru
     return shifts[low];
 }
 
-static bool add_index(struct offcut_span archive, const struct index *index,
-                      const struct offcut_new_member *members, size_t count, struct offcut_rope *out,
+static bool add_index(struct offcut_span archive, const struct archive_index *index,
+                      const struct offcut_new_member *members, size_t count, struct offcut_pieces *out,
                       struct offcut_error *err)
 {
     uint64_t *shifts = calloc(count + 1, sizeof *shifts);
@@ -98,13 +98,13 @@ static bool add_index(struct offcut_span archive, const struct index *index,
         for (size_t byte = index->width; byte > 0; byte--)
             offcut_buf_add_char(&offsets, (char)(offset >> 8 * (byte - 1)));
     }
-    offcut_rope_add(out, (struct offcut_span){ archive.data, index->at });
-    offcut_rope_take(out, &offsets);
+    offcut_pieces_add(out, (struct offcut_span){ archive.data, index->at });
+    offcut_pieces_take(out, &offsets);
     free(shifts);
     return ok;
 }
 
-static bool add_member(struct offcut_new_member *member, struct offcut_rope *out, struct offcut_error *err)
+static bool add_member(struct offcut_new_member *member, struct offcut_pieces *out, struct offcut_error *err)
 {
     struct ar_hdr header;
     memcpy(&header, member->old.data - HEADER_SIZE, HEADER_SIZE);
@@ -117,28 +117,28 @@ static bool add_member(struct offcut_new_member *member, struct offcut_rope *out
     memcpy(header.ar_size, digits, sizeof header.ar_size);
     struct offcut_buf copy = { 0 };
     offcut_buf_add(&copy, &header, HEADER_SIZE);
-    offcut_rope_take(out, &copy);
-    offcut_rope_join(out, &member->contents);
-    offcut_rope_add(out, (struct offcut_span){ "\n", size % 2 });
+    offcut_pieces_take(out, &copy);
+    offcut_pieces_join(out, &member->contents);
+    offcut_pieces_add(out, (struct offcut_span){ "\n", size % 2 });
     return true;
 }
 
 bool offcut_members_replace(struct offcut_span archive, struct offcut_new_member *members, size_t count,
-                            struct offcut_rope *out, struct offcut_error *err)
+                            struct offcut_pieces *out, struct offcut_error *err)
 {
-    struct index index = { 0 };
+    struct archive_index index = { 0 };
     if (count && (!read_index(archive, &index, err) || !add_index(archive, &index, members, count, out, err)))
         return false;
     size_t copied = out->size;
     for (size_t i = 0; i < count; i++) {
         size_t data = (size_t)(members[i].old.data - archive.data);
-        offcut_rope_add(out, (struct offcut_span){ archive.data + copied, data - HEADER_SIZE - copied });
+        offcut_pieces_add(out, (struct offcut_span){ archive.data + copied, data - HEADER_SIZE - copied });
         copied = data + padded(members[i].old.size);
         if (!add_member(&members[i], out, err))
             return false;
     }
     if (copied < archive.size)
-        offcut_rope_add(out, (struct offcut_span){ archive.data + copied, archive.size - copied });
+        offcut_pieces_add(out, (struct offcut_span){ archive.data + copied, archive.size - copied });
     return true;
 }
 
@@ -180,7 +180,7 @@ static int compare_pairs(const void *left, const void *right)
 bool offcut_members_match(struct offcut_span before, struct offcut_span after, struct offcut_error *err)
 {
     struct pairs pairs = { 0 };
-    struct index old = { 0 }, new = { 0 };
+    struct archive_index old = { 0 }, new = { 0 };
     bool ok = pair_members(before, after, &pairs, err) &&
               (!pairs.count || (read_index(before, &old, err) && read_index(after, &new, err)));
     if (ok && (old.count != new.count || old.width != new.width))

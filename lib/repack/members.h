@@ -6,12 +6,12 @@
 
 struct offcut_new_member {
     struct offcut_span old; /* in the archive */
-    struct offcut_rope contents;
+    struct offcut_pieces contents;
 };
 
 /* `members` are in the archive's order. The empty *out takes over their contents, and borrows the rest. */
 bool offcut_members_replace(struct offcut_span archive, struct offcut_new_member *members, size_t count,
-                            struct offcut_rope *out, struct offcut_error *err);
+                            struct offcut_pieces *out, struct offcut_error *err);
 /* Whether both archives have members of the same names, and each symbol in the index leads to the same one.
  */
 bool offcut_members_match(struct offcut_span before, struct offcut_span after, struct offcut_error *err);

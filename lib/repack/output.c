@@ -88,22 +88,22 @@ struct cursor {
     size_t piece, done;
 };
 
-/* Takes the rope in parts that are small enough to be mapped at once. */
-static bool next_part(const struct offcut_rope *rope, struct cursor *at, struct offcut_span *part)
+/* Takes the list in parts that are small enough to be mapped at once. */
+static bool next_part(const struct offcut_pieces *list, struct cursor *at, struct offcut_span *part)
 {
     static const char zeros[ZEROS];
-    while (at->piece < rope->count && at->done == rope->pieces[at->piece].bytes.size)
+    while (at->piece < list->count && at->done == list->items[at->piece].bytes.size)
         *at = (struct cursor){ at->piece + 1, 0 };
-    if (at->piece == rope->count)
+    if (at->piece == list->count)
         return false;
-    struct offcut_span bytes = rope->pieces[at->piece].bytes;
+    struct offcut_span bytes = list->items[at->piece].bytes;
     size_t step = bytes.data ? WRITE_STEP : ZEROS, left = bytes.size - at->done;
     *part = (struct offcut_span){ bytes.data ? bytes.data + at->done : zeros, left < step ? left : step };
     at->done += part->size;
     return true;
 }
 
-bool offcut_view_holds(const struct offcut_view *view, const struct offcut_rope *contents,
+bool offcut_view_holds(const struct offcut_view *view, const struct offcut_pieces *contents,
                        const struct offcut_view *source)
 {
     bool same = view->bytes.size == contents->size;
@@ -117,10 +117,10 @@ bool offcut_view_holds(const struct offcut_view *view, const struct offcut_rope 
     return same;
 }
 
-bool offcut_output_write(struct offcut_output *output, const struct offcut_rope *contents,
+bool offcut_output_write(struct offcut_output *output, const struct offcut_pieces *contents,
                          const struct offcut_view *source, struct offcut_error *err)
 {
-    if (!offcut_rope_ok(contents, err))
+    if (!offcut_pieces_ok(contents, err))
         return false;
     struct offcut_span part;
     for (struct cursor at = { 0 }; next_part(contents, &at, &part);) {

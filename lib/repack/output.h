@@ -14,13 +14,13 @@ struct offcut_output {
 /* Discard *out after a failure too, and after a commit. */
 bool offcut_output_open(const char *path, struct offcut_output *out, struct offcut_error *err);
 /* `source` may be NULL. Pieces that lie in it are released as they are written. */
-bool offcut_output_write(struct offcut_output *output, const struct offcut_rope *contents,
+bool offcut_output_write(struct offcut_output *output, const struct offcut_pieces *contents,
                          const struct offcut_view *source, struct offcut_error *err);
 /* Maps what the file holds. */
 bool offcut_output_read_back(const struct offcut_output *output, struct offcut_view *out,
                              struct offcut_error *err);
 /* Whether the view holds exactly these contents. `source` is as above. */
-bool offcut_view_holds(const struct offcut_view *view, const struct offcut_rope *contents,
+bool offcut_view_holds(const struct offcut_view *view, const struct offcut_pieces *contents,
                        const struct offcut_view *source);
 /* Gives it the mode of `model`, and as much of its owner and extended attributes as the user may set. */
 bool offcut_output_take_after(struct offcut_output *output, const char *model, struct offcut_error *err);

@@ -9,13 +9,12 @@
 enum { MIN_ALIGNMENT = 8, POINTER_SIZE = 8 };
 
 /* As the linker would place them. Tools that walk a section count on it. */
-static uint64_t alignment_of(const struct offcut_holder *holder, const struct offcut_site *site)
+static uint64_t alignment_of(const struct offcut_input_file *file, const struct offcut_site *site)
 {
-    if (!holder->is_host)
+    if (!file->is_host)
         return offcut_bundle_detect(site->bytes) ? OFFCUT_BUNDLE_ALIGNMENT : MIN_ALIGNMENT;
     uint64_t alignment = MIN_ALIGNMENT;
-    while (alignment < holder->elf.sections[site->section].header.sh_addralign &&
-           alignment < OFFCUT_PAGE_SIZE)
+    while (alignment < file->elf.sections[site->section].header.sh_addralign && alignment < OFFCUT_PAGE_SIZE)
         alignment *= 2;
     return alignment;
 }
@@ -26,13 +25,13 @@ static struct offcut_span new_bytes(const struct offcut_slot *slot)
 }
 
 /* A reference may lead into the padding after its container, so that stays too. */
-static void add_held(const struct offcut_site *site, size_t index, struct offcut_rope *out)
+static void add_held(const struct offcut_site *site, size_t index, struct offcut_pieces *out)
 {
     const struct offcut_slot *slot = &site->slots[index];
-    offcut_rope_pad(out, slot->offset);
-    offcut_rope_add(out, slot->bytes);
+    offcut_pieces_pad(out, slot->offset);
+    offcut_pieces_add(out, slot->bytes);
     if (slot->hold == OFFCUT_HOLD_REFERENCED)
-        offcut_rope_pad(out, index + 1 < site->count ? slot[1].offset : site->bytes.size);
+        offcut_pieces_pad(out, index + 1 < site->count ? slot[1].offset : site->bytes.size);
 }
 
 static size_t next_held(const struct offcut_site *site, size_t from)
@@ -43,7 +42,7 @@ static size_t next_held(const struct offcut_site *site, size_t from)
 }
 
 /* Returns whether any container is held. */
-static bool lay_out(struct offcut_site *site, uint64_t alignment, struct offcut_rope *out,
+static bool lay_out(struct offcut_site *site, uint64_t alignment, struct offcut_pieces *out,
                     struct offcut_fit_losses *losses)
 {
     size_t first_held = next_held(site, 0), held = first_held;
@@ -57,8 +56,8 @@ static bool lay_out(struct offcut_site *site, uint64_t alignment, struct offcut_
              held = next_held(site, held + 1))
             add_held(site, held, out);
         slot->new_offset = offcut_round_up(out->size, alignment);
-        offcut_rope_pad(out, slot->new_offset);
-        offcut_rope_add(out, new_bytes(slot));
+        offcut_pieces_pad(out, slot->new_offset);
+        offcut_pieces_add(out, new_bytes(slot));
     }
     for (; held < site->count; held = next_held(site, held + 1)) {
         uint64_t gap = site->slots[held].offset - out->size;
@@ -82,11 +81,12 @@ static uint64_t new_base(const struct offcut_edit *edit, const struct offcut_sit
     return edit->header.e_type == ET_REL ? 0 : edit->sections[site->section].header.sh_addr;
 }
 
-static bool move_links(const struct offcut_holder *holder, struct offcut_edit *edit, struct offcut_error *err)
+static bool move_links(const struct offcut_input_file *file, struct offcut_edit *edit,
+                       struct offcut_error *err)
 {
-    for (size_t i = 0; i < holder->link_count; i++) {
-        const struct offcut_link *link = &holder->links[i];
-        const struct offcut_site *site = &holder->sites[link->site];
+    for (size_t i = 0; i < file->link_count; i++) {
+        const struct offcut_wrapper_pointer *link = &file->links[i];
+        const struct offcut_site *site = &file->sites[link->site];
         if (!site->changed)
             continue;
         uint64_t value = new_offset_of(site, link->offset);
@@ -102,17 +102,17 @@ static bool move_links(const struct offcut_holder *holder, struct offcut_edit *e
     return true;
 }
 
-static bool move_symbols(const struct offcut_holder *holder, struct offcut_edit *edit, size_t section,
+static bool move_symbols(const struct offcut_input_file *file, struct offcut_edit *edit, size_t section,
                          struct offcut_error *err)
 {
-    struct offcut_symbol_table table = offcut_symbol_table_of(&holder->elf, section);
+    struct offcut_symbol_table table = offcut_symbol_table_of(&file->elf, section);
     for (size_t i = 1; i < table.count; i++) {
         Elf64_Sym symbol;
-        size_t index = offcut_symbol_site(holder, &table, i, &symbol);
-        if (index == holder->site_count || !holder->sites[index].changed)
+        size_t index = offcut_symbol_site(file, &table, i, &symbol);
+        if (index == file->site_count || !file->sites[index].changed)
             continue;
-        const struct offcut_site *site = &holder->sites[index];
-        uint64_t offset = symbol.st_value - offcut_site_base(holder, index);
+        const struct offcut_site *site = &file->sites[index];
+        uint64_t offset = symbol.st_value - offcut_site_base(file, index);
         if (ELF64_ST_TYPE(symbol.st_info) != STT_SECTION) {
             const struct offcut_slot *slot = offcut_site_slot_at(site, offset);
             if (slot && !slot->hold && symbol.st_size)
@@ -142,69 +142,68 @@ static bool check_nothing_appended(const struct offcut_edit *edit, struct offcut
     return true;
 }
 
-static bool drops_sections(const struct offcut_holder *holder)
+static bool drops_sections(const struct offcut_input_file *file)
 {
-    for (size_t i = 0; i < holder->bundled_count; i++)
-        if (!holder->bundled_choices[i].keep)
+    for (size_t i = 0; i < file->bundled_count; i++)
+        if (!file->bundled_choices[i].keep)
             return true;
     return false;
 }
 
-static bool edit_host(struct offcut_holder *holder, struct offcut_edit *edit,
+static bool edit_host(struct offcut_input_file *file, struct offcut_edit *edit,
                       struct offcut_fit_losses *losses, struct offcut_error *err)
 {
     struct offcut_resize resizes[OFFCUT_MAX_SITES];
     size_t count = 0;
     bool linked = edit->header.e_type != ET_REL;
-    if (!linked && holder->elf.segment_count)
+    if (!linked && file->elf.segment_count)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "it is an object, and has program headers");
-    for (size_t i = 0; i < holder->site_count; i++) {
-        struct offcut_site *site = &holder->sites[i];
+    for (size_t i = 0; i < file->site_count; i++) {
+        struct offcut_site *site = &file->sites[i];
         struct offcut_edited_section *section = &edit->sections[site->section];
         if (!site->changed)
             continue;
-        bool pinned = lay_out(site, alignment_of(holder, site), &section->contents, losses);
+        bool pinned = lay_out(site, alignment_of(file, site), &section->contents, losses);
         resizes[count++] = (struct offcut_resize){ site->section, pinned };
         if (!linked)
             section->change = OFFCUT_CHANGE_REPLACE;
     }
-    if ((linked && !offcut_segments_fit(edit, resizes, count, &holder->movable, losses, err)) ||
-        !move_links(holder, edit, err))
+    if ((linked && !offcut_segments_fit(edit, resizes, count, &file->movable, losses, err)) ||
+        !move_links(file, edit, err))
         return false;
-    for (size_t i = 1; i < holder->elf.section_count; i++)
-        if (!move_symbols(holder, edit, i, err))
+    for (size_t i = 1; i < file->elf.section_count; i++)
+        if (!move_symbols(file, edit, i, err))
             return false;
-    for (size_t i = 0; i < holder->bundled_count; i++)
-        if (!holder->bundled_choices[i].keep)
-            edit->sections[holder->bundled_sections[i]].change = OFFCUT_CHANGE_DROP;
-    bool renumbers = drops_sections(holder);
-    for (size_t i = 0; i < holder->movable.count; i++)
-        renumbers |= edit->sections[holder->movable.sections[i]].displaced;
+    for (size_t i = 0; i < file->bundled_count; i++)
+        if (!file->bundled_choices[i].keep)
+            edit->sections[file->bundled_sections[i]].change = OFFCUT_CHANGE_DROP;
+    bool renumbers = drops_sections(file);
+    for (size_t i = 0; i < file->movable.count; i++)
+        renumbers |= edit->sections[file->movable.sections[i]].displaced;
     return !renumbers || offcut_drop_sections(edit, err);
 }
 
-bool offcut_rebuild(struct offcut_holder *holder, struct offcut_rope *out, struct offcut_fit_losses *losses,
-                    struct offcut_error *err)
+bool offcut_rebuild(struct offcut_input_file *file, struct offcut_pieces *out,
+                    struct offcut_fit_losses *losses, struct offcut_error *err)
 {
-    holder->changed = drops_sections(holder);
-    for (size_t i = 0; i < holder->site_count; i++) {
-        struct offcut_site *site = &holder->sites[i];
+    file->changed = drops_sections(file);
+    for (size_t i = 0; i < file->site_count; i++) {
+        struct offcut_site *site = &file->sites[i];
         for (size_t k = 0; k < site->count; k++)
             site->changed |= site->slots[k].repacked.changed;
-        holder->changed |= site->changed;
+        file->changed |= site->changed;
     }
-    if (!holder->changed) {
-        offcut_rope_add(out, holder->bytes);
+    if (!file->changed) {
+        offcut_pieces_add(out, file->bytes);
         return true;
     }
-    if (!holder->is_host) {
-        (void)lay_out(holder->sites, alignment_of(holder, holder->sites), out, losses);
+    if (!file->is_host) {
+        (void)lay_out(file->sites, alignment_of(file, file->sites), out, losses);
         return true;
     }
     struct offcut_edit edit;
-    bool ok = offcut_edit_begin(&holder->elf, holder->bytes, &edit, err) &&
-              check_nothing_appended(&edit, err) && edit_host(holder, &edit, losses, err) &&
-              offcut_edit_write(&edit, out, err);
+    bool ok = offcut_edit_begin(&file->elf, file->bytes, &edit, err) && check_nothing_appended(&edit, err) &&
+              edit_host(file, &edit, losses, err) && offcut_edit_write(&edit, out, err);
     offcut_edit_free(&edit);
     return ok;
 }

@@ -31,8 +31,8 @@ enum { BASE_COUNT = 3 }; /* nothing, and the two places that linkers take for th
 enum { MAX_WRAPPER_SECTIONS = 16, MAX_SYMBOL_TABLES = 2 };
 
 /* The relocations are walked twice: for the wrappers, and when the slots are known, for all else. */
-struct search {
-    struct offcut_holder *holder;
+struct reference_search {
+    struct offcut_input_file *file;
     const struct offcut_elf *elf;
     bool for_wrappers, linked;
     size_t wrapper_sections[MAX_WRAPPER_SECTIONS], wrapper_section_count; /* in a linked file */
@@ -54,36 +54,13 @@ static bool refuse(const char *why, struct offcut_error *err)
     return offcut_fail(err, OFFCUT_EUNSUPPORTED, "cannot tell what refers to its device code: %s", why);
 }
 
-struct offcut_symbol_table offcut_symbol_table_of(const struct offcut_elf *elf, size_t section)
-{
-    struct offcut_symbol_table table = { 0 };
-    uint32_t type = elf->sections[section].header.sh_type;
-    if (type != SHT_SYMTAB && type != SHT_DYNSYM)
-        return table;
-    table.symbols = elf->sections[section].bytes;
-    table.count = table.symbols.size / sizeof(Elf64_Sym);
-    for (size_t i = 1; i < elf->section_count; i++)
-        if (elf->sections[i].header.sh_type == SHT_SYMTAB_SHNDX && elf->sections[i].header.sh_link == section)
-            table.wide_indexes = elf->sections[i].bytes;
-    return table;
-}
-
-size_t offcut_symbol_section(const struct offcut_symbol_table *table, size_t index, Elf64_Sym *out)
-{
-    memcpy(out, table->symbols.data + index * sizeof *out, sizeof *out);
-    size_t section = out->st_shndx < SHN_LORESERVE ? out->st_shndx : 0, wide = sizeof(Elf32_Word);
-    if (out->st_shndx == SHN_XINDEX && index < table->wide_indexes.size / wide)
-        section = offcut_load_le(table->wide_indexes.data + index * wide, wide);
-    return section;
-}
-
-size_t offcut_symbol_site(const struct offcut_holder *holder, const struct offcut_symbol_table *table,
+size_t offcut_symbol_site(const struct offcut_input_file *file, const struct offcut_symbol_table *table,
                           size_t index, Elf64_Sym *out)
 {
-    return offcut_holder_site_of(holder, offcut_symbol_section(table, index, out));
+    return offcut_input_file_site_of(file, offcut_symbol_section(table, index, out));
 }
 
-static bool is_wrapper_pointer(const struct search *s, struct field field)
+static bool is_wrapper_pointer(const struct reference_search *s, struct field field)
 {
     const struct offcut_section *section = &s->elf->sections[field.section];
     if (!offcut_wrappers_are_in(section) || field.at < POINTER_AT || field.at > section->bytes.size ||
@@ -92,7 +69,7 @@ static bool is_wrapper_pointer(const struct search *s, struct field field)
     return offcut_wrapper_kind(section->bytes.data + field.at - POINTER_AT) != OFFCUT_WRAPPER_NONE;
 }
 
-static struct field field_at(const struct search *s, uint64_t address)
+static struct field field_at(const struct reference_search *s, uint64_t address)
 {
     for (size_t i = 0; i < s->wrapper_section_count; i++) {
         const struct offcut_section *section = &s->elf->sections[s->wrapper_sections[i]];
@@ -103,21 +80,21 @@ static struct field field_at(const struct search *s, uint64_t address)
 }
 
 /* The site of a linked file that holds the address, or site_count. */
-static size_t site_at(const struct search *s, uint64_t address, uint64_t *offset)
+static size_t site_at(const struct reference_search *s, uint64_t address, uint64_t *offset)
 {
     size_t site = 0;
-    for (; site < s->holder->site_count; site++) {
-        *offset = address - offcut_site_base(s->holder, site);
-        if (*offset < s->holder->sites[site].bytes.size)
+    for (; site < s->file->site_count; site++) {
+        *offset = address - offcut_site_base(s->file, site);
+        if (*offset < s->file->sites[site].bytes.size)
             break;
     }
     return site;
 }
 
 /* Padding counts as part of the container before it, and so does the end of the section. */
-static void hold(const struct search *s, size_t site, uint64_t offset)
+static void hold(const struct reference_search *s, size_t site, uint64_t offset)
 {
-    struct offcut_site *run = &s->holder->sites[site];
+    struct offcut_site *run = &s->file->sites[site];
     if (s->for_wrappers || !run->count)
         return;
     struct offcut_slot *slot = offset > INT64_MAX ? NULL : offcut_site_slot_at(run, offset);
@@ -127,48 +104,49 @@ static void hold(const struct search *s, size_t site, uint64_t offset)
         slot->hold = OFFCUT_HOLD_REFERENCED;
 }
 
-static void note_end(const struct search *s, uint64_t address)
+static void note_end(const struct reference_search *s, uint64_t address)
 {
-    for (size_t i = 0; i < s->holder->site_count; i++)
-        if (address - offcut_site_base(s->holder, i) == s->holder->sites[i].bytes.size)
-            s->holder->sites[i].end_is_referenced = true;
+    for (size_t i = 0; i < s->file->site_count; i++)
+        if (address - offcut_site_base(s->file, i) == s->file->sites[i].bytes.size)
+            s->file->sites[i].end_is_referenced = true;
 }
 
-static void hold_address(const struct search *s, uint64_t address, uint64_t reach)
+static void hold_address(const struct reference_search *s, uint64_t address, uint64_t reach)
 {
-    offcut_movable_pin(&s->holder->movable, s->elf, address, reach);
+    offcut_movable_pin(&s->file->movable, s->elf, address, reach);
     uint64_t offset;
     size_t site = site_at(s, address, &offset);
     const struct offcut_slot *slot =
-        site < s->holder->site_count ? offcut_site_slot_at(&s->holder->sites[site], offset) : NULL;
+        site < s->file->site_count ? offcut_site_slot_at(&s->file->sites[site], offset) : NULL;
     if (slot && offset - slot->offset < reach)
         hold(s, site, offset);
 }
 
-static bool add_link(const struct search *s, struct offcut_link link, struct offcut_error *err)
+static bool add_link(const struct reference_search *s, struct offcut_wrapper_pointer link,
+                     struct offcut_error *err)
 {
-    struct offcut_holder *holder = s->holder;
+    struct offcut_input_file *file = s->file;
     if (!s->for_wrappers)
         return true;
-    struct offcut_link *links =
-        offcut_grow(holder->links, &holder->link_capacity, holder->link_count + 1, sizeof *links);
+    struct offcut_wrapper_pointer *links =
+        offcut_grow(file->links, &file->link_capacity, file->link_count + 1, sizeof *links);
     if (!links)
         return offcut_fail_memory(err);
-    holder->links = links;
-    links[holder->link_count++] = link;
+    file->links = links;
+    links[file->link_count++] = link;
     return true;
 }
 
 /* `field` gets `address` at run time; `addend` is where the relocation keeps it, if it does. */
-static bool note_pointer(const struct search *s, struct field field, uint64_t address,
+static bool note_pointer(const struct reference_search *s, struct field field, uint64_t address,
                          const struct field *addend, struct offcut_error *err)
 {
-    struct offcut_link link = { .section = field.section, .at = field.at };
+    struct offcut_wrapper_pointer link = { .section = field.section, .at = field.at };
     link.site = site_at(s, address, &link.offset);
-    offcut_movable_pin(&s->holder->movable, s->elf, address, UINT64_MAX);
+    offcut_movable_pin(&s->file->movable, s->elf, address, UINT64_MAX);
     if (!is_wrapper_pointer(s, field))
         note_end(s, address);
-    if (link.site == s->holder->site_count)
+    if (link.site == s->file->site_count)
         return true;
     if (!is_wrapper_pointer(s, field)) {
         hold(s, link.site, link.offset);
@@ -184,7 +162,7 @@ static bool note_pointer(const struct search *s, struct field field, uint64_t ad
     return add_link(s, link, err);
 }
 
-static bool note_symbolic(const struct search *s, const struct offcut_symbol_table *table,
+static bool note_symbolic(const struct reference_search *s, const struct offcut_symbol_table *table,
                           const Elf64_Rela *relocation, struct field field, struct field addend,
                           struct offcut_error *err)
 {
@@ -194,24 +172,24 @@ static bool note_symbolic(const struct search *s, const struct offcut_symbol_tab
         return true;
     if (!table || index >= table->count)
         return refuse("a relocation names a symbol that does not exist", err);
-    size_t site = offcut_symbol_site(s->holder, table, index, &symbol);
+    size_t site = offcut_symbol_site(s->file, table, index, &symbol);
     bool is_pointer = ELF64_R_TYPE(relocation->r_info) == R_X86_64_64;
-    if (site == s->holder->site_count) {
+    if (site == s->file->site_count) {
         if (s->linked && is_pointer && symbol.st_shndx != SHN_UNDEF)
             hold_address(s, symbol.st_value + (uint64_t)relocation->r_addend, UINT64_MAX);
         return true;
     }
-    uint64_t base = symbol.st_value - offcut_site_base(s->holder, site);
+    uint64_t base = symbol.st_value - offcut_site_base(s->file, site);
     uint64_t offset = base + (uint64_t)relocation->r_addend;
     bool from_section_symbol = ELF64_ST_TYPE(symbol.st_info) == STT_SECTION;
-    if (is_pointer && is_wrapper_pointer(s, field) && offset < s->holder->sites[site].bytes.size)
-        return add_link(
-            s,
-            (struct offcut_link){ addend.section, addend.at, site, offset, true, from_section_symbol, base },
-            err);
+    if (is_pointer && is_wrapper_pointer(s, field) && offset < s->file->sites[site].bytes.size)
+        return add_link(s,
+                        (struct offcut_wrapper_pointer){ addend.section, addend.at, site, offset, true,
+                                                         from_section_symbol, base },
+                        err);
     if (!from_section_symbol)
         hold(s, site, base);
-    s->holder->sites[site].end_is_referenced |= base == s->holder->sites[site].bytes.size;
+    s->file->sites[site].end_is_referenced |= base == s->file->sites[site].bytes.size;
     /* In an instruction, the addend is short by the distance to the next one: 4, and up to 4 more. */
     bool relative = !is_pointer && ELF64_R_TYPE(relocation->r_info) != R_X86_64_32 &&
                     ELF64_R_TYPE(relocation->r_info) != R_X86_64_32S;
@@ -222,13 +200,13 @@ static bool note_symbolic(const struct search *s, const struct offcut_symbol_tab
     return true;
 }
 
-static bool search_rela(const struct search *s, size_t index, struct offcut_error *err)
+static bool search_rela(const struct reference_search *s, size_t index, struct offcut_error *err)
 {
     const struct offcut_section *section = &s->elf->sections[index];
     size_t applies_to = section->header.sh_info;
     if (applies_to >= s->elf->section_count)
         return refuse("relocations apply to a section that does not exist", err);
-    size_t in_site = offcut_holder_site_of(s->holder, applies_to);
+    size_t in_site = offcut_input_file_site_of(s->file, applies_to);
     bool dynamic = s->linked && section->header.sh_flags & SHF_ALLOC;
     const struct offcut_symbol_table *table = NULL;
     for (size_t i = 0; i < s->table_count; i++)
@@ -242,7 +220,7 @@ static bool search_rela(const struct search *s, size_t index, struct offcut_erro
         if (s->linked) {
             field = field_at(s, relocation.r_offset);
             hold_address(s, relocation.r_offset, UINT64_MAX);
-        } else if (in_site < s->holder->site_count) {
+        } else if (in_site < s->file->site_count) {
             hold(s, in_site, relocation.r_offset);
         }
         bool ok = dynamic && ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE
@@ -255,19 +233,19 @@ static bool search_rela(const struct search *s, size_t index, struct offcut_erro
 }
 
 /* The bytes that the loader maps at the address, or NULL. */
-static const char *loaded_at(const struct search *s, uint64_t address, uint64_t size)
+static const char *loaded_at(const struct reference_search *s, uint64_t address, uint64_t size)
 {
     for (size_t i = 0; i < s->elf->segment_count; i++) {
         Elf64_Phdr segment = offcut_elf_segment(s->elf, i);
-        uint64_t offset = address - segment.p_vaddr, available = s->holder->bytes.size;
+        uint64_t offset = address - segment.p_vaddr, available = s->file->bytes.size;
         if (segment.p_type == PT_LOAD && offset < segment.p_filesz && size <= segment.p_filesz - offset &&
             segment.p_offset <= available && segment.p_filesz <= available - segment.p_offset)
-            return s->holder->bytes.data + segment.p_offset + offset;
+            return s->file->bytes.data + segment.p_offset + offset;
     }
     return NULL;
 }
 
-static bool note_packed(const struct search *s, uint64_t address, struct offcut_error *err)
+static bool note_packed(const struct reference_search *s, uint64_t address, struct offcut_error *err)
 {
     const char *word = loaded_at(s, address, POINTER_SIZE);
     hold_address(s, address, UINT64_MAX);
@@ -275,7 +253,7 @@ static bool note_packed(const struct search *s, uint64_t address, struct offcut_
 }
 
 /* An even word is an address. An odd one has a bit for each of the 63 words that follow the last. */
-static bool search_relr(const struct search *s, struct offcut_span table, struct offcut_error *err)
+static bool search_relr(const struct reference_search *s, struct offcut_span table, struct offcut_error *err)
 {
     uint64_t next = 0;
     for (size_t at = 0; at + POINTER_SIZE <= table.size; at += POINTER_SIZE) {
@@ -295,15 +273,15 @@ static bool search_relr(const struct search *s, struct offcut_span table, struct
 
 /* Whether relocations apply to something that is not loaded, such as debug information or a call graph
  * profile. */
-static bool is_for_tools(const struct search *s, const struct offcut_section *section)
+static bool is_for_tools(const struct reference_search *s, const struct offcut_section *section)
 {
     size_t target = section->header.sh_info;
     return !(s->linked && section->header.sh_flags & SHF_ALLOC) && target < s->elf->section_count &&
            !(s->elf->sections[target].header.sh_flags & SHF_ALLOC) &&
-           offcut_holder_site_of(s->holder, target) == s->holder->site_count;
+           offcut_input_file_site_of(s->file, target) == s->file->site_count;
 }
 
-static bool search_relocations(const struct search *s, struct offcut_error *err)
+static bool search_relocations(const struct reference_search *s, struct offcut_error *err)
 {
     for (size_t i = 1; i < s->elf->section_count; i++) {
         const struct offcut_section *section = &s->elf->sections[i];
@@ -321,7 +299,7 @@ static bool search_relocations(const struct search *s, struct offcut_error *err)
 }
 
 /* Whether sections of that type, one after another, are what the loader finds at the address. */
-static bool is_in_sections(const struct search *s, uint64_t address, uint64_t size, uint32_t type)
+static bool is_in_sections(const struct reference_search *s, uint64_t address, uint64_t size, uint32_t type)
 {
     for (size_t i = 1; size && i < s->elf->section_count; i++) {
         const struct offcut_section *section = &s->elf->sections[i];
@@ -335,7 +313,8 @@ static bool is_in_sections(const struct search *s, uint64_t address, uint64_t si
 }
 
 /* The loader goes by the dynamic section, and this file by the section headers. They must agree. */
-static bool check_dynamic(const struct search *s, const Elf64_Phdr *segment, struct offcut_error *err)
+static bool check_dynamic(const struct reference_search *s, const Elf64_Phdr *segment,
+                          struct offcut_error *err)
 {
     const char *entries = loaded_at(s, segment->p_vaddr, segment->p_filesz);
     if (!entries)
@@ -357,13 +336,13 @@ static bool check_dynamic(const struct search *s, const Elf64_Phdr *segment, str
            refuse("its dynamic section and its section headers disagree", err);
 }
 
-static bool begin(struct offcut_holder *holder, struct search *s, struct offcut_error *err)
+static bool begin(struct offcut_input_file *file, struct reference_search *s, struct offcut_error *err)
 {
-    const struct offcut_elf *elf = &holder->elf;
-    *s = (struct search){ .holder = holder, .elf = elf, .linked = elf->header.e_type != ET_REL };
+    const struct offcut_elf *elf = &file->elf;
+    *s = (struct reference_search){ .file = file, .elf = elf, .linked = elf->header.e_type != ET_REL };
     for (size_t i = 1, total = 0; i < elf->section_count; i++) {
         const struct offcut_section *section = &elf->sections[i];
-        if ((total += section->bytes.size) > holder->bytes.size) /* Each would be searched again. */
+        if ((total += section->bytes.size) > file->bytes.size) /* Each would be searched again. */
             return refuse("its sections overlap", err);
         if (section->header.sh_type == SHT_SYMTAB || section->header.sh_type == SHT_DYNSYM) {
             if (s->table_count == MAX_SYMBOL_TABLES)
@@ -382,10 +361,10 @@ static bool begin(struct offcut_holder *holder, struct search *s, struct offcut_
     return true;
 }
 
-bool offcut_references_find_wrappers(struct offcut_holder *holder, struct offcut_error *err)
+bool offcut_references_find_wrappers(struct offcut_input_file *file, struct offcut_error *err)
 {
-    struct search s;
-    if (!begin(holder, &s, err))
+    struct reference_search s;
+    if (!begin(file, &s, err))
         return false;
     s.for_wrappers = true;
     for (size_t i = 0; s.linked && i < s.elf->segment_count; i++) {
@@ -405,7 +384,7 @@ bool offcut_references_find_wrappers(struct offcut_holder *holder, struct offcut
 }
 
 /* Other files may use it in any way. clang's own is for the wrappers of -fgpu-rdc. */
-static bool is_exported(const struct search *s, size_t table, const Elf64_Sym *symbol)
+static bool is_exported(const struct reference_search *s, size_t table, const Elf64_Sym *symbol)
 {
     const Elf64_Shdr *header = &s->elf->sections[table].header;
     if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL || (s->linked && header->sh_type != SHT_DYNSYM))
@@ -421,18 +400,19 @@ static bool is_exported(const struct search *s, size_t table, const Elf64_Sym *s
 
 /* A symbol can follow a container if it marks the start and claims no more than that container, or if it
  * marks the end. */
-static void search_symbols(const struct search *s, size_t section, const struct offcut_symbol_table *table)
+static void search_symbols(const struct reference_search *s, size_t section,
+                           const struct offcut_symbol_table *table)
 {
     for (size_t i = 1; i < table->count; i++) {
         Elf64_Sym symbol;
-        size_t site = offcut_symbol_site(s->holder, table, i, &symbol);
+        size_t site = offcut_symbol_site(s->file, table, i, &symbol);
         if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
             ELF64_ST_TYPE(symbol.st_info) != STT_TLS && is_exported(s, section, &symbol))
-            offcut_movable_pin(&s->holder->movable, s->elf, symbol.st_value, UINT64_MAX);
-        if (site == s->holder->site_count || ELF64_ST_TYPE(symbol.st_info) == STT_SECTION)
+            offcut_movable_pin(&s->file->movable, s->elf, symbol.st_value, UINT64_MAX);
+        if (site == s->file->site_count || ELF64_ST_TYPE(symbol.st_info) == STT_SECTION)
             continue;
-        const struct offcut_site *run = &s->holder->sites[site];
-        uint64_t offset = symbol.st_value - offcut_site_base(s->holder, site);
+        const struct offcut_site *run = &s->file->sites[site];
+        uint64_t offset = symbol.st_value - offcut_site_base(s->file, site);
         const struct offcut_slot *first = offcut_site_slot_at(run, offset);
         const struct offcut_slot *last = offcut_site_slot_at(run, offset + symbol.st_size - !!symbol.st_size);
         bool at_start = first && offset == first->offset;
@@ -477,7 +457,7 @@ static int immediate_of_reader(const unsigned char *modrm)
 }
 
 /* The large code model moves an address, or its distance from the global offset table, into a register. */
-static void search_wide_moves(const struct search *s, const struct offcut_section *section,
+static void search_wide_moves(const struct reference_search *s, const struct offcut_section *section,
                               const uint64_t bases[BASE_COUNT])
 {
     const unsigned char *code = (const unsigned char *)section->bytes.data;
@@ -490,7 +470,7 @@ static void search_wide_moves(const struct search *s, const struct offcut_sectio
     }
 }
 
-static void search_code(const struct search *s, const struct offcut_section *section)
+static void search_code(const struct reference_search *s, const struct offcut_section *section)
 {
     const unsigned char *code = (const unsigned char *)section->bytes.data;
     bool fixed = s->elf->header.e_type == ET_EXEC;
@@ -515,7 +495,7 @@ static void search_code(const struct search *s, const struct offcut_section *sec
     }
 }
 
-static void search_data(const struct search *s, size_t index)
+static void search_data(const struct reference_search *s, size_t index)
 {
     const struct offcut_section *section = &s->elf->sections[index];
     bool holds_wrappers = offcut_wrappers_are_in(section);
@@ -526,18 +506,18 @@ static void search_data(const struct search *s, size_t index)
         if ((section->header.sh_addr + at) % POINTER_SIZE == 0 && !holds_wrappers)
             note_end(s, word);
         if ((section->header.sh_addr + at) % POINTER_SIZE == 0)
-            offcut_movable_pin(&s->holder->movable, s->elf, word, 1);
-        if (site_at(s, word, &offset) < s->holder->site_count &&
+            offcut_movable_pin(&s->file->movable, s->elf, word, 1);
+        if (site_at(s, word, &offset) < s->file->site_count &&
             !is_wrapper_pointer(s, (struct field){ index, at }))
             hold_address(s, word, (section->header.sh_addr + at) % POINTER_SIZE ? 1 : HEADER_REACH);
     }
 }
 
 /* Code that knows where a section starts and ends may read all of it, so that none of it can be unmapped. */
-static void hold_ends(const struct search *s)
+static void hold_ends(const struct reference_search *s)
 {
-    for (size_t i = 0; i < s->holder->site_count; i++) {
-        const struct offcut_site *site = &s->holder->sites[i];
+    for (size_t i = 0; i < s->file->site_count; i++) {
+        const struct offcut_site *site = &s->file->sites[i];
         bool is_walked = site->first_is_referenced && site->end_is_referenced;
         for (size_t k = 0; is_walked && k < site->count; k++)
             hold(s, i, site->slots[k].offset);
@@ -552,19 +532,19 @@ static uint64_t address_of(const struct offcut_elf *elf, const char *name)
     return 0;
 }
 
-bool offcut_references_hold_others(struct offcut_holder *holder, struct offcut_error *err)
+bool offcut_references_hold_others(struct offcut_input_file *file, struct offcut_error *err)
 {
-    struct search s;
-    if (!begin(holder, &s, err))
+    struct reference_search s;
+    if (!begin(file, &s, err))
         return false;
-    holder->movable = offcut_movable_find(s.elf);
+    file->movable = offcut_movable_find(s.elf);
     for (size_t i = 0; i < s.table_count; i++)
         search_symbols(&s, s.tables[i].section, &s.tables[i].table);
     const uint64_t bases[BASE_COUNT] = { 0, address_of(s.elf, ".got"), address_of(s.elf, ".got.plt") };
     for (size_t i = 1; s.linked && i < s.elf->section_count; i++) {
         const struct offcut_section *section = &s.elf->sections[i];
         if (section->header.sh_type != SHT_PROGBITS || !(section->header.sh_flags & SHF_ALLOC) ||
-            offcut_holder_site_of(holder, i) < holder->site_count)
+            offcut_input_file_site_of(file, i) < file->site_count)
             continue;
         if (section->header.sh_flags & SHF_EXECINSTR) {
             search_code(&s, section);
@@ -573,9 +553,9 @@ bool offcut_references_hold_others(struct offcut_holder *holder, struct offcut_e
         if (s.elf->header.e_type == ET_EXEC)
             search_data(&s, i);
     }
-    for (size_t i = 0; i < holder->link_count; i++) {
-        const struct offcut_link *link = &holder->links[i];
-        const struct offcut_slot *slot = offcut_site_slot_at(&holder->sites[link->site], link->offset);
+    for (size_t i = 0; i < file->link_count; i++) {
+        const struct offcut_wrapper_pointer *link = &file->links[i];
+        const struct offcut_slot *slot = offcut_site_slot_at(&file->sites[link->site], link->offset);
         if (!slot || slot->offset != link->offset)
             hold(&s, link->site, link->offset);
     }

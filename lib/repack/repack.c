@@ -1,13 +1,13 @@
 #include "repack/repack.h"
 
-#include "format/inventory.h"
 #include "format/packed.h"
+#include "format/scan.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct job {
+struct repack_job {
     const char *input;
     struct offcut_view view;
     const struct offcut_repack_options *options;
@@ -18,15 +18,15 @@ static bool fail_for(const char *path, struct offcut_error *err)
     return offcut_fail(err, err->code, "%s: %s", path, err->text);
 }
 
-static bool verify(const struct offcut_survey *survey, const struct offcut_repack_options *options,
-                   const struct offcut_rope *contents, const struct offcut_product *product,
+static bool verify(const struct offcut_input *input, const struct offcut_repack_options *options,
+                   const struct offcut_pieces *contents, const struct offcut_product *product,
                    struct offcut_error *err)
 {
     struct offcut_view written = { 0 };
     struct offcut_error cause;
     bool ok = offcut_output_read_back(&product->output, &written, &cause) &&
-              offcut_survey_verify(survey, &written, options, &cause) &&
-              (offcut_view_holds(&written, contents, survey->view) ||
+              offcut_input_verify(input, &written, options, &cause) &&
+              (offcut_view_holds(&written, contents, input->view) ||
                offcut_fail(&cause, OFFCUT_EIO, "it does not hold the bytes that were written"));
     offcut_view_close(&written);
     return ok ||
@@ -35,21 +35,21 @@ static bool verify(const struct offcut_survey *survey, const struct offcut_repac
 }
 
 /* Does all but give the output its name. */
-static bool produce(const struct job *job, const struct offcut_repack_options *options,
+static bool produce(const struct repack_job *job, const struct offcut_repack_options *options,
                     struct offcut_product *product, struct offcut_error *err)
 {
-    struct offcut_survey survey = { 0 };
-    struct offcut_rope contents = { 0 };
+    struct offcut_input input = { 0 };
+    struct offcut_pieces contents = { 0 };
     bool ok =
         offcut_buf_ok(&product->path, err) && offcut_output_open(product->path.data, &product->output, err);
-    if (ok && !(offcut_survey_read(&job->view, options->limit, &survey, err) &&
-                offcut_survey_repack(&survey, options, &contents, &product->result, err)))
+    if (ok && !(offcut_input_read(&job->view, options->limit, &input, err) &&
+                offcut_input_repack(&input, options, &contents, &product->result, err)))
         ok = fail_for(job->input, err);
     ok = ok && offcut_output_write(&product->output, &contents, &job->view, err) &&
-         verify(&survey, options, &contents, product, err) &&
+         verify(&input, options, &contents, product, err) &&
          offcut_output_take_after(&product->output, job->input, err);
-    offcut_rope_free(&contents);
-    offcut_survey_free(&survey);
+    offcut_pieces_free(&contents);
+    offcut_input_free(&input);
     return ok;
 }
 
@@ -61,7 +61,7 @@ static bool make_products(size_t count, struct offcut_products *out, struct offc
 }
 
 /* A link that is given as both input and output stays a link. Any other is replaced, not written through. */
-static bool repack_one(const struct job *job, const char *output, struct offcut_products *out,
+static bool repack_one(const struct repack_job *job, const char *output, struct offcut_products *out,
                        struct offcut_error *err)
 {
     struct stat from, to;
@@ -75,18 +75,18 @@ static bool repack_one(const struct job *job, const char *output, struct offcut_
     return produce(job, job->options, out->items, err);
 }
 
-static bool find_devices(const struct job *job, struct offcut_targets *out, struct offcut_error *err)
+static bool find_devices(const struct repack_job *job, struct offcut_targets *out, struct offcut_error *err)
 {
-    struct offcut_survey survey;
+    struct offcut_input input;
     struct offcut_set names = { 0 };
-    bool ok = offcut_survey_read(&job->view, job->options->limit, &survey, err) &&
-              offcut_survey_devices(&survey, job->options->limit, &names, err);
+    bool ok = offcut_input_read(&job->view, job->options->limit, &input, err) &&
+              offcut_input_devices(&input, job->options->limit, &names, err);
     if (ok && !names.list.count)
         ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "it has no device code to part by architecture");
     for (size_t i = 0; ok && i < names.list.count; i++)
         ok = offcut_targets_parse(names.list.items[i], out, err);
     offcut_set_free(&names);
-    offcut_survey_free(&survey);
+    offcut_input_free(&input);
     return ok || fail_for(job->input, err);
 }
 
@@ -116,7 +116,7 @@ static void remove_folders(const char *parent, struct offcut_products *products)
         (void)rmdir(parent);
 }
 
-static bool spares_input(const struct job *job, const char *output, struct offcut_error *err)
+static bool spares_input(const struct repack_job *job, const char *output, struct offcut_error *err)
 {
     struct stat from, to;
     return stat(job->input, &from) != 0 || lstat(output, &to) != 0 || from.st_dev != to.st_dev ||
@@ -125,7 +125,7 @@ static bool spares_input(const struct job *job, const char *output, struct offcu
                        "%s: it would be replaced by one of its own parts; name another folder", job->input);
 }
 
-static bool repack_each(const struct job *job, const char *folder, struct offcut_products *out,
+static bool repack_each(const struct repack_job *job, const char *folder, struct offcut_products *out,
                         struct offcut_error *err)
 {
     struct offcut_targets found = { 0 };
@@ -150,7 +150,7 @@ static bool repack_each(const struct job *job, const char *folder, struct offcut
     return ok;
 }
 
-static bool check_unpacked(const struct job *job, struct offcut_error *err)
+static bool check_unpacked(const struct repack_job *job, struct offcut_error *err)
 {
     const char *format = offcut_packed_format(job->view.bytes, NULL);
     return !format ||
@@ -166,10 +166,10 @@ static bool wants_nothing(void *context, const struct offcut_inventory_entry *en
 }
 
 /* Among the targets of two source files, one that seems to be spare may be all that one of them has. With a
- * limit of 0 the scan unpacks nothing, and the faults that it finds are left to the survey. */
-static bool check_units(const struct job *job, struct offcut_error *err)
+ * limit of 0 the scan unpacks nothing, and the faults that it finds are left to input.c. */
+static bool check_units(const struct repack_job *job, struct offcut_error *err)
 {
-    enum offcut_file_kind kind = offcut_inventory_kind(job->view.bytes);
+    enum offcut_file_kind kind = offcut_file_kind_of(job->view.bytes);
     if (kind != OFFCUT_FILE_HOST_OBJECT && kind != OFFCUT_FILE_ARCHIVE)
         return true;
     struct offcut_inventory inventory;
@@ -200,7 +200,7 @@ bool offcut_repack(const char *input, const char *output, bool per_arch,
                    const struct offcut_repack_options *options, struct offcut_products *out,
                    struct offcut_error *err)
 {
-    struct job job = { .input = input, .options = options };
+    struct repack_job job = { .input = input, .options = options };
     *out = (struct offcut_products){ 0 };
     bool ok = offcut_view_open(input, &job.view, err) && check_unpacked(&job, err) &&
               (!(per_arch || options->target_count) || check_units(&job, err)) &&

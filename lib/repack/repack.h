@@ -2,8 +2,8 @@
 #ifndef OFFCUT_REPACK_REPACK_H
 #define OFFCUT_REPACK_REPACK_H
 
+#include "repack/input.h"
 #include "repack/output.h"
-#include "repack/survey.h"
 
 struct offcut_product {
     struct offcut_buf path;

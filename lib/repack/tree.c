@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "format/archive.h"
 #include "format/listing.h"
+#include "format/scan.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -2,9 +2,9 @@
 
 #include "format/amd/bundle.h"
 #include "format/archive.h"
-#include "format/contents.h"
-#include "format/embedded.h"
+#include "format/kind.h"
 #include "format/packed.h"
+#include "format/search.h"
 #include "repack/output.h"
 
 #include <inttypes.h>
@@ -17,100 +17,101 @@ static const char *const hold_reasons[] = {
     [OFFCUT_HOLD_UNKNOWN] = "in no known format",
 };
 
-struct tally {
+struct skipped_code {
     size_t count, size, first;
 };
 
-static int name_length(const struct offcut_holder *holder)
+static int name_length(const struct offcut_input_file *file)
 {
-    return holder->member.size < MAX_NAME ? (int)holder->member.size : MAX_NAME;
+    return file->member.size < MAX_NAME ? (int)file->member.size : MAX_NAME;
 }
 
-static void add_line(const struct offcut_holder *holder, const char *section, struct tally tally,
+static void add_line(const struct offcut_input_file *file, const char *section, struct skipped_code tally,
                      const char *reason, struct offcut_strv *warnings)
 {
-    int length = name_length(holder);
+    int length = name_length(file);
     if (tally.count)
         offcut_strv_printf(
             warnings,
             "%.*s%snot examined, and left in place: %zu container%s %s, in %.200s from byte %zu "
             "(%zu bytes)",
-            length, length ? holder->member.data : "", length ? ": " : "", tally.count,
+            length, length ? file->member.data : "", length ? ": " : "", tally.count,
             tally.count == 1 ? "" : "s", reason, section, tally.first, tally.size);
 }
 
-static void count(struct tally *tally, const struct offcut_holder *holder, struct offcut_span container)
+static void count(struct skipped_code *tally, const struct offcut_input_file *file,
+                  struct offcut_span container)
 {
     if (!tally->count++)
-        tally->first = (size_t)(container.data - holder->bytes.data);
+        tally->first = (size_t)(container.data - file->bytes.data);
     tally->size += container.size;
 }
 
-static void warn_of_held(const struct offcut_holder *holder, const struct offcut_site *site,
+static void warn_of_held(const struct offcut_input_file *file, const struct offcut_site *site,
                          struct offcut_strv *warnings)
 {
-    struct tally tallies[OFFCUT_COUNT(hold_reasons)] = { { 0 } };
+    struct skipped_code tallies[OFFCUT_COUNT(hold_reasons)] = { { 0 } };
     for (size_t i = 0; i < site->count; i++)
-        count(&tallies[site->slots[i].hold], holder, site->slots[i].bytes);
+        count(&tallies[site->slots[i].hold], file, site->slots[i].bytes);
     for (size_t hold = OFFCUT_HOLD_NONE + 1; hold < OFFCUT_COUNT(tallies); hold++)
-        add_line(holder, holder->elf.sections[site->section].name, tallies[hold], hold_reasons[hold],
-                 warnings);
+        add_line(file, file->elf.sections[site->section].name, tallies[hold], hold_reasons[hold], warnings);
 }
 
-static struct tally find_strays(const struct offcut_holder *holder, struct offcut_span rest,
-                                struct offcut_stray_search *search)
+static struct skipped_code find_in_other_sections(const struct offcut_input_file *file,
+                                                  struct offcut_span rest,
+                                                  struct offcut_container_search *search)
 {
-    struct tally tally = { 0 };
-    for (struct offcut_span found; (found = offcut_stray_find(search, rest)).size;) {
-        count(&tally, holder, found);
+    struct skipped_code tally = { 0 };
+    for (struct offcut_span found; (found = offcut_container_search_next(search, rest)).size;) {
+        count(&tally, file, found);
         rest = offcut_span_between(found.data + found.size, rest.data + rest.size);
     }
     return tally;
 }
 
-static bool may_hold_strays(const struct offcut_holder *holder, size_t index)
+static bool may_hold_containers(const struct offcut_input_file *file, size_t index)
 {
-    const struct offcut_section *section = &holder->elf.sections[index];
+    const struct offcut_section *section = &file->elf.sections[index];
     return (section->header.sh_type == SHT_PROGBITS || section->header.sh_type == TYPE_OFFLOADING) &&
            !(section->header.sh_flags & SHF_EXECINSTR) && !offcut_starts(section->name, ".debug_") &&
-           !(holder->bundled_count && offcut_starts(section->name, OFFCUT_BUNDLE_MAGIC)) &&
-           offcut_holder_site_of(holder, index) == holder->site_count;
+           !(file->bundled_count && offcut_starts(section->name, OFFCUT_BUNDLE_MAGIC)) &&
+           offcut_input_file_site_of(file, index) == file->site_count;
 }
 
 /* Host LTO leaves an object as bitcode, in which only the section's name can be seen. */
-static void warn_of_bitcode(const struct offcut_holder *holder, struct offcut_strv *warnings)
+static void warn_of_bitcode(const struct offcut_input_file *file, struct offcut_strv *warnings)
 {
-    if (offcut_span_starts(holder->bytes, OFFCUT_BITCODE_MAGIC) &&
-        (offcut_span_find(holder->bytes, ".hip_fatbin") || offcut_span_find(holder->bytes, ".nv_fatbin")))
-        add_line(holder, "bitcode", (struct tally){ 1, holder->bytes.size, 0 }, "of an object for host LTO",
-                 warnings);
+    if (offcut_span_starts(file->bytes, OFFCUT_BITCODE_MAGIC) &&
+        (offcut_span_find(file->bytes, ".hip_fatbin") || offcut_span_find(file->bytes, ".nv_fatbin")))
+        add_line(file, "bitcode", (struct skipped_code){ 1, file->bytes.size, 0 },
+                 "of an object for host LTO", warnings);
 }
 
 /* A member of a static archive may be any file. */
-static void warn_of_packed(const struct offcut_holder *holder, struct offcut_strv *warnings)
+static void warn_of_packed(const struct offcut_input_file *file, struct offcut_strv *warnings)
 {
-    const char *format = offcut_packed_format(holder->bytes, NULL);
-    if (format || offcut_archive_detect(holder->bytes))
-        offcut_strv_printf(warnings, "%.*s: not examined, and left in place: it is %s", name_length(holder),
-                           holder->member.data, format ? format : "another archive");
+    const char *format = offcut_packed_format(file->bytes, NULL);
+    if (format || offcut_archive_detect(file->bytes))
+        offcut_strv_printf(warnings, "%.*s: not examined, and left in place: it is %s", name_length(file),
+                           file->member.data, format ? format : "another archive");
 }
 
-void offcut_warn_unexamined(const struct offcut_holder *holder, const struct offcut_view *view,
+void offcut_warn_unexamined(const struct offcut_input_file *file, const struct offcut_view *view,
                             struct offcut_strv *warnings)
 {
-    for (size_t i = 0; holder->is_host && i < holder->site_count; i++)
-        warn_of_held(holder, &holder->sites[i], warnings);
-    struct offcut_stray_search search = { 0 };
-    for (size_t i = 1; i < holder->elf.section_count; i++) {
-        const struct offcut_section *section = &holder->elf.sections[i];
-        if (may_hold_strays(holder, i))
-            add_line(holder, section->name, find_strays(holder, section->bytes, &search),
+    for (size_t i = 0; file->is_host && i < file->site_count; i++)
+        warn_of_held(file, &file->sites[i], warnings);
+    struct offcut_container_search search = { 0 };
+    for (size_t i = 1; i < file->elf.section_count; i++) {
+        const struct offcut_section *section = &file->elf.sections[i];
+        if (may_hold_containers(file, i))
+            add_line(file, section->name, find_in_other_sections(file, section->bytes, &search),
                      "outside the sections that compilers use", warnings);
     }
-    warn_of_bitcode(holder, warnings);
-    if (holder->member.size)
-        warn_of_packed(holder, warnings);
-    offcut_view_release(view, holder->bytes);
+    warn_of_bitcode(file, warnings);
+    if (file->member.size)
+        warn_of_packed(file, warnings);
+    offcut_view_release(view, file->bytes);
 }
 
 void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *losses,

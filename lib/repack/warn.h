@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "repack/elf/segments.h"
-#include "repack/host_file.h"
+#include "repack/input_file.h"
 
-/* Adds a line for each kind of device code in the holder that will not be examined. */
-void offcut_warn_unexamined(const struct offcut_holder *holder, const struct offcut_view *view,
+/* Adds a line for each kind of device code in the file that will not be examined. */
+void offcut_warn_unexamined(const struct offcut_input_file *file, const struct offcut_view *view,
                             struct offcut_strv *warnings);
 void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *losses,
                             struct offcut_strv *warnings);

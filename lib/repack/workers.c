@@ -14,7 +14,7 @@ enum { COPIES_PER_TASK = 3, TABLES_PER_BYTE = 10, MAX_TABLES = 128 << 20, MAX_TH
 struct pool {
     pthread_mutex_t lock;
     pthread_cond_t finished;
-    const struct offcut_task *tasks;
+    const struct offcut_repack_task *tasks;
     size_t next, end; /* `end` comes down to the first task that failed */
     uint64_t memory_in_use, memory_allowed, done, total;
     offcut_task_function *run;
@@ -24,7 +24,7 @@ struct pool {
     struct offcut_error *err;
 };
 
-static uint64_t memory_of(const struct offcut_task *task)
+static uint64_t memory_of(const struct offcut_repack_task *task)
 {
     uint64_t weight = task->weight < UINT32_MAX ? task->weight : UINT32_MAX,
              tables = weight * TABLES_PER_BYTE;
@@ -43,7 +43,7 @@ static void *work(void *argument)
     pthread_mutex_lock(&pool->lock);
     while (pool->next < pool->end) {
         size_t index = pool->next;
-        const struct offcut_task *task = &pool->tasks[index];
+        const struct offcut_repack_task *task = &pool->tasks[index];
         if (pool->memory_in_use && pool->memory_in_use + memory_of(task) > pool->memory_allowed) {
             pthread_cond_wait(&pool->finished, &pool->lock);
             continue;
@@ -69,7 +69,7 @@ static void *work(void *argument)
 
 static int heaviest_first(const void *left, const void *right)
 {
-    const struct offcut_task *a = left, *b = right;
+    const struct offcut_repack_task *a = left, *b = right;
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
@@ -84,7 +84,7 @@ static uint64_t memory_available(void)
     return bytes < UINT64_MAX ? bytes : (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
 }
 
-bool offcut_workers_run(struct offcut_task *tasks, size_t count, offcut_task_function *run,
+bool offcut_workers_run(struct offcut_repack_task *tasks, size_t count, offcut_task_function *run,
                         const void *context, const char *stage, const struct offcut_repack_options *options,
                         struct offcut_error *err)
 {

@@ -65,7 +65,7 @@ long offcut_guard_launch(struct offcut_rt_kernel *kernel, const struct offcut_gu
     int error = errno; /* for malloc() and free() */
     struct offcut_rt_range *ranges = malloc((guard->access_count + guard->arg_count) * sizeof *ranges);
     struct offcut_proof proof;
-    enum offcut_verdict verdict =
+    enum offcut_proof_verdict verdict =
         ranges ? offcut_prove(guard, kernel->dimensions, data, &proof, ranges) : OFFCUT_PROOF_NO_MEMORY;
     errno = error;
     long count = 0;

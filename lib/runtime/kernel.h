@@ -2,7 +2,7 @@
 #ifndef OFFCUT_RUNTIME_KERNEL_H
 #define OFFCUT_RUNTIME_KERNEL_H
 
-#include "runtime/pace.h"
+#include "runtime/timing.h"
 
 #include <offcut/generated.h>
 #include <stddef.h>
@@ -14,7 +14,7 @@ struct offcut_kernel_state {
         bool has_run;
         bool missing; /* the device has no code for it, or would compute otherwise than the host */
     } code[OFFCUT_DEVICES];
-    struct offcut_paces paces;
+    struct offcut_timings timings;
     double host_seconds; /* spent on the host in all */
 };
 

@@ -17,7 +17,7 @@
 #define SLICES_PER_THREAD 32
 #define SLICE_WORK 16384.0
 
-struct job {
+struct host_launch {
     const struct offcut_call *call;
     unsigned dimension; /* the innermost that is cut */
     long steps;         /* its iterations in the whole nest */
@@ -28,7 +28,7 @@ struct job {
 };
 
 /* One call of the kernel cannot pass the end of the dimension. */
-static void run_steps(const struct job *job, void *const *args, long first, long count)
+static void run_steps(const struct host_launch *job, void *const *args, long first, long count)
 {
     const long *counts = job->call->counts;
     long begin[3] = { 0 }, end[3] = { counts[0], counts[1], counts[2] };
@@ -44,7 +44,7 @@ static void run_steps(const struct job *job, void *const *args, long first, long
     }
 }
 
-static void note_status(struct job *job, long index)
+static void note_status(struct host_launch *job, long index)
 {
     struct offcut_status status = offcut_status_read();
     if (status.exceptions & ~job->exceptions)
@@ -56,7 +56,7 @@ static void note_status(struct job *job, long index)
 
 static void run_slice(void *context, long index)
 {
-    struct job *job = context;
+    struct host_launch *job = context;
     const struct offcut_call *call = job->call;
     long size = job->steps / job->slices, longer = job->steps % job->slices;
     void *args[OFFCUT_RT_MAX_ARGS];
@@ -76,7 +76,7 @@ static void run_slice(void *context, long index)
         memcpy(job->partials + index * call->operand_count, own, call->operand_count * sizeof *own);
 }
 
-static void cut(struct job *job, unsigned threads)
+static void cut(struct host_launch *job, unsigned threads)
 {
     const struct offcut_call *call = job->call;
     /* As few dimensions as it takes to share evenly. */
@@ -89,7 +89,7 @@ static void cut(struct job *job, unsigned threads)
         job->slices = job->steps;
 }
 
-static bool make_partials(struct job *job)
+static bool make_partials(struct host_launch *job)
 {
     for (unsigned i = 0; i < job->call->operand_count; i++) {
         if (offcut_is_reduction(job->call->operands[i].arg)) {
@@ -106,7 +106,7 @@ enum offcut_place offcut_run_on_host(const struct offcut_call *call, enum offcut
     offcut_buffers_touch_call(call);
     unsigned threads;
     const struct offcut_plugin *plugin = place == OFFCUT_THREADS ? offcut_host_plugin(&threads) : NULL;
-    struct job job = { .call = call, .steps = call->counts[0] };
+    struct host_launch job = { .call = call, .steps = call->counts[0] };
     if (plugin)
         cut(&job, threads);
     bool typical = true;

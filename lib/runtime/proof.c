@@ -26,7 +26,7 @@ struct interval {
     long low, high;
 };
 
-struct loop {
+struct proof_loop {
     struct form last; /* the counter's last value, or more */
     long count;       /* the most iterations; 0 if its body never runs */
     int depth;
@@ -36,7 +36,7 @@ struct loop {
 struct prover {
     const struct offcut_guard *guard;
     struct form *forms;
-    struct loop *loops;
+    struct proof_loop *loops;
     bool overflow;
 };
 
@@ -181,8 +181,8 @@ static void measure_loop(struct prover *p, unsigned index)
     const struct offcut_guard_loop *given = &p->guard->loops[index];
     const struct form *span = &p->forms[given->span];
     long step = p->forms[given->step].constant;
-    struct loop *loop = &p->loops[index];
-    *loop = (struct loop){ .depth = given->parent < 0 ? 0 : p->loops[given->parent].depth + 1 };
+    struct proof_loop *loop = &p->loops[index];
+    *loop = (struct proof_loop){ .depth = given->parent < 0 ? 0 : p->loops[given->parent].depth + 1 };
     if (!runs(p, given->parent))
         return;
     long widest = extreme(p, *span, given->parent, true);
@@ -280,7 +280,7 @@ static bool find_dependence(struct prover *p, unsigned dimensions, struct offcut
 static struct offcut_rt_range range_of(const struct prover *p, const struct offcut_guard_access *access)
 {
     const struct form *form = &p->forms[access->offset];
-    const struct loop *inner = &p->loops[access->loop];
+    const struct proof_loop *inner = &p->loops[access->loop];
     struct offcut_rt_range range = { .access = access->access | (inner->box ? 0 : OFFCUT_RT_MAYBE),
                                      .step_count = (unsigned)inner->depth + 1,
                                      .offset = form->constant,
@@ -292,7 +292,7 @@ static struct offcut_rt_range range_of(const struct prover *p, const struct offc
     return range;
 }
 
-static enum offcut_verdict judge(struct prover *p, unsigned dimensions, struct offcut_proof *out)
+static enum offcut_proof_verdict judge(struct prover *p, unsigned dimensions, struct offcut_proof *out)
 {
     const struct offcut_guard *guard = p->guard;
     for (unsigned i = 0; i < guard->loop_count; i++) {
@@ -319,14 +319,14 @@ static enum offcut_verdict judge(struct prover *p, unsigned dimensions, struct o
     return p->overflow ? OFFCUT_PROOF_WRAPS : dependent ? OFFCUT_PROOF_DEPENDENCE : OFFCUT_PROVEN;
 }
 
-enum offcut_verdict offcut_prove(const struct offcut_guard *guard, unsigned dimensions,
-                                 const void *const *data, struct offcut_proof *out,
-                                 struct offcut_rt_range *ranges)
+enum offcut_proof_verdict offcut_prove(const struct offcut_guard *guard, unsigned dimensions,
+                                       const void *const *data, struct offcut_proof *out,
+                                       struct offcut_rt_range *ranges)
 {
     struct form *forms = calloc(guard->node_count, sizeof *forms);
-    struct loop *loops = calloc(guard->loop_count, sizeof *loops);
+    struct proof_loop *loops = calloc(guard->loop_count, sizeof *loops);
     struct prover p = { .guard = guard, .forms = forms, .loops = loops };
-    enum offcut_verdict verdict = OFFCUT_PROOF_NO_MEMORY;
+    enum offcut_proof_verdict verdict = OFFCUT_PROOF_NO_MEMORY;
     *out = (struct offcut_proof){ .fewest = LONG_MAX, .limit = -1 };
     if (forms && loops) {
         for (unsigned i = 0; i < guard->node_count; i++)

@@ -5,7 +5,7 @@
 
 #include <offcut/guard.h>
 
-enum offcut_verdict {
+enum offcut_proof_verdict {
     OFFCUT_PROVEN,
     OFFCUT_PROOF_EMPTY,      /* a dimension has no iterations */
     OFFCUT_PROOF_WRAPS,      /* a limit is passed, or a bound or subscript cannot be computed */
@@ -22,8 +22,8 @@ struct offcut_proof {
 
 /* `data` is read for integer values only. If proven, and `ranges` is not NULL, it gets one for each access.
  */
-enum offcut_verdict offcut_prove(const struct offcut_guard *guard, unsigned dimensions,
-                                 const void *const *data, struct offcut_proof *out,
-                                 struct offcut_rt_range *ranges);
+enum offcut_proof_verdict offcut_prove(const struct offcut_guard *guard, unsigned dimensions,
+                                       const void *const *data, struct offcut_proof *out,
+                                       struct offcut_rt_range *ranges);
 
 #endif

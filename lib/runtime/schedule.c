@@ -3,7 +3,7 @@
  *
  * Two rules keep a bad guess cheap. A device is not opened, nor a module built, until the kernel has used or
  * is about to use more host time than that costs. And the second best place is tried now and then; see
- * pace.c. */
+ * timing.c. */
 #include "runtime/schedule.h"
 
 #include "runtime/arithmetic.h"
@@ -29,13 +29,13 @@ static double latency(enum offcut_place place)
 static double compute_seconds(const struct offcut_call *call, const struct offcut_kernel_state *state,
                               enum offcut_place place, unsigned threads)
 {
-    const struct offcut_pace *paces = state->paces.in;
-    double serial = paces[OFFCUT_SERIAL].seconds > 0    ? paces[OFFCUT_SERIAL].seconds
-                    : paces[OFFCUT_THREADS].seconds > 0 ? paces[OFFCUT_THREADS].seconds * threads
-                                                        : GUESSED_WORK_SECONDS;
+    const struct offcut_timing *timings = state->timings.in;
+    double serial = timings[OFFCUT_SERIAL].seconds > 0    ? timings[OFFCUT_SERIAL].seconds
+                    : timings[OFFCUT_THREADS].seconds > 0 ? timings[OFFCUT_THREADS].seconds * threads
+                                                          : GUESSED_WORK_SECONDS;
     double speedup = place == OFFCUT_SERIAL ? 1 : place == OFFCUT_THREADS ? threads : GUESSED_DEVICE_SPEEDUP;
     double guess = serial / fmin(speedup, offcut_call_iterations(call));
-    return latency(place) + call->work * (paces[place].seconds > 0 ? paces[place].seconds : guess);
+    return latency(place) + call->work * (timings[place].seconds > 0 ? timings[place].seconds : guess);
 }
 
 static double bytes_to_move(const struct offcut_call *call, enum offcut_place device)
@@ -67,15 +67,16 @@ static enum offcut_place first_device(const struct offcut_call *call, const stru
 static enum offcut_place choose(const struct offcut_call *call, struct offcut_kernel_state *state,
                                 unsigned threads, bool host_only)
 {
-    struct offcut_option options[3];
+    struct offcut_candidate options[3];
     unsigned count = 0;
     double fetch = offcut_buffers_fetch_seconds(call);
     options[count++] =
-        (struct offcut_option){ OFFCUT_SERIAL, fetch + compute_seconds(call, state, OFFCUT_SERIAL, threads) };
+        (struct offcut_candidate){ OFFCUT_SERIAL,
+                                   fetch + compute_seconds(call, state, OFFCUT_SERIAL, threads) };
     if (threads > 1 && call->work >= OFFCUT_SMALL_WORK)
         options[count++] =
-            (struct offcut_option){ OFFCUT_THREADS,
-                                    fetch + compute_seconds(call, state, OFFCUT_THREADS, threads) };
+            (struct offcut_candidate){ OFFCUT_THREADS,
+                                       fetch + compute_seconds(call, state, OFFCUT_THREADS, threads) };
 
     enum offcut_place device = host_only ? OFFCUT_ANYWHERE : first_device(call, state);
     if (device != OFFCUT_ANYWHERE && !offcut_caller_obstacle(call->kernel)) {
@@ -85,10 +86,10 @@ static enum offcut_place choose(const struct offcut_call *call, struct offcut_ke
         double bytes = bytes_to_move(call, device);
         if (state->host_seconds + options[count - 1].seconds >= setup)
             options[count++] =
-                (struct offcut_option){ device, compute_seconds(call, state, device, threads) +
-                                                    bytes * offcut_device_byte_seconds(device) };
+                (struct offcut_candidate){ device, compute_seconds(call, state, device, threads) +
+                                                       bytes * offcut_device_byte_seconds(device) };
     }
-    return offcut_paces_choose(&state->paces, options, count);
+    return offcut_timings_choose(&state->timings, options, count);
 }
 
 enum offcut_place offcut_schedule(const struct offcut_call *call, bool host_only)
@@ -130,7 +131,8 @@ void offcut_schedule_learn(const struct offcut_call *call, enum offcut_place pla
         state->host_seconds += place < OFFCUT_DEVICES ? 0 : seconds;
         /* A device's first launch includes compiling, and one that is nearly all latency says little. */
         if (place >= OFFCUT_DEVICES || state->code[place].has_run)
-            offcut_paces_learn(&state->paces, place, call->work, fmax(seconds - latency(place), seconds / 8));
+            offcut_timings_learn(&state->timings, place, call->work,
+                                 fmax(seconds - latency(place), seconds / 8));
         if (place < OFFCUT_DEVICES)
             state->code[place].has_run = true;
     }

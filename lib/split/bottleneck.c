@@ -72,7 +72,7 @@ static struct cause cause_of_tie(enum offcut_tie tie, enum offcut_dialect dialec
     return cause;
 }
 
-struct accountant {
+struct explainer {
     const struct offcut_graph *graph;
     const struct offcut_partition *partition;
     enum offcut_dialect dialect;
@@ -82,22 +82,22 @@ struct accountant {
 };
 
 /* A run of clusters in offcut_partition.order. */
-struct run {
+struct cluster_run {
     uint32_t first, count;
 };
 
-static const struct offcut_cluster *cluster_at(const struct accountant *self, uint32_t position)
+static const struct offcut_cluster *cluster_at(const struct explainer *self, uint32_t position)
 {
     return &self->partition->clusters.items[self->partition->order[position]];
 }
 
-static uint32_t root_of(const struct accountant *self, const struct offcut_cluster *cluster, uint32_t index)
+static uint32_t root_of(const struct explainer *self, const struct offcut_cluster *cluster, uint32_t index)
 {
     return self->partition->clusters.roots[cluster->first_root + index];
 }
 
 /* Goes on with the search, and returns the cost of what is new. */
-static uint64_t cost_added_by(struct accountant *self, uint32_t root)
+static uint64_t cost_added_by(struct explainer *self, uint32_t root)
 {
     uint64_t cost = 0;
     uint32_t next = self->below.count;
@@ -112,7 +112,7 @@ struct survey {
     uint64_t total, cluster_cost, root_cost;
 };
 
-static struct survey survey_part(struct accountant *self, struct run run)
+static struct survey survey_part(struct explainer *self, struct cluster_run run)
 {
     struct survey survey = { .position = run.first, .root = OFFCUT_NONE };
     offcut_search_restart(&self->below);
@@ -139,7 +139,7 @@ static struct survey survey_part(struct accountant *self, struct run run)
 }
 
 /* What the part would cost without that root, or without the cluster at that position. */
-static uint64_t cost_without(struct accountant *self, struct run run, uint32_t root, uint32_t position)
+static uint64_t cost_without(struct explainer *self, struct cluster_run run, uint32_t root, uint32_t position)
 {
     uint64_t cost = 0;
     offcut_search_restart(&self->below);
@@ -150,9 +150,9 @@ static uint64_t cost_without(struct accountant *self, struct run run, uint32_t r
     return cost;
 }
 
-static uint32_t costliest_helper(const struct accountant *self)
+static uint32_t costliest_helper(const struct explainer *self)
 {
-    const struct offcut_node *nodes = self->graph->nodes;
+    const struct offcut_graph_node *nodes = self->graph->nodes;
     uint32_t choice = OFFCUT_NONE;
     for (uint32_t i = 0; i < self->below.count; i++) {
         uint32_t node = self->below.found[i];
@@ -163,11 +163,11 @@ static uint32_t costliest_helper(const struct accountant *self)
     return choice;
 }
 
-static uint32_t kernels_bound_by(struct accountant *self, const struct offcut_cluster *cluster,
+static uint32_t kernels_bound_by(struct explainer *self, const struct offcut_cluster *cluster,
                                  enum offcut_tie tie)
 {
     offcut_search_restart(&self->above);
-    offcut_search_from(&self->above, cluster->witness[tie]);
+    offcut_search_from(&self->above, cluster->example[tie]);
     /* Only one cluster can have such a tie, so this pass is not repeated. */
     for (uint32_t i = 0; tie >= OFFCUT_TIE_FIRST_MODULE_WIDE && i < self->graph->node_count; i++)
         if (offcut_node_tied(&self->graph->nodes[i], tie))
@@ -179,12 +179,12 @@ static uint32_t kernels_bound_by(struct accountant *self, const struct offcut_cl
 }
 
 /* Of equals, the later: a function table is a static variable too. */
-static enum offcut_tie strongest_tie(struct accountant *self, const struct offcut_cluster *cluster)
+static enum offcut_tie strongest_tie(struct explainer *self, const struct offcut_cluster *cluster)
 {
     enum offcut_tie choice = OFFCUT_TIE_NONE;
     uint32_t most = 0;
     for (enum offcut_tie tie = OFFCUT_TIE_NONE; tie < OFFCUT_TIE_COUNT; tie++) {
-        uint32_t count = cluster->witness[tie] == OFFCUT_NONE ? 0 : kernels_bound_by(self, cluster, tie);
+        uint32_t count = cluster->example[tie] == OFFCUT_NONE ? 0 : kernels_bound_by(self, cluster, tie);
         if (count && count >= most) {
             most = count;
             choice = tie;
@@ -194,7 +194,8 @@ static enum offcut_tie strongest_tie(struct accountant *self, const struct offcu
 }
 
 /* Keeps `top` sorted by falling cost. */
-static void rank_kernel(const struct offcut_node *node, const struct offcut_node **top, uint32_t before)
+static void rank_kernel(const struct offcut_graph_node *node, const struct offcut_graph_node **top,
+                        uint32_t before)
 {
     uint32_t place = before < MOST_NAMES ? before : MOST_NAMES;
     for (; place > 0 && top[place - 1]->cost < node->cost; place--)
@@ -203,9 +204,10 @@ static void rank_kernel(const struct offcut_node *node, const struct offcut_node
 }
 
 /* Names the kernels of `run`, or if that is empty, `symbol` alone. */
-static json_t *describe(const struct accountant *self, struct cause cause, uint32_t symbol, struct run run)
+static json_t *describe(const struct explainer *self, struct cause cause, uint32_t symbol,
+                        struct cluster_run run)
 {
-    const struct offcut_node *nodes = self->graph->nodes, *top[MOST_NAMES + 1];
+    const struct offcut_graph_node *nodes = self->graph->nodes, *top[MOST_NAMES + 1];
     uint32_t count = 0;
     if (run.count == 0)
         top[count++] = &nodes[symbol];
@@ -224,30 +226,30 @@ static json_t *describe(const struct accountant *self, struct cause cause, uint3
                      cause.advice);
 }
 
-static json_t *account_for(struct accountant *self, const struct offcut_part *part)
+static json_t *account_for(struct explainer *self, const struct offcut_part *part)
 {
-    struct run all = { part->first_cluster, part->cluster_count };
+    struct cluster_run all = { part->first_cluster, part->cluster_count };
     struct survey survey = survey_part(self, all);
     if (survey.root == OFFCUT_NONE)
         return describe(self, module_data, OFFCUT_NONE, all);
     const struct offcut_cluster *cluster = cluster_at(self, survey.position);
-    struct run costliest = { survey.position, 1 };
+    struct cluster_run costliest = { survey.position, 1 };
     bool one_root = 3 * cost_without(self, all, survey.root, OFFCUT_NONE) < survey.total;
     if (one_root || survey.kernel_clusters < 2 ||
         2 * cost_without(self, all, OFFCUT_NONE, survey.position) < survey.total) {
         enum offcut_tie tie =
             !one_root && cluster->entry_count > 1 ? strongest_tie(self, cluster) : OFFCUT_TIE_NONE;
         if (tie != OFFCUT_TIE_NONE)
-            return describe(self, cause_of_tie(tie, self->dialect), cluster->witness[tie], costliest);
+            return describe(self, cause_of_tie(tie, self->dialect), cluster->example[tie], costliest);
         return self->graph->nodes[survey.root].role == OFFCUT_ROLE_ENTRY
-                   ? describe(self, large_kernel, survey.root, (struct run){ 0 })
+                   ? describe(self, large_kernel, survey.root, (struct cluster_run){ 0 })
                    : describe(self, module_data, survey.root, costliest);
     }
     if (self->counted)
         return describe(self, part_count, OFFCUT_NONE, all);
     /* Two halves cost more than the whole by what they share. */
-    struct run left = { all.first, all.count / 2 },
-               right = { left.first + left.count, all.count - left.count };
+    struct cluster_run left = { all.first, all.count / 2 },
+                       right = { left.first + left.count, all.count - left.count };
     uint64_t halves = survey_part(self, left).total + survey_part(self, right).total;
     if (halves - survey.total <= survey.total / OFFCUT_DUPLICATION_SHARE)
         return describe(self, cheap, OFFCUT_NONE, all);
@@ -257,7 +259,7 @@ static json_t *account_for(struct accountant *self, const struct offcut_part *pa
 json_t *offcut_bottleneck_accounts(const struct offcut_graph *graph, const struct offcut_partition *partition,
                                    enum offcut_dialect dialect, bool counted)
 {
-    struct accountant self = {
+    struct explainer self = {
         .graph = graph, .partition = partition, .dialect = dialect, .counted = counted
     };
     struct offcut_error ignored;

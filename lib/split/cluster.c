@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-struct finder {
+struct cluster_finder {
     const struct offcut_graph *graph;
     struct offcut_graph reversed;
     struct offcut_search live, bound;
@@ -16,31 +16,31 @@ struct finder {
     bool *is_root;
 };
 
-static uint32_t find(const struct finder *finder, uint32_t set)
+static uint32_t find(const struct cluster_finder *finder, uint32_t set)
 {
     while (finder->parent[set] != set)
         set = finder->parent[set] = finder->parent[finder->parent[set]];
     return set;
 }
 
-static void unite(const struct finder *finder, uint32_t a, uint32_t b)
+static void unite(const struct cluster_finder *finder, uint32_t a, uint32_t b)
 {
     uint32_t representative = find(finder, b);
     finder->parent[find(finder, a)] = representative;
 }
 
-static uint32_t set_of_tie(const struct finder *finder, enum offcut_tie tie)
+static uint32_t set_of_tie(const struct cluster_finder *finder, enum offcut_tie tie)
 {
     return finder->graph->node_count + (uint32_t)tie;
 }
 
 /* Module-level assembly goes into the module's part, so one set serves for both. */
-static uint32_t module_set(const struct finder *finder)
+static uint32_t module_set(const struct cluster_finder *finder)
 {
     return set_of_tie(finder, OFFCUT_TIE_ASSEMBLY);
 }
 
-static void find_roots(struct finder *finder)
+static void find_roots(struct cluster_finder *finder)
 {
     const struct offcut_graph *graph = finder->graph;
     for (uint32_t i = 0; i < graph->node_count; i++)
@@ -57,7 +57,7 @@ static void find_roots(struct finder *finder)
             offcut_search_from(&finder->live, i);
 }
 
-static void unite_bound_nodes(struct finder *finder)
+static void unite_bound_nodes(struct cluster_finder *finder)
 {
     const struct offcut_graph *graph = finder->graph;
     for (uint32_t i = 0; i < graph->node_count; i++)
@@ -65,7 +65,7 @@ static void unite_bound_nodes(struct finder *finder)
             offcut_search_from(&finder->bound, i);
     for (uint32_t i = 0; i < finder->live.count; i++) {
         uint32_t source = finder->live.found[i];
-        const struct offcut_node *node = &graph->nodes[source];
+        const struct offcut_graph_node *node = &graph->nodes[source];
         for (uint32_t e = node->first_edge; e < node->first_edge + node->edge_count; e++)
             if (offcut_search_has(&finder->bound, graph->edges[e]))
                 unite(finder, source, graph->edges[e]);
@@ -75,18 +75,18 @@ static void unite_bound_nodes(struct finder *finder)
     }
 }
 
-static struct offcut_cluster *cluster_of(const struct finder *finder, uint32_t set,
+static struct offcut_cluster *cluster_of(const struct cluster_finder *finder, uint32_t set,
                                          struct offcut_clusters *out)
 {
     uint32_t *number = &finder->cluster_of[find(finder, set)];
     if (*number == OFFCUT_NONE) {
         *number = out->count++;
-        memset(out->items[*number].witness, 0xff, sizeof out->items[*number].witness);
+        memset(out->items[*number].example, 0xff, sizeof out->items[*number].example);
     }
     return &out->items[*number];
 }
 
-static void collect(const struct finder *finder, struct offcut_clusters *out)
+static void collect(const struct cluster_finder *finder, struct offcut_clusters *out)
 {
     const struct offcut_graph *graph = finder->graph;
     cluster_of(finder, module_set(finder), out);
@@ -99,7 +99,7 @@ static void collect(const struct finder *finder, struct offcut_clusters *out)
         out->items[i].root_count = 0;
     }
     for (uint32_t i = 0; i < graph->node_count; i++) {
-        const struct offcut_node *node = &graph->nodes[i];
+        const struct offcut_graph_node *node = &graph->nodes[i];
         if (!finder->is_root[i] && !(node->ties && offcut_search_has(&finder->live, i)))
             continue;
         struct offcut_cluster *cluster = cluster_of(finder, i, out);
@@ -107,8 +107,8 @@ static void collect(const struct finder *finder, struct offcut_clusters *out)
             out->roots[cluster->first_root + cluster->root_count++] = i;
         cluster->entry_count += node->role == OFFCUT_ROLE_ENTRY;
         for (enum offcut_tie tie = OFFCUT_TIE_NONE; tie < OFFCUT_TIE_COUNT; tie++)
-            if (offcut_node_tied(node, tie) && cluster->witness[tie] == OFFCUT_NONE)
-                cluster->witness[tie] = i;
+            if (offcut_node_tied(node, tie) && cluster->example[tie] == OFFCUT_NONE)
+                cluster->example[tie] = i;
     }
 }
 
@@ -121,10 +121,10 @@ bool offcut_clusters_find(const struct offcut_graph *graph, struct offcut_cluste
         most_clusters += graph->nodes[i].role == OFFCUT_ROLE_ENTRY;
     *out = (struct offcut_clusters){ .items = calloc(most_clusters, sizeof *out->items),
                                      .roots = calloc(sets, sizeof *out->roots) };
-    struct finder finder = { .graph = graph,
-                             .parent = calloc(sets, sizeof *finder.parent),
-                             .cluster_of = calloc(sets, sizeof *finder.cluster_of),
-                             .is_root = calloc(sets, sizeof *finder.is_root) };
+    struct cluster_finder finder = { .graph = graph,
+                                     .parent = calloc(sets, sizeof *finder.parent),
+                                     .cluster_of = calloc(sets, sizeof *finder.cluster_of),
+                                     .is_root = calloc(sets, sizeof *finder.is_root) };
     bool ok = ((out->items && out->roots && finder.parent && finder.cluster_of && finder.is_root) ||
                offcut_fail_memory(err)) &&
               offcut_graph_reverse(graph, &finder.reversed, err) &&

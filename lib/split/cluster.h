@@ -10,7 +10,7 @@ enum { OFFCUT_MODULE_CLUSTER = 0 };
 
 struct offcut_cluster {
     uint32_t first_root, root_count, entry_count;
-    uint32_t witness[OFFCUT_TIE_COUNT]; /* per tie, a node of this cluster that has it, or OFFCUT_NONE */
+    uint32_t example[OFFCUT_TIE_COUNT]; /* per tie, a node of this cluster that has it, or OFFCUT_NONE */
 };
 
 struct offcut_clusters {

@@ -14,13 +14,13 @@
 #define PART_STEM "part-" HEX HEX HEX HEX HEX HEX HEX HEX
 
 /* One of the two splits is open. */
-struct module {
+struct split_module {
     bool is_ptx;
     struct offcut_split ir;
     struct offcut_ptx_split ptx;
 };
 
-static bool is_part_name(const struct module *module, const char *name)
+static bool is_part_name(const struct split_module *module, const char *name)
 {
     return fnmatch(module->is_ptx ? PART_STEM ".ptx" : PART_STEM ".ll", name, 0) == 0;
 }
@@ -34,7 +34,7 @@ static bool write_if_changed(const char *path, struct offcut_span text, struct o
     return same || offcut_file_write(path, text, err);
 }
 
-static bool write_parts(struct module *module, const char *dir, struct offcut_set *names, json_t *parts,
+static bool write_parts(struct split_module *module, const char *dir, struct offcut_set *names, json_t *parts,
                         struct offcut_error *err)
 {
     const struct offcut_partition *partition =
@@ -64,8 +64,8 @@ static bool write_parts(struct module *module, const char *dir, struct offcut_se
     return ok;
 }
 
-static bool remove_stale_parts(const struct module *module, const char *dir, const struct offcut_set *names,
-                               struct offcut_error *err)
+static bool remove_stale_parts(const struct split_module *module, const char *dir,
+                               const struct offcut_set *names, struct offcut_error *err)
 {
     DIR *listing = opendir(dir);
     if (!listing)
@@ -80,18 +80,18 @@ static bool remove_stale_parts(const struct module *module, const char *dir, con
 }
 
 /* Such a module would be replaced or removed with the old parts. */
-static bool is_old_part(const struct module *module, const char *path, const char *dir)
+static bool is_old_part(const struct split_module *module, const char *path, const char *dir)
 {
-    struct offcut_buf twin = { 0 };
+    struct offcut_buf duplicate = { 0 };
     struct stat a, b;
-    offcut_buf_printf(&twin, "%s/%s", dir, offcut_path_name(path));
+    offcut_buf_printf(&duplicate, "%s/%s", dir, offcut_path_name(path));
     bool same = is_part_name(module, offcut_path_name(path)) && stat(path, &a) == 0 &&
-                stat(offcut_buf_text(&twin), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-    offcut_buf_free(&twin);
+                stat(offcut_buf_text(&duplicate), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    offcut_buf_free(&duplicate);
     return same;
 }
 
-static json_t *describe(const struct module *module, const char *path, json_t *parts)
+static json_t *describe(const struct split_module *module, const char *path, json_t *parts)
 {
     if (!module->is_ptx)
         return json_pack("{s:o, s:o, s:O}", "module", offcut_json_text(path), "triple",
@@ -102,7 +102,7 @@ static json_t *describe(const struct module *module, const char *path, json_t *p
                      "target", offcut_json_span(ptx->target), "parts", parts);
 }
 
-static bool add_bottleneck(const struct module *module, bool counted, json_t **description)
+static bool add_bottleneck(const struct split_module *module, bool counted, json_t **description)
 {
     json_t *accounts = module->is_ptx ? offcut_bottleneck_accounts(&module->ptx.graph, &module->ptx.partition,
                                                                    OFFCUT_DIALECT_PTX, counted)
@@ -124,7 +124,7 @@ bool offcut_split_file(const char *path, const char *disassembler, const struct 
     if (!offcut_view_open(path, &view, err))
         return false;
     struct offcut_buf converted = { 0 };
-    struct module module = { .is_ptx = offcut_ptx_detect(view.bytes) };
+    struct split_module module = { .is_ptx = offcut_ptx_detect(view.bytes) };
     struct offcut_set names = { 0 };
     json_t *parts = json_array();
     bool is_bitcode = offcut_bitcode_detect(view.bytes);

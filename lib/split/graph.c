@@ -66,7 +66,7 @@ void offcut_search_from(struct offcut_search *search, uint32_t start)
 {
     uint32_t next = search->count;
     for (visit(search, start); next < search->count; next++) {
-        const struct offcut_node *node = &search->graph->nodes[search->found[next]];
+        const struct offcut_graph_node *node = &search->graph->nodes[search->found[next]];
         for (uint32_t i = 0; i < node->edge_count; i++)
             visit(search, search->graph->edges[node->first_edge + i]);
     }
@@ -123,7 +123,7 @@ bool offcut_graph_reverse(const struct offcut_graph *graph, struct offcut_graph 
         out->nodes[i].first_edge += out->nodes[i - 1].first_edge;
     for (uint32_t source = 0; source < graph->node_count; source++) {
         for (uint32_t i = 0; i < graph->nodes[source].edge_count; i++) {
-            struct offcut_node *target = &out->nodes[graph->edges[graph->nodes[source].first_edge + i]];
+            struct offcut_graph_node *target = &out->nodes[graph->edges[graph->nodes[source].first_edge + i]];
             out->edges[target->first_edge + target->edge_count++] = source;
         }
     }

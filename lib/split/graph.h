@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 
-enum offcut_role {
+enum offcut_graph_role {
     OFFCUT_ROLE_COPY,   /* every part that reaches it gets its own */
     OFFCUT_ROLE_ENTRY,  /* a kernel: a root of exactly one part */
     OFFCUT_ROLE_SINGLE, /* defined in one part, declared in the others that reach it */
@@ -27,27 +27,27 @@ enum offcut_tie {
     OFFCUT_TIE_FIRST_MODULE_WIDE = OFFCUT_TIE_INDIRECT,
 };
 
-struct offcut_node {
+struct offcut_graph_node {
     struct offcut_span name;
     uint32_t first_edge, edge_count;
     uint64_t cost; /* estimated microseconds that it adds to each part that holds it */
-    enum offcut_role role;
+    enum offcut_graph_role role;
     unsigned ties; /* one bit per enum offcut_tie */
     bool required; /* belongs in the output even if no entry reaches it */
 };
 
 struct offcut_graph {
-    struct offcut_node *nodes;
+    struct offcut_graph_node *nodes;
     uint32_t *edges; /* targets, grouped by source */
     uint32_t node_count, edge_count;
 };
 
-static inline void offcut_node_tie(struct offcut_node *node, enum offcut_tie tie)
+static inline void offcut_node_tie(struct offcut_graph_node *node, enum offcut_tie tie)
 {
     node->ties |= 1u << tie;
 }
 
-static inline bool offcut_node_tied(const struct offcut_node *node, enum offcut_tie tie)
+static inline bool offcut_node_tied(const struct offcut_graph_node *node, enum offcut_tie tie)
 {
     return node->ties >> tie & 1;
 }

@@ -21,7 +21,7 @@ enum {
     LARGEST_HEAVY = 1000000, /* ...and heavy ones up to this, about what the front end takes anyway */
     LONG_GROUP = 4000000,    /* in a group this slow, a cut pays if it shortens the wait by a fifth */
     FEWEST_PARTS = 4,        /* the estimate misses some unrolling, so even cheap kernels get a few parts */
-    HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about kinship */
+    HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about affinity */
 };
 
 /* Groups are always cut at these two bits. With buffered printf, every kernel of a module that has format
@@ -78,7 +78,7 @@ static void claim(const struct offcut_graph *graph, uint32_t start, uint32_t own
         }
         if (depth == 0)
             return;
-        const struct offcut_node *node = &graph->nodes[stack[--depth]];
+        const struct offcut_graph_node *node = &graph->nodes[stack[--depth]];
         next = graph->edges + node->first_edge;
         end = next + node->edge_count;
     }
@@ -113,7 +113,7 @@ static uint64_t *draw_helpers(struct partitioner *self, struct offcut_placement 
     if (draws)
         memset(draws, 0xff, graph->node_count * sizeof *draws);
     for (uint32_t i = 0; draws && i < graph->node_count; i++) {
-        const struct offcut_node *node = &graph->nodes[order[i]];
+        const struct offcut_graph_node *node = &graph->nodes[order[i]];
         uint64_t *draw = &draws[order[i]];
         if (scratch[order[i]].shared && node->cost >= HELPER_COST_FLOOR) {
             uint64_t hash = offcut_checksum(node->name);
@@ -134,7 +134,7 @@ static struct unit make_unit(const struct partitioner *self, uint32_t number, co
     uint64_t draw = UINT64_MAX, cost = 0;
     for (uint32_t i = 0; i < cluster->root_count; i++) {
         uint32_t root = self->clusters->roots[cluster->first_root + i];
-        const struct offcut_node *node = &self->graph->nodes[root];
+        const struct offcut_graph_node *node = &self->graph->nodes[root];
         if (node->role != OFFCUT_ROLE_ENTRY)
             continue;
         if (!unit.name.data || offcut_span_compare(node->name, unit.name) < 0)
@@ -144,7 +144,7 @@ static struct unit make_unit(const struct partitioner *self, uint32_t number, co
         cost += node->cost;
     }
     unit.key = (draw << 32 & ~KEY_CLASS) | (offcut_checksum(unit.name) & UINT32_MAX);
-    if (cluster->witness[OFFCUT_TIE_PRINTF] != OFFCUT_NONE)
+    if (cluster->example[OFFCUT_TIE_PRINTF] != OFFCUT_NONE)
         unit.key |= KEY_PRINTF;
     if (cost >= HEAVY_KERNEL)
         unit.key |= KEY_HEAVY;
@@ -236,31 +236,31 @@ static uint64_t by_count_if_cheap(const struct group *group)
     return duplicated_by_cut(group) <= OFFCUT_PROCESS_COST ? group->end - group->begin : 0;
 }
 
-typedef uint64_t urgency_of(const struct group *group);
+typedef uint64_t priority_of(const struct group *group);
 
-static bool goes_first(const struct partitioner *self, uint32_t a, uint32_t b, urgency_of *urgency)
+static bool goes_first(const struct partitioner *self, uint32_t a, uint32_t b, priority_of *priority)
 {
-    uint64_t left = urgency(&self->groups[a]), right = urgency(&self->groups[b]);
+    uint64_t left = priority(&self->groups[a]), right = priority(&self->groups[b]);
     return left != right ? left > right : a < b;
 }
 
-static void offer(struct partitioner *self, uint32_t group, urgency_of *urgency)
+static void offer(struct partitioner *self, uint32_t group, priority_of *priority)
 {
-    if (!self->groups[group].middle || !urgency(&self->groups[group]))
+    if (!self->groups[group].middle || !priority(&self->groups[group]))
         return;
     size_t place = self->heap_count++;
-    for (; place && goes_first(self, group, self->heap[(place - 1) / 2], urgency); place = (place - 1) / 2)
+    for (; place && goes_first(self, group, self->heap[(place - 1) / 2], priority); place = (place - 1) / 2)
         self->heap[place] = self->heap[(place - 1) / 2];
     self->heap[place] = group;
 }
 
-static uint32_t take_first(struct partitioner *self, urgency_of *urgency)
+static uint32_t take_first(struct partitioner *self, priority_of *priority)
 {
     uint32_t *heap = self->heap, first = heap[0], last = heap[--self->heap_count];
     size_t place = 0;
     for (size_t child; (child = 2 * place + 1) < self->heap_count; place = child) {
-        child += child + 1 < self->heap_count && goes_first(self, heap[child + 1], heap[child], urgency);
-        if (goes_first(self, last, heap[child], urgency))
+        child += child + 1 < self->heap_count && goes_first(self, heap[child + 1], heap[child], priority);
+        if (goes_first(self, last, heap[child], priority))
             break;
         heap[place] = heap[child];
     }
@@ -268,15 +268,15 @@ static uint32_t take_first(struct partitioner *self, urgency_of *urgency)
     return first;
 }
 
-static void cut_until(struct partitioner *self, uint32_t count, urgency_of *urgency)
+static void cut_until(struct partitioner *self, uint32_t count, priority_of *priority)
 {
     for (uint32_t i = 0; i < self->group_count; i++)
-        offer(self, i, urgency);
+        offer(self, i, priority);
     while (self->group_count < count && self->heap_count) {
-        uint32_t choice = take_first(self, urgency);
+        uint32_t choice = take_first(self, priority);
         cut(self, choice);
-        offer(self, choice, urgency);
-        offer(self, self->group_count - 1, urgency);
+        offer(self, choice, priority);
+        offer(self, self->group_count - 1, priority);
     }
 }
 

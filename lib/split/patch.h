@@ -1,6 +1,6 @@
 /* Late-bound values. A few values change with every edit or output name, yet only pass through the
  * compiler into the object: the compilation unit's ID, and the checksums of source files in debug
- * information. A part holds a stand-in for each, so that it stays a cache hit, and the real values are put
+ * information. A part holds a placeholder for each, so that it stays a cache hit, and the real values are put
  * into the compiled object. */
 #ifndef OFFCUT_SPLIT_PATCH_H
 #define OFFCUT_SPLIT_PATCH_H
@@ -9,7 +9,7 @@
 
 enum { OFFCUT_PATCH_SIZE = 16, OFFCUT_PATCH_TAG_SIZE = 8 };
 
-/* Every stand-in is this mark and a tag, so one search finds them all. */
+/* Every placeholder is this mark and a tag, so one search finds them all. */
 #define OFFCUT_PATCH_MARK "Q0FFCUT_"
 
 struct offcut_patch {

@@ -23,7 +23,7 @@ static bool has_one_home(const struct offcut_ptx_item *item)
            !offcut_span_starts(item->name, "__cudart_");
 }
 
-static void add_edge(struct offcut_graph *graph, struct offcut_node *source, uint32_t target)
+static void add_edge(struct offcut_graph *graph, struct offcut_graph_node *source, uint32_t target)
 {
     graph->edges[graph->edge_count++] = target;
     source->edge_count++;
@@ -32,7 +32,7 @@ static void add_edge(struct offcut_graph *graph, struct offcut_node *source, uin
 static void describe(struct offcut_ptx_split *split, uint32_t number, const struct offcut_ptx_item *item)
 {
     const struct offcut_ptx *ptx = &split->ptx;
-    struct offcut_node *node = &split->graph.nodes[number];
+    struct offcut_graph_node *node = &split->graph.nodes[number];
     node->name = item->name;
     node->first_edge = split->graph.edge_count;
     node->role = item->kind == OFFCUT_PTX_ENTRY && item->defined ? OFFCUT_ROLE_ENTRY : OFFCUT_ROLE_COPY;
@@ -69,15 +69,15 @@ static const struct offcut_ptx_item *subject_of(const struct offcut_ptx *ptx, ui
 
 /* The join takes equal literals of different parts for one object, so they stay together. `last` has the
  * latest one of each value. */
-static bool tie_to_twin(struct offcut_ptx_split *split, uint32_t number, struct offcut_map *last)
+static bool tie_to_duplicate(struct offcut_ptx_split *split, uint32_t number, struct offcut_map *last)
 {
     const struct offcut_ptx_item *item = subject_of(&split->ptx, number);
     if (!item || !offcut_ptx_literal_of(item))
         return true;
     struct offcut_span value = item->body.size ? item->body : item->space;
-    uint32_t twin = offcut_map_get(last, value);
-    if (twin != OFFCUT_NONE)
-        add_edge(&split->graph, &split->graph.nodes[number], twin);
+    uint32_t duplicate = offcut_map_get(last, value);
+    if (duplicate != OFFCUT_NONE)
+        add_edge(&split->graph, &split->graph.nodes[number], duplicate);
     return offcut_map_put(last, value, number);
 }
 
@@ -91,10 +91,10 @@ static bool build_graph(struct offcut_ptx_split *split)
     struct offcut_map literals = { 0 };
     bool ok = true;
     for (uint32_t i = 0; ok && i < ptx->item_count; i++) {
-        struct offcut_node *node = &split->graph.nodes[i];
+        struct offcut_graph_node *node = &split->graph.nodes[i];
         if (subject_of(ptx, i))
             describe(split, i, subject_of(ptx, i));
-        ok = tie_to_twin(split, i, &literals);
+        ok = tie_to_duplicate(split, i, &literals);
         /* One edge makes one cluster of the two ties. */
         if (offcut_node_tied(node, OFFCUT_TIE_INDIRECT) && runtime_call != OFFCUT_NONE) {
             add_edge(&split->graph, node, runtime_call);

@@ -1,5 +1,7 @@
 #include "split/split.h"
 
+#include "split/ir/build.h"
+
 bool offcut_split_open(const char *path, struct offcut_span text, const struct offcut_split_options *options,
                        struct offcut_split *split, struct offcut_error *err)
 {
@@ -20,17 +22,18 @@ void offcut_split_close(struct offcut_split *split)
 }
 
 /* What an explanation needs, in any language. */
-struct subject {
+struct explained_split {
     const struct offcut_graph *graph;
     const struct offcut_partition *partition;
     enum offcut_dialect dialect;
 };
 
-static bool list_kernels(const struct subject *subject, const struct offcut_cluster *cluster, json_t *list)
+static bool list_kernels(const struct explained_split *subject, const struct offcut_cluster *cluster,
+                         json_t *list)
 {
     for (uint32_t i = 0; i < cluster->root_count; i++) {
         uint32_t root = subject->partition->clusters.roots[cluster->first_root + i];
-        const struct offcut_node *node = &subject->graph->nodes[root];
+        const struct offcut_graph_node *node = &subject->graph->nodes[root];
         if (node->role == OFFCUT_ROLE_ENTRY && json_array_append_new(list, offcut_json_span(node->name)) != 0)
             return false;
     }
@@ -43,20 +46,20 @@ static bool add_reason(json_t *reasons, const char *name, const char *text, json
                                                     "symbol", symbol, "kernels", kernels)) == 0;
 }
 
-static bool explain_cluster(const struct subject *subject, const struct offcut_cluster *cluster,
+static bool explain_cluster(const struct explained_split *subject, const struct offcut_cluster *cluster,
                             json_t *reasons)
 {
     json_t *kernels = json_array();
     bool ok = list_kernels(subject, cluster, kernels);
     for (enum offcut_tie tie = OFFCUT_TIE_NONE; ok && tie < OFFCUT_TIE_COUNT; tie++)
-        if (cluster->entry_count > 1 && cluster->witness[tie] != OFFCUT_NONE)
+        if (cluster->entry_count > 1 && cluster->example[tie] != OFFCUT_NONE)
             ok = add_reason(reasons, offcut_tie_name(tie), offcut_tie_text(tie, subject->dialect),
-                            offcut_json_span(subject->graph->nodes[cluster->witness[tie]].name), kernels);
+                            offcut_json_span(subject->graph->nodes[cluster->example[tie]].name), kernels);
     json_decref(kernels);
     return ok;
 }
 
-static json_t *explain(const struct subject *subject, uint32_t number)
+static json_t *explain(const struct explained_split *subject, uint32_t number)
 {
     const struct offcut_partition *partition = subject->partition;
     const struct offcut_part *part = &partition->parts[number];
@@ -87,7 +90,8 @@ static enum offcut_dialect dialect_of(const struct offcut_split *split)
 
 json_t *offcut_split_explain(const struct offcut_split *split, uint32_t part)
 {
-    return explain(&(struct subject){ &split->module.graph, &split->partition, dialect_of(split) }, part);
+    return explain(&(struct explained_split){ &split->module.graph, &split->partition, dialect_of(split) },
+                   part);
 }
 
 json_t *offcut_split_accounts(const struct offcut_split *split)
@@ -98,5 +102,5 @@ json_t *offcut_split_accounts(const struct offcut_split *split)
 
 json_t *offcut_split_explain_ptx(const struct offcut_ptx_split *split, uint32_t part)
 {
-    return explain(&(struct subject){ &split->graph, &split->partition, OFFCUT_DIALECT_PTX }, part);
+    return explain(&(struct explained_split){ &split->graph, &split->partition, OFFCUT_DIALECT_PTX }, part);
 }

@@ -2,6 +2,7 @@
  */
 #include "check/budget/budget.h"
 #include "check/compare.h"
+#include "check/consistency.h"
 #include "check/coverage.h"
 #include "check/examine.h"
 #include "check/render/render.h"
@@ -47,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     offcut_examine_bytes(&check, "k-gfx90a", bytes, false);
     FUZZ_CHECK(check.image_count + check.finding_count > 0);
     offcut_check_coverage(&check);
-    offcut_check_evenness(&check);
+    offcut_check_consistency(&check);
     /* Rendering costs far more than reading, so only some inputs get that far. */
     if (size % 4 == 0) {
         offcut_examine_bytes(&again, "again", bytes, false);

@@ -1,6 +1,7 @@
 /* Whole files, as `list` reads them: archives, host ELF files, their wrappers, and the search of their data.
  */
 #include "format/listing.h"
+#include "format/scan.h"
 
 #include "fuzz.h"
 

@@ -1,6 +1,6 @@
 /* Whole files, as `repack` reads and rewrites them. The last byte chooses the options.
  * A result that passes its own check must come out of a second run unchanged. */
-#include "repack/survey.h"
+#include "repack/input.h"
 
 #include "fuzz.h"
 
@@ -11,22 +11,22 @@ static bool repack(struct offcut_span bytes, const struct offcut_repack_options 
                    struct offcut_buf *out)
 {
     struct offcut_view input = { .bytes = bytes }, output = { 0 };
-    struct offcut_survey survey;
-    struct offcut_rope rope = { 0 };
+    struct offcut_input parsed;
+    struct offcut_pieces pieces = { 0 };
     struct offcut_repack_result result = { 0 };
     struct offcut_set devices = { 0 };
     struct offcut_error err;
-    bool ok = offcut_survey_read(&input, options->limit, &survey, &err) &&
-              offcut_survey_devices(&survey, options->limit, &devices, &err) &&
-              offcut_survey_repack(&survey, options, &rope, &result, &err) && rope.size <= MAX_OUTPUT &&
-              offcut_rope_flatten(&rope, out, &err);
+    bool ok = offcut_input_read(&input, options->limit, &parsed, &err) &&
+              offcut_input_devices(&parsed, options->limit, &devices, &err) &&
+              offcut_input_repack(&parsed, options, &pieces, &result, &err) && pieces.size <= MAX_OUTPUT &&
+              offcut_pieces_flatten(&pieces, out, &err);
     output.bytes = offcut_buf_span(out);
     FUZZ_CHECK(!ok || out->size == result.size_after);
-    ok = ok && offcut_survey_verify(&survey, &output, options, &err);
+    ok = ok && offcut_input_verify(&parsed, &output, options, &err);
     offcut_set_free(&devices);
     offcut_strv_free(&result.warnings);
-    offcut_rope_free(&rope);
-    offcut_survey_free(&survey);
+    offcut_pieces_free(&pieces);
+    offcut_input_free(&parsed);
     return ok;
 }
 

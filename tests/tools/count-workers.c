@@ -9,7 +9,8 @@ enum { TASKS = 2, TASK_BYTES = 100 << 20, PATIENCE_MS = 1000 };
 
 static atomic_uint running, most = 1;
 
-static bool wait_for_company(const struct offcut_task *task, const void *context, struct offcut_error *err)
+static bool wait_for_company(const struct offcut_repack_task *task, const void *context,
+                             struct offcut_error *err)
 {
     (void)context, (void)err;
     if (++running == TASKS)
@@ -22,7 +23,7 @@ static bool wait_for_company(const struct offcut_task *task, const void *context
 
 int main(void)
 {
-    struct offcut_task tasks[TASKS] = { { .weight = TASK_BYTES }, { .weight = TASK_BYTES } };
+    struct offcut_repack_task tasks[TASKS] = { { .weight = TASK_BYTES }, { .weight = TASK_BYTES } };
     struct offcut_error err;
     if (!offcut_workers_run(tasks, TASKS, wait_for_company, NULL, "", &(struct offcut_repack_options){ 0 },
                             &err))

@@ -3,7 +3,7 @@
  * registered with. For each launch, and each variable that is inspected, it prints the calling unit, the
  * feature, and the unit numbers that it finds in the kernel's code or the variable's contents. */
 #include "format/elf/index.h"
-#include "format/inventory.h"
+#include "format/scan.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -52,7 +52,7 @@ static bool print_marks(void *context, const struct offcut_container *container,
     struct offcut_elf_index index;
     bool ok = offcut_elf_index_open(code, &index, err);
     for (size_t i = 0; ok && i < index.definition_count; i++) {
-        const struct offcut_definition *symbol = &index.definitions[i];
+        const struct offcut_elf_definition *symbol = &index.definitions[i];
         struct offcut_span bytes = offcut_elf_index_bytes(&index, symbol->address, symbol->size);
         for (size_t at = 0; strcmp(symbol->name, lookup->name) == 0 && at + 4 <= bytes.size; at += 4)
             if (offcut_load_le(bytes.data + at + 2, 2) == MARK)

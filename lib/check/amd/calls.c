@@ -2,7 +2,7 @@
  * literal to each, or of one wide literal to both. Those literals are blanked, and where they lead to a
  * function, it counts as called. No disassembler is needed: a word that only looks like the first instruction
  * is not followed by the second. */
-#include "check/amd/code_object.h"
+#include "check/amd/calls.h"
 
 enum { WORD = 4, REACH = 8 /* words, for waits and a sign extension may come between */ };
 enum { SOP2_ADD = 0x00, SOP2_ADD_CARRY = 0x04, SOP2_ADD_WIDE = 0x53, LITERAL = 0xff, WIDE_LITERAL = 0xfe };

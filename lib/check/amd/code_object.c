@@ -1,7 +1,7 @@
 /* An AMD code object as its two readers see it. The loader works from .symtab, the dynamic relocations and
  * the kernel descriptors; the HIP runtime learns of kernels only from the metadata notes, which it joins. */
-#include "check/amd/code_object.h"
-
+#include "check/amd/calls.h"
+#include "check/amd/kernel.h"
 #include "format/amd/metadata.h"
 #include "target/release.h"
 
@@ -10,41 +10,14 @@
 
 enum { LAST_VERSION = 6, GENERIC_VERSION_SHIFT = 24 };
 
-static struct offcut_spot image_spot(const struct offcut_amd_object *object)
+static struct offcut_location image_location(const struct offcut_amd_object *object)
 {
-    return offcut_latest_image(object->check)->spot;
+    return offcut_latest_image(object->check)->location;
 }
 
 static bool is_descriptor_name(struct offcut_span name)
 {
     return name.size > 3 && memcmp(name.data + name.size - 3, ".kd", 3) == 0;
-}
-
-struct offcut_span offcut_amd_symbol_bytes(const struct offcut_amd_object *object, const GElf_Sym *symbol)
-{
-    if (symbol->st_shndx >= object->elf.section_count)
-        return offcut_span_of("");
-    const struct offcut_section *section = &object->elf.sections[symbol->st_shndx];
-    uint64_t at = symbol->st_value - section->header.sh_addr;
-    if (at > section->bytes.size || symbol->st_size > section->bytes.size - at)
-        return offcut_span_of("");
-    return (struct offcut_span){ section->bytes.data + at, symbol->st_size };
-}
-
-static int by_address(const void *a, const void *b)
-{
-    const struct offcut_amd_function *x = a, *y = b;
-    return (x->address > y->address) - (x->address < y->address);
-}
-
-uint32_t offcut_amd_function_at(const struct offcut_amd_object *object, uint64_t address)
-{
-    const struct offcut_amd_function key = { .address = address };
-    const struct offcut_amd_function *found =
-        object->function_count
-            ? bsearch(&key, object->functions, object->function_count, sizeof key, by_address)
-            : NULL;
-    return found ? (uint32_t)(found - object->functions) : OFFCUT_NONE;
 }
 
 static void add_function(struct offcut_amd_object *object, const GElf_Sym *symbol)
@@ -59,31 +32,10 @@ static void add_function(struct offcut_amd_object *object, const GElf_Sym *symbo
                                       .code = offcut_amd_symbol_bytes(object, symbol) };
 }
 
-/* Aliases become one function, and none reaches into the next. */
-static void order_functions(struct offcut_amd_object *object)
-{
-    struct offcut_amd_function *items = object->functions;
-    size_t count = 0;
-    if (items)
-        qsort(items, object->function_count, sizeof *items, by_address);
-    for (size_t i = 0; items && i < object->function_count; i++) {
-        struct offcut_amd_function *last = count ? &items[count - 1] : NULL;
-        if (last && last->address == items[i].address) {
-            if (items[i].code.size > last->code.size)
-                *last = items[i];
-            continue;
-        }
-        if (last && last->code.size > items[i].address - last->address)
-            last->code.size = items[i].address - last->address;
-        items[count++] = items[i];
-    }
-    object->function_count = count;
-}
-
 static void note_global(struct offcut_amd_object *object, struct offcut_span name, uint32_t index)
 {
     if (offcut_map_get(&object->globals, name) != OFFCUT_NONE)
-        offcut_check_report(object->check, OFFCUT_RULE_DUPLICATE_SYMBOL, image_spot(object),
+        offcut_check_report(object->check, OFFCUT_RULE_DUPLICATE_SYMBOL, image_location(object),
                             "%.*s is defined more than once", OFFCUT_QUOTE(name));
     else
         (void)offcut_check_has(object->check, offcut_map_put(&object->globals, name, index));
@@ -95,7 +47,7 @@ static bool read_symbols(struct offcut_amd_object *object, struct offcut_error *
     if (!offcut_elf_symbols(&object->elf, SHT_SYMTAB, symbols, err))
         return false;
     if (symbols->count == 0) {
-        offcut_check_report(object->check, OFFCUT_RULE_NO_SYMTAB, image_spot(object),
+        offcut_check_report(object->check, OFFCUT_RULE_NO_SYMTAB, image_location(object),
                             "there is no .symtab, and the loader does not read .dynsym");
         if (!offcut_elf_symbols(&object->elf, SHT_DYNSYM, symbols, err))
             return false;
@@ -116,7 +68,7 @@ static bool read_symbols(struct offcut_amd_object *object, struct offcut_error *
         if (!is_local || is_constructor)
             note_global(object, name, i);
     }
-    order_functions(object);
+    offcut_amd_order_functions(object);
     return true;
 }
 
@@ -133,8 +85,8 @@ static bool check_defined(const struct offcut_amd_object *object, struct offcut_
         return true;
     if (!offcut_elf_symbol_name(dynamic, &symbol, &name, err))
         return false;
-    offcut_check_report(object->check, OFFCUT_RULE_UNDEFINED_SYMBOL, image_spot(object), "%.*s is undefined",
-                        OFFCUT_QUOTE(name));
+    offcut_check_report(object->check, OFFCUT_RULE_UNDEFINED_SYMBOL, image_location(object),
+                        "%.*s is undefined", OFFCUT_QUOTE(name));
     return offcut_map_put(reported, key, 0) || offcut_fail_memory(err);
 }
 
@@ -151,7 +103,7 @@ static bool check_relocations(const struct offcut_amd_object *object, struct off
         uint64_t info = OFFCUT_ELF_LOAD(record, Elf64_Rela, r_info), type = GELF_R_TYPE(info);
         if (are_handled && (type >= 32 || !(handled >> type & 1))) {
             are_handled = false;
-            offcut_check_report(object->check, OFFCUT_RULE_RELOCATION, image_spot(object),
+            offcut_check_report(object->check, OFFCUT_RULE_RELOCATION, image_location(object),
                                 "the dynamic relocation at 0x%" PRIx64 " has type %" PRIu64,
                                 OFFCUT_ELF_LOAD(record, Elf64_Rela, r_offset), type);
         }
@@ -173,13 +125,13 @@ static void check_header(const struct offcut_amd_object *object)
     const struct offcut_arch *arch = &object->header.arch;
     offcut_image_needs(image, needs[object->header.version].version, needs[object->header.version].cause);
     if (!object->limits)
-        offcut_check_report(object->check, OFFCUT_RULE_UNKNOWN_ARCHITECTURE, image->spot,
+        offcut_check_report(object->check, OFFCUT_RULE_UNKNOWN_ARCHITECTURE, image->location,
                             "its ELF flags are 0x%" PRIx32, object->elf.header.e_flags);
     if (offcut_arch_is_generic(arch->processor)) {
         offcut_image_needs(image, OFFCUT_ROCM(6, 4), "a generic target");
         if (object->header.version < 6 || object->elf.header.e_flags >> GENERIC_VERSION_SHIFT == 0)
             offcut_check_report(
-                object->check, OFFCUT_RULE_TARGET_MISMATCH, image->spot,
+                object->check, OFFCUT_RULE_TARGET_MISMATCH, image->location,
                 "a generic target needs code object v6, and a generic version in its ELF flags");
     }
     if (!image->target.amd.processor[0] || !arch->processor[0])
@@ -189,7 +141,7 @@ static void check_header(const struct offcut_amd_object *object)
     if (object->header.version < 4)
         code.sramecc = code.xnack = OFFCUT_FEATURE_ANY;
     if (!offcut_arch_runs_on(&code, &image->target.amd))
-        offcut_check_report(object->check, OFFCUT_RULE_TARGET_MISMATCH, image->spot, "the code is for %s",
+        offcut_check_report(object->check, OFFCUT_RULE_TARGET_MISMATCH, image->location, "the code is for %s",
                             offcut_arch_name(arch).text);
 }
 
@@ -203,7 +155,7 @@ static void check_note_target(const struct offcut_amd_object *object, const stru
         offcut_arch_parse(offcut_span_between(id + 1, note->target.data + note->target.size), &named,
                           &ignored) &&
         strcmp(named.processor, object->header.arch.processor) != 0)
-        offcut_check_report(object->check, OFFCUT_RULE_TARGET_MISMATCH, image_spot(object),
+        offcut_check_report(object->check, OFFCUT_RULE_TARGET_MISMATCH, image_location(object),
                             "the metadata is for %s, and the ELF flags for %s", named.processor,
                             object->header.arch.processor);
 }
@@ -212,10 +164,10 @@ static void check_first_note(const struct offcut_amd_object *object, const struc
 {
     unsigned version = object->header.version, minor = version >= 5 ? 2 : version - 3;
     if (!note->has_version)
-        offcut_check_report(object->check, OFFCUT_RULE_KERNEL_METADATA, image_spot(object),
+        offcut_check_report(object->check, OFFCUT_RULE_KERNEL_METADATA, image_location(object),
                             "the metadata has no amdhsa.version");
     else if (note->version[0] != 1 || note->version[1] != minor)
-        offcut_check_report(object->check, OFFCUT_RULE_METADATA_VERSION, image_spot(object),
+        offcut_check_report(object->check, OFFCUT_RULE_METADATA_VERSION, image_location(object),
                             "amdhsa.version is %" PRIu64 ".%" PRIu64 ", where code object v%u has 1.%u",
                             note->version[0], note->version[1], version, minor);
 }
@@ -246,7 +198,7 @@ static void read_kernels(struct offcut_amd_object *object, const struct offcut_n
         offcut_amd_examine_kernel(object, &metadata);
         if (offcut_check_has(check, offcut_map_put(described, metadata.symbol, 0)) && dropped)
             offcut_check_report(check, OFFCUT_RULE_NOTE_DROPPED,
-                                offcut_check_kernel_spot(check, &check->kernels[check->kernel_count - 1]),
+                                offcut_check_kernel_location(check, &check->kernels[check->kernel_count - 1]),
                                 "%s", dropped);
     }
     free(metadata.arguments);
@@ -269,7 +221,8 @@ static bool find_undescribed(struct offcut_amd_object *object, const struct offc
         const struct offcut_checked_kernel *kernel =
             offcut_check_add_kernel(check, (struct offcut_span){ name.data, name.size - 3 });
         if (kernel)
-            offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA, offcut_check_kernel_spot(check, kernel),
+            offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA,
+                                offcut_check_kernel_location(check, kernel),
                                 "it has a descriptor, but no note describes it");
     }
     return true;

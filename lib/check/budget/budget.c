@@ -10,7 +10,7 @@
 enum { FORMS = 5 };
 
 /* What the lines with one pattern say about one target: for each figure, the last line that limits it. */
-struct rulings {
+struct matches {
     const char *target;
     uint32_t next; /* for the same pattern and another target */
     uint32_t lines[OFFCUT_FIGURE_COUNT];
@@ -18,20 +18,20 @@ struct rulings {
 
 /* A kernel costs one search of the patterns, and one step for each that matches, however many lines it has.
  */
-struct index {
+struct budget_index {
     const struct offcut_budget *budget;
     struct offcut_patterns patterns;
     struct chain {
-        uint32_t last_line, rulings;
+        uint32_t last_line, matches;
     } * chains;        /* by pattern */
     uint32_t *earlier; /* by line: the one before it with the same pattern */
     bool *is_used;
-    struct rulings *rulings;
-    size_t rulings_count, rulings_capacity;
+    struct matches *matches;
+    size_t matchs_count, matchs_capacity;
     bool failed;
 };
 
-static bool make_index(struct index *index)
+static bool make_index(struct budget_index *index)
 {
     const struct offcut_budget *budget = index->budget;
     index->chains = calloc(budget->count + 1, sizeof *index->chains);
@@ -81,11 +81,11 @@ static bool is_for(const struct offcut_budget_line *line, const struct offcut_im
 }
 
 /* For one kernel. */
-struct search {
-    struct index *index;
+struct budget_search {
+    struct budget_index *index;
     const struct offcut_image *image;
     const char *target; /* equal names are the same pointer */
-    uint32_t *lines;    /* as in rulings, over all patterns so far */
+    uint32_t *lines;    /* as in matches, over all patterns so far */
 };
 
 static void clear(uint32_t lines[])
@@ -95,52 +95,52 @@ static void clear(uint32_t lines[])
 }
 
 /* Works them out on first use. NULL when memory runs out. */
-static const struct rulings *rulings_of(const struct search *search, struct chain *chain)
+static const struct matches *matchs_of(const struct budget_search *search, struct chain *chain)
 {
-    struct index *index = search->index;
-    for (uint32_t at = chain->rulings; at != OFFCUT_NONE; at = index->rulings[at].next)
-        if (index->rulings[at].target == search->target)
-            return &index->rulings[at];
-    struct rulings *all =
-        offcut_grow(index->rulings, &index->rulings_capacity, index->rulings_count + 1, sizeof *all);
+    struct budget_index *index = search->index;
+    for (uint32_t at = chain->matches; at != OFFCUT_NONE; at = index->matches[at].next)
+        if (index->matches[at].target == search->target)
+            return &index->matches[at];
+    struct matches *all =
+        offcut_grow(index->matches, &index->matchs_capacity, index->matchs_count + 1, sizeof *all);
     if (!all)
         return NULL;
-    index->rulings = all;
-    struct rulings *rulings = &all[index->rulings_count];
-    *rulings = (struct rulings){ .target = search->target, .next = chain->rulings };
-    chain->rulings = (uint32_t)index->rulings_count++;
-    clear(rulings->lines);
+    index->matches = all;
+    struct matches *matches = &all[index->matchs_count];
+    *matches = (struct matches){ .target = search->target, .next = chain->matches };
+    chain->matches = (uint32_t)index->matchs_count++;
+    clear(matches->lines);
     for (uint32_t at = chain->last_line; at != OFFCUT_NONE; at = index->earlier[at]) {
         const struct offcut_budget_line *line = &index->budget->lines[at];
         if (!is_for(line, search->image))
             continue;
         index->is_used[at] = true;
         for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
-            if (line->limits[f] != OFFCUT_NONE && rulings->lines[f] == OFFCUT_NONE)
-                rulings->lines[f] = at;
+            if (line->limits[f] != OFFCUT_NONE && matches->lines[f] == OFFCUT_NONE)
+                matches->lines[f] = at;
     }
-    return rulings;
+    return matches;
 }
 
 static void consider(void *context, uint32_t pattern)
 {
-    const struct search *search = context;
-    const struct rulings *rulings = rulings_of(search, &search->index->chains[pattern]);
-    search->index->failed |= !rulings;
-    for (size_t f = 0; rulings && f < OFFCUT_FIGURE_COUNT; f++)
+    const struct budget_search *search = context;
+    const struct matches *matches = matchs_of(search, &search->index->chains[pattern]);
+    search->index->failed |= !matches;
+    for (size_t f = 0; matches && f < OFFCUT_FIGURE_COUNT; f++)
         if (search->lines[f] == OFFCUT_NONE ||
-            (rulings->lines[f] != OFFCUT_NONE && search->lines[f] < rulings->lines[f]))
-            search->lines[f] = rulings->lines[f];
+            (matches->lines[f] != OFFCUT_NONE && search->lines[f] < matches->lines[f]))
+            search->lines[f] = matches->lines[f];
 }
 
-static void find_rulings(struct index *index, struct offcut_check *check,
-                         const struct offcut_span forms[FORMS], const struct offcut_image *image,
-                         uint32_t rulings[])
+static void find_matchs(struct budget_index *index, struct offcut_check *check,
+                        const struct offcut_span forms[FORMS], const struct offcut_image *image,
+                        uint32_t matches[])
 {
     const char *target =
         offcut_check_keep_text(check, image->has_target ? offcut_target_name(&image->target).text : NULL);
-    struct search search = { index, image, target, rulings };
-    clear(rulings);
+    struct budget_search search = { index, image, target, matches };
+    clear(matches);
     for (size_t i = 0; i < FORMS; i++)
         if (i == 0 || !offcut_span_equal(forms[i], forms[i - 1]))
             offcut_patterns_match(&index->patterns, forms[i], consider, &search);
@@ -149,10 +149,10 @@ static void find_rulings(struct index *index, struct offcut_check *check,
 /* AMD's compilers state a size for such a stack too, which a budget may hold them to once it allows the
  * stack. */
 static bool is_unbounded(const struct offcut_budget *budget, const struct offcut_checked_kernel *kernel,
-                         const uint32_t rulings[])
+                         const uint32_t matches[])
 {
-    uint32_t ruling = rulings[OFFCUT_FIGURE_DYNAMIC_STACK];
-    bool is_allowed = ruling != OFFCUT_NONE && budget->lines[ruling].limits[OFFCUT_FIGURE_DYNAMIC_STACK] > 0;
+    uint32_t match = matches[OFFCUT_FIGURE_DYNAMIC_STACK];
+    bool is_allowed = match != OFFCUT_NONE && budget->lines[match].limits[OFFCUT_FIGURE_DYNAMIC_STACK] > 0;
     return kernel->figures[OFFCUT_FIGURE_DYNAMIC_STACK] == 1 &&
            (!is_allowed || kernel->figures[OFFCUT_FIGURE_SCRATCH] == OFFCUT_NONE);
 }
@@ -166,22 +166,22 @@ static bool is_vendors(enum offcut_figure figure, const struct offcut_image *ima
 
 /* Returns a figure that has a limit but is not known, or OFFCUT_FIGURE_COUNT. */
 static enum offcut_figure judge(const struct offcut_budget *budget, struct offcut_check *check,
-                                const struct offcut_checked_kernel *kernel, const uint32_t rulings[])
+                                const struct offcut_checked_kernel *kernel, const uint32_t matches[])
 {
     enum offcut_figure unknown = OFFCUT_FIGURE_COUNT;
     for (enum offcut_figure f = 0; f < OFFCUT_FIGURE_COUNT; f++) {
-        if (rulings[f] == OFFCUT_NONE || !is_vendors(f, &check->images[kernel->image]))
+        if (matches[f] == OFFCUT_NONE || !is_vendors(f, &check->images[kernel->image]))
             continue;
-        const struct offcut_budget_line *line = &budget->lines[rulings[f]];
+        const struct offcut_budget_line *line = &budget->lines[matches[f]];
         uint32_t value = kernel->figures[f], limit = line->limits[f];
         bool is_floor = offcut_figures[f].sense == OFFCUT_LESS_IS_WORSE;
         if (value != OFFCUT_NONE && (is_floor ? value < limit : value > limit))
-            offcut_check_report(check, OFFCUT_RULE_OVER_BUDGET, offcut_check_kernel_spot(check, kernel),
+            offcut_check_report(check, OFFCUT_RULE_OVER_BUDGET, offcut_check_kernel_location(check, kernel),
                                 "%s is %" PRIu32 "; %.600s:%zu %s %" PRIu32, offcut_figures[f].name, value,
                                 budget->path, line->number, is_floor ? "wants at least" : "allows at most",
                                 limit);
-        else if (f == OFFCUT_FIGURE_SCRATCH && is_unbounded(budget, kernel, rulings))
-            offcut_check_report(check, OFFCUT_RULE_OVER_BUDGET, offcut_check_kernel_spot(check, kernel),
+        else if (f == OFFCUT_FIGURE_SCRATCH && is_unbounded(budget, kernel, matches))
+            offcut_check_report(check, OFFCUT_RULE_OVER_BUDGET, offcut_check_kernel_location(check, kernel),
                                 "its stack has no bound; %.600s:%zu allows at most %" PRIu32, budget->path,
                                 line->number, limit);
         else if (value == OFFCUT_NONE && unknown == OFFCUT_FIGURE_COUNT)
@@ -194,10 +194,10 @@ static bool has_cubin_beside(const struct offcut_check *check, const struct offc
 {
     const struct offcut_image *other = image;
     while (other > check->images && other[-1].file == image->file &&
-           other[-1].spot.bundle == image->spot.bundle)
+           other[-1].location.bundle == image->location.bundle)
         other--;
     for (; other < check->images + check->image_count && other->file == image->file &&
-           other->spot.bundle == image->spot.bundle;
+           other->location.bundle == image->location.bundle;
          other++)
         if (other->kind == OFFCUT_ENTRY_CUBIN)
             return true;
@@ -210,50 +210,50 @@ static void report_unknown(struct offcut_check *check, const struct offcut_check
                            enum offcut_figure figure)
 {
     const struct offcut_image *image = &check->images[kernel->image];
-    struct offcut_spot spot = offcut_check_kernel_spot(check, kernel);
+    struct offcut_location location = offcut_check_kernel_location(check, kernel);
     if (image->kind != OFFCUT_ENTRY_PTX)
-        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, spot,
+        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, location,
                             "the budget limits its %s, which is not known before a link, or for this GPU",
                             offcut_figures[figure].name);
     else if (!has_cubin_beside(check, image))
-        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, spot,
+        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, location,
                             "the budget has limits for it, but there is only PTX, which has no figures");
 }
 
 void offcut_budget_apply(const struct offcut_budget *budget, struct offcut_check *check)
 {
-    struct index index = { .budget = budget };
+    struct budget_index index = { .budget = budget };
     struct offcut_buf stable = { 0 };
     bool ok = make_index(&index);
     for (size_t i = 0; ok && !check->failed && i < check->kernel_count; i++) {
         const struct offcut_checked_kernel *kernel = &check->kernels[i];
         const char *name = offcut_check_name(check, kernel->name),
                    *readable = offcut_check_readable(check, kernel->name);
-        uint32_t rulings[OFFCUT_FIGURE_COUNT];
+        uint32_t matches[OFFCUT_FIGURE_COUNT];
         offcut_buf_resize(&stable, 0);
         offcut_name_stable(name, &stable);
         const struct offcut_span forms[FORMS] = { offcut_span_of(name), offcut_buf_span(&stable),
                                                   offcut_span_of(readable), offcut_name_short(readable),
                                                   offcut_name_template(offcut_name_short(readable)) };
-        find_rulings(&index, check, forms, &check->images[kernel->image], rulings);
+        find_matchs(&index, check, forms, &check->images[kernel->image], matches);
         if (check->images[kernel->image].role == OFFCUT_ROLE_LINK_INPUT) /* Its linked copy counts. */
             continue;
-        enum offcut_figure unknown = judge(budget, check, kernel, rulings);
+        enum offcut_figure unknown = judge(budget, check, kernel, matches);
         if (unknown != OFFCUT_FIGURE_COUNT)
             report_unknown(check, kernel, unknown);
     }
     if (budget->count == 0)
-        offcut_check_report(check, OFFCUT_RULE_UNUSED_BUDGET, offcut_check_spot(check, budget->path),
+        offcut_check_report(check, OFFCUT_RULE_UNUSED_BUDGET, offcut_check_location(check, budget->path),
                             "the file has no limits");
     for (size_t i = 0; ok && i < budget->count; i++)
         if (!index.is_used[i])
-            offcut_check_report(check, OFFCUT_RULE_UNUSED_BUDGET, offcut_check_spot(check, budget->path),
+            offcut_check_report(check, OFFCUT_RULE_UNUSED_BUDGET, offcut_check_location(check, budget->path),
                                 "line %zu, for %.400s", budget->lines[i].number, budget->lines[i].pattern);
     (void)offcut_check_has(check, ok && !stable.failed && !index.failed);
     offcut_buf_free(&stable);
     offcut_patterns_free(&index.patterns);
     free(index.chains);
-    free(index.rulings);
+    free(index.matches);
     free(index.earlier);
     free(index.is_used);
 }

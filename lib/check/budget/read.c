@@ -8,7 +8,7 @@
 
 enum { MAX_SIZE = 256 << 20, MAX_QUOTED = 100 };
 
-struct reader {
+struct budget_reader {
     struct offcut_budget *budget;
     const char *at, *end; /* of the line */
     struct offcut_buf word;
@@ -21,14 +21,14 @@ static bool is_blank(char c)
 }
 
 /* False at the end of the line, and at a comment. */
-static bool skip(struct reader *in, bool commas_too)
+static bool skip(struct budget_reader *in, bool commas_too)
 {
     while (in->at < in->end && (is_blank(*in->at) || (commas_too && *in->at == ',')))
         in->at++;
     return in->at < in->end && *in->at != '#';
 }
 
-static struct offcut_span take_until(struct reader *in, const char *stops)
+static struct offcut_span take_until(struct budget_reader *in, const char *stops)
 {
     const char *start = in->at;
     while (in->at < in->end && !is_blank(*in->at) && !strchr(stops, *in->at))
@@ -41,7 +41,7 @@ static int quoted_size(struct offcut_span text)
     return text.size < MAX_QUOTED ? (int)text.size : MAX_QUOTED;
 }
 
-static const char *keep_word(struct reader *in)
+static const char *keep_word(struct budget_reader *in)
 {
     struct offcut_strv *texts = &in->budget->texts;
     offcut_strv_add_span(texts, offcut_buf_span(&in->word));
@@ -51,7 +51,7 @@ static const char *keep_word(struct reader *in)
 }
 
 /* A space may follow a comma. */
-static bool read_architectures(struct reader *in, struct offcut_budget_line *line)
+static bool read_architectures(struct budget_reader *in, struct offcut_budget_line *line)
 {
     offcut_buf_resize(&in->word, 0);
     for (bool more = true; more;) {
@@ -73,7 +73,7 @@ static bool read_architectures(struct reader *in, struct offcut_budget_line *lin
     return (line->architectures = keep_word(in)) != NULL;
 }
 
-static bool read_pattern(struct reader *in, struct offcut_budget_line *line)
+static bool read_pattern(struct budget_reader *in, struct offcut_budget_line *line)
 {
     if (!skip(in, false))
         return offcut_fail(in->err, OFFCUT_EFORMAT,
@@ -101,7 +101,7 @@ static bool is_name(struct offcut_span word, const char *name)
     return true;
 }
 
-static bool find_figure(struct reader *in, struct offcut_span word, enum offcut_figure *out)
+static bool find_figure(struct budget_reader *in, struct offcut_span word, enum offcut_figure *out)
 {
     offcut_buf_resize(&in->word, 0);
     for (*out = 0; *out < OFFCUT_FIGURE_COUNT; ++*out) {
@@ -115,7 +115,7 @@ static bool find_figure(struct reader *in, struct offcut_span word, enum offcut_
                        quoted_size(word), word.data, offcut_buf_text(&in->word));
 }
 
-static bool read_limit(struct reader *in, struct offcut_budget_line *line)
+static bool read_limit(struct budget_reader *in, struct offcut_budget_line *line)
 {
     enum offcut_figure figure;
     if (!find_figure(in, take_until(in, "<>=,#"), &figure))
@@ -145,7 +145,7 @@ static bool read_limit(struct reader *in, struct offcut_budget_line *line)
     return true;
 }
 
-static bool read_line(struct reader *in, size_t number)
+static bool read_line(struct budget_reader *in, size_t number)
 {
     struct offcut_budget *budget = in->budget;
     struct offcut_budget_line line = { .number = number };
@@ -174,7 +174,7 @@ static bool read_line(struct reader *in, size_t number)
 }
 
 /* Ends in LF, CRLF or a lone CR. */
-static bool take_line(struct offcut_span *rest, struct reader *in)
+static bool take_line(struct offcut_span *rest, struct budget_reader *in)
 {
     const char *end = rest->data + rest->size;
     if (rest->size == 0)
@@ -195,7 +195,7 @@ bool offcut_budget_parse(const char *path, struct offcut_span text, struct offcu
     if (text.size > MAX_SIZE)
         return offcut_fail(err, OFFCUT_EFORMAT, "%s: a budget may have at most %d MiB", path, MAX_SIZE >> 20);
     struct offcut_error cause;
-    struct reader in = { .budget = out, .err = &cause };
+    struct budget_reader in = { .budget = out, .err = &cause };
     size_t number = 0;
     bool ok = true;
     for (text = offcut_span_skip_bom(text); ok && take_line(&text, &in);)

@@ -9,7 +9,7 @@
 
 enum { MAX_COMMENT = 160 };
 
-struct row {
+struct budget_row {
     const char *name; /* the stable one */
     struct offcut_arch_name target;
     const struct offcut_checked_kernel *kernel;
@@ -19,7 +19,7 @@ struct row {
  * own. */
 static int by_name(const void *a, const void *b)
 {
-    const struct row *x = a, *y = b;
+    const struct budget_row *x = a, *y = b;
     int order = strcmp(x->name, y->name);
     size_t first = strlen(x->target.text), second = strlen(y->target.text);
     order = order ? order : (first > second) - (first < second);
@@ -36,7 +36,8 @@ static void add_pattern(const char *name, struct offcut_buf *out)
     offcut_buf_add_text(out, is_quoted ? "\"" : "");
 }
 
-static void add_heading(const struct offcut_check *check, const struct row *row, struct offcut_buf *out)
+static void add_heading(const struct offcut_check *check, const struct budget_row *row,
+                        struct offcut_buf *out)
 {
     const char *readable = offcut_check_readable(check, row->kernel->name);
     offcut_buf_add_char(out, '\n');
@@ -48,7 +49,7 @@ static void add_heading(const struct offcut_check *check, const struct row *row,
 }
 
 /* The rows are copies of one kernel for one target; the line has the worst of each figure. */
-static void add_line(const struct row *rows, size_t count, struct offcut_buf *out)
+static void add_line(const struct budget_row *rows, size_t count, struct offcut_buf *out)
 {
     offcut_buf_printf(out, "%s  ", rows->target.text);
     add_pattern(rows->name, out);
@@ -69,7 +70,7 @@ static void add_line(const struct row *rows, size_t count, struct offcut_buf *ou
 
 void offcut_budget_write(const struct offcut_check *check, struct offcut_buf *out)
 {
-    struct row *rows = calloc(check->kernel_count + 1, sizeof *rows);
+    struct budget_row *rows = calloc(check->kernel_count + 1, sizeof *rows);
     struct offcut_strv names = { 0 };
     size_t count = 0;
     offcut_names_stable(&check->names.list, &names);
@@ -80,7 +81,7 @@ void offcut_budget_write(const struct offcut_check *check, struct offcut_buf *ou
         if (image->has_target && image->role != OFFCUT_ROLE_LINK_INPUT &&
             kernel->figures[OFFCUT_FIGURE_REGISTERS] != OFFCUT_NONE)
             rows[count++] =
-                (struct row){ names.items[kernel->name], offcut_target_name(&image->target), kernel };
+                (struct budget_row){ names.items[kernel->name], offcut_target_name(&image->target), kernel };
     }
     if (rows)
         qsort(rows, count, sizeof *rows, by_name);

@@ -25,7 +25,7 @@ enum {
 };
 enum { SPILL = 1, WARP = 32, MOST_BARRIERS = 16, MOST_CONSTANTS = 65536, MOST_STACK = 512 * 1024 };
 
-struct function {
+struct cubin_function {
     uint32_t registers, stack; /* OFFCUT_NONE if they are not stated */
     bool has_stack;
 };
@@ -37,8 +37,8 @@ struct cubin {
     const struct offcut_nv_limits *limits;
     struct offcut_symbols symbols;
     struct offcut_map sections;
-    struct function *functions; /* by symbol */
-    struct offcut_calls calls;  /* by section */
+    struct cubin_function *functions; /* by symbol */
+    struct offcut_calls calls;        /* by section */
     struct offcut_buf scratch;
     size_t allowance; /* of bytes to be read for kernels: their sections may overlap */
 };
@@ -85,7 +85,7 @@ static bool index_sections(struct cubin *cubin, struct offcut_error *err)
             return offcut_fail_memory(err);
         if (offcut_span_starts(name, ".nv.constant") && section->header.sh_size > MOST_CONSTANTS)
             offcut_check_report(cubin->check, OFFCUT_RULE_HARDWARE_LIMIT,
-                                offcut_latest_image(cubin->check)->spot,
+                                offcut_latest_image(cubin->check)->location,
                                 "%.*s has %" PRIu64 " bytes; a constant bank holds %d", OFFCUT_QUOTE(name),
                                 section->header.sh_size, MOST_CONSTANTS);
     }
@@ -99,7 +99,7 @@ static bool read_module_info(struct cubin *cubin, struct offcut_error *err)
     if (!cubin->functions)
         return offcut_fail_memory(err);
     for (size_t i = 0; i < cubin->symbols.count; i++)
-        cubin->functions[i] = (struct function){ OFFCUT_NONE, OFFCUT_NONE, false };
+        cubin->functions[i] = (struct cubin_function){ OFFCUT_NONE, OFFCUT_NONE, false };
     struct offcut_span rest = offcut_elf_contents(&cubin->elf, ".nv.info");
     for (struct offcut_nvinfo record; offcut_nvinfo_take(&rest, &record);) {
         uint32_t symbol = offcut_nvinfo_word(&record, 0), value = offcut_nvinfo_word(&record, 1);
@@ -178,7 +178,7 @@ static void check_parameters(struct cubin *cubin, struct offcut_checked_kernel *
                              struct kernel_info *info, const struct offcut_section *bank)
 {
     struct offcut_check *check = cubin->check;
-    struct offcut_spot spot = offcut_check_kernel_spot(check, kernel);
+    struct offcut_location location = offcut_check_kernel_location(check, kernel);
     if (info->parameters)
         qsort(info->parameters, info->count, sizeof *info->parameters, by_ordinal);
     offcut_buf_resize(&cubin->scratch, 0);
@@ -193,35 +193,36 @@ static void check_parameters(struct cubin *cubin, struct offcut_checked_kernel *
     kernel->arguments = offcut_check_keep(check, offcut_buf_span(&cubin->scratch));
     uint64_t room = bank ? bank->header.sh_size : 0;
     if (info->has_bank && info->bank_size != info->parameter_bytes)
-        offcut_check_report(check, OFFCUT_RULE_DESCRIPTOR_MISMATCH, spot,
+        offcut_check_report(check, OFFCUT_RULE_DESCRIPTOR_MISMATCH, location,
                             "one record gives its parameters %" PRIu32 " bytes, and another %" PRIu32,
                             info->bank_size, info->parameter_bytes);
     else if (!is_sound)
-        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, spot,
+        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, location,
                             "its parameters overlap, or one has no record");
     else if (end > info->parameter_bytes)
-        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, spot,
+        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, location,
                             "its parameters end at %" PRIu32 ", but have only %" PRIu32 " bytes", end,
                             info->parameter_bytes);
     else if (info->has_bank && info->bank_base + info->bank_size > room)
-        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, spot,
+        offcut_check_report(check, OFFCUT_RULE_ARGUMENT_BOUNDS, location,
                             "its parameters end at %" PRIu32 " in a constant bank of %" PRIu64 " bytes",
                             info->bank_base + info->bank_size, room);
 }
 
-static void within(struct offcut_check *check, struct offcut_spot spot, const char *what, uint64_t value,
-                   uint32_t most)
+static void within(struct offcut_check *check, struct offcut_location location, const char *what,
+                   uint64_t value, uint32_t most)
 {
     if (value > most)
-        offcut_check_report(check, OFFCUT_RULE_HARDWARE_LIMIT, spot,
+        offcut_check_report(check, OFFCUT_RULE_HARDWARE_LIMIT, location,
                             "it has %" PRIu64 " %s; the most is %" PRIu32, value, what, most);
 }
 
 static void read_figures(struct cubin *cubin, struct offcut_checked_kernel *kernel,
-                         const struct function *function, const struct kernel_info *info, uint64_t shared)
+                         const struct cubin_function *function, const struct kernel_info *info,
+                         uint64_t shared)
 {
     struct offcut_check *check = cubin->check;
-    struct offcut_spot spot = offcut_check_kernel_spot(check, kernel);
+    struct offcut_location location = offcut_check_kernel_location(check, kernel);
     uint32_t *figures = kernel->figures;
     figures[OFFCUT_FIGURE_REGISTERS] = function->registers;
     figures[OFFCUT_FIGURE_SHARED] = shared < OFFCUT_NONE ? (uint32_t)shared : OFFCUT_NONE - 1;
@@ -235,17 +236,17 @@ static void read_figures(struct cubin *cubin, struct offcut_checked_kernel *kern
         info->threads < OFFCUT_MAX_THREADS ? (uint32_t)info->threads : OFFCUT_MAX_THREADS;
     figures[OFFCUT_FIGURE_WAVE_SIZE] = WARP;
     if (info->spills)
-        offcut_check_report(check, OFFCUT_RULE_SPILLS, spot, "%" PRIu32 " instructions spill or reload",
+        offcut_check_report(check, OFFCUT_RULE_SPILLS, location, "%" PRIu32 " instructions spill or reload",
                             info->spills);
-    within(check, spot, "barriers", info->barriers, MOST_BARRIERS);
+    within(check, location, "barriers", info->barriers, MOST_BARRIERS);
     if (info->is_exact)
-        within(check, spot, "threads in each block", info->threads, OFFCUT_MAX_THREADS);
+        within(check, location, "threads in each block", info->threads, OFFCUT_MAX_THREADS);
     if (function->stack != OFFCUT_NONE)
-        within(check, spot, "bytes of stack", function->stack, MOST_STACK);
+        within(check, location, "bytes of stack", function->stack, MOST_STACK);
     if (!cubin->limits || function->registers == OFFCUT_NONE)
         return;
-    within(check, spot, "registers", function->registers, OFFCUT_MAX_NV_REGISTERS);
-    within(check, spot, "bytes of shared memory", shared, cubin->limits->shared_kib * 1024);
+    within(check, location, "registers", function->registers, OFFCUT_MAX_NV_REGISTERS);
+    within(check, location, "bytes of shared memory", shared, cubin->limits->shared_kib * 1024);
     figures[OFFCUT_FIGURE_OCCUPANCY] =
         offcut_nv_occupancy(cubin->limits, &(struct offcut_usage){ .registers = function->registers,
                                                                    .shared = figures[OFFCUT_FIGURE_SHARED],
@@ -254,15 +255,15 @@ static void read_figures(struct cubin *cubin, struct offcut_checked_kernel *kern
 }
 
 static void check_code(struct cubin *cubin, struct offcut_checked_kernel *kernel, const GElf_Sym *symbol,
-                       struct function *function, uint32_t last_exit)
+                       struct cubin_function *function, uint32_t last_exit)
 {
     struct offcut_check *check = cubin->check;
-    struct offcut_spot spot = offcut_check_kernel_spot(check, kernel);
+    struct offcut_location location = offcut_check_kernel_location(check, kernel);
     const struct offcut_section *text =
         symbol->st_shndx < cubin->elf.section_count ? &cubin->elf.sections[symbol->st_shndx] : NULL;
     if (!text || !(text->header.sh_flags & SHF_EXECINSTR) || text->bytes.size == 0 ||
         symbol->st_size > text->bytes.size) {
-        offcut_check_report(check, OFFCUT_RULE_KERNEL_SYMBOL, spot,
+        offcut_check_report(check, OFFCUT_RULE_KERNEL_SYMBOL, location,
                             "its symbol does not lie in a section of code");
         return;
     }
@@ -272,14 +273,14 @@ static void check_code(struct cubin *cubin, struct offcut_checked_kernel *kernel
     if (function->registers == OFFCUT_NONE && repeated)
         function->registers = repeated;
     if (function->registers == OFFCUT_NONE)
-        offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA, spot,
+        offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA, location,
                             ".nv.info has no register count for it");
     else if (repeated > function->registers)
-        offcut_check_report(check, OFFCUT_RULE_REGISTER_COUNT, spot,
+        offcut_check_report(check, OFFCUT_RULE_REGISTER_COUNT, location,
                             ".nv.info has %" PRIu32 " registers, and its section's header %" PRIu32,
                             function->registers, repeated);
     if (last_exit >= text->bytes.size)
-        offcut_check_report(check, OFFCUT_RULE_DESCRIPTOR_MISMATCH, spot,
+        offcut_check_report(check, OFFCUT_RULE_DESCRIPTOR_MISMATCH, location,
                             "an exit is listed at 0x%" PRIx32 ", past the end of its code", last_exit);
     kernel->figures[OFFCUT_FIGURE_CODE_SIZE] = (uint32_t)text->bytes.size;
     if (symbol->st_shndx < cubin->calls.count)
@@ -287,13 +288,13 @@ static void check_code(struct cubin *cubin, struct offcut_checked_kernel *kernel
 }
 
 static bool examine_kernel(struct cubin *cubin, const GElf_Sym *symbol, struct offcut_span name,
-                           struct function *function, struct offcut_error *err)
+                           struct cubin_function *function, struct offcut_error *err)
 {
     struct offcut_check *check = cubin->check;
     struct offcut_checked_kernel *kernel = offcut_check_add_kernel(check, name);
     const struct offcut_section *section = section_of(cubin, ".nv.info.", name);
     if (kernel && !section)
-        offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA, offcut_check_kernel_spot(check, kernel),
+        offcut_check_report(check, OFFCUT_RULE_KERNEL_METADATA, offcut_check_kernel_location(check, kernel),
                             "it has no .nv.info section");
     if (!kernel || !section)
         return true;
@@ -331,14 +332,14 @@ static void check_global(struct cubin *cubin, const GElf_Sym *symbol, struct off
                          struct offcut_map *globals, bool *is_repeat)
 {
     struct offcut_check *check = cubin->check;
-    struct offcut_spot spot = offcut_latest_image(check)->spot;
+    struct offcut_location location = offcut_latest_image(check)->location;
     if (symbol->st_shndx == SHN_UNDEF) {
         if (cubin->elf.header.e_type == ET_EXEC && GELF_ST_BIND(symbol->st_info) == STB_GLOBAL &&
             GELF_ST_TYPE(symbol->st_info) == STT_FUNC && !is_system_call(name))
-            offcut_check_report(check, OFFCUT_RULE_UNDEFINED_SYMBOL, spot, "%.*s is undefined",
+            offcut_check_report(check, OFFCUT_RULE_UNDEFINED_SYMBOL, location, "%.*s is undefined",
                                 OFFCUT_QUOTE(name));
     } else if ((*is_repeat = offcut_map_get(globals, name) != OFFCUT_NONE)) {
-        offcut_check_report(check, OFFCUT_RULE_DUPLICATE_SYMBOL, spot, "%.*s is defined more than once",
+        offcut_check_report(check, OFFCUT_RULE_DUPLICATE_SYMBOL, location, "%.*s is defined more than once",
                             OFFCUT_QUOTE(name));
     } else {
         (void)offcut_check_has(check, offcut_map_put(globals, name, 0));
@@ -372,13 +373,13 @@ static void check_header(struct cubin *cubin)
     offcut_image_needs(image, offcut_driver_for_toolkit(cubin->header.toolkit), "the toolkit that built it");
     image->is_idle = cubin->header.is_empty;
     if (filed->number && filed->number != arch->number)
-        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->spot, "the code is for %s",
+        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->location, "the code is for %s",
                             offcut_nvarch_name(arch).text);
     if (!cubin->limits && !image->is_idle)
-        offcut_check_report(check, OFFCUT_RULE_UNKNOWN_ARCHITECTURE, image->spot, "the code is for %s",
+        offcut_check_report(check, OFFCUT_RULE_UNKNOWN_ARCHITECTURE, image->location, "the code is for %s",
                             offcut_nvarch_name(arch).text);
     if (cubin->symbols.count == 0 && !image->is_idle)
-        offcut_check_report(check, OFFCUT_RULE_NO_SYMTAB, image->spot, "there is no .symtab");
+        offcut_check_report(check, OFFCUT_RULE_NO_SYMTAB, image->location, "there is no .symtab");
 }
 
 bool offcut_examine_cubin(struct offcut_check *check, struct offcut_span code, struct offcut_error *err)

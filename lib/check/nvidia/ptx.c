@@ -8,15 +8,15 @@
 #include <stdlib.h>
 
 /* A .func or .entry with a body; or a variable whose initial value names others, as a virtual table does. */
-struct function {
+struct ptx_function {
     struct offcut_span text; /* from after its name */
     uint32_t kernel;         /* in the check, or OFFCUT_NONE */
     bool is_variable;
 };
 
-struct module {
+struct ptx_functions {
     struct offcut_check *check;
-    struct function *functions;
+    struct ptx_function *functions;
     size_t count, capacity;
     struct offcut_map by_name;
     struct offcut_map declared; /* the functions that have a declaration */
@@ -60,17 +60,17 @@ static const char *read_parameters(struct offcut_check *check, struct offcut_spa
 
 enum kind { FUNCTION, KERNEL, VARIABLE };
 
-static void add_function(struct module *module, struct offcut_span name, struct offcut_span text,
+static void add_function(struct ptx_functions *module, struct offcut_span name, struct offcut_span text,
                          enum kind kind)
 {
     struct offcut_check *check = module->check;
-    struct function *items =
+    struct ptx_function *items =
         offcut_check_grow(check, module->functions, &module->capacity, module->count, sizeof *items);
     if (!items)
         return;
     module->functions = items;
     if (offcut_map_get(&module->by_name, name) != OFFCUT_NONE) {
-        offcut_check_report(check, OFFCUT_RULE_DUPLICATE_SYMBOL, offcut_latest_image(check)->spot,
+        offcut_check_report(check, OFFCUT_RULE_DUPLICATE_SYMBOL, offcut_latest_image(check)->location,
                             "%.*s is defined more than once", OFFCUT_QUOTE(name));
         return;
     }
@@ -81,7 +81,8 @@ static void add_function(struct module *module, struct offcut_span name, struct 
     }
     (void)offcut_check_has(check, offcut_map_put(&module->by_name, name, (uint32_t)module->count));
     items[module->count++] =
-        (struct function){ text, kernel ? (uint32_t)check->kernel_count - 1 : OFFCUT_NONE, kind == VARIABLE };
+        (struct ptx_function){ text, kernel ? (uint32_t)check->kernel_count - 1 : OFFCUT_NONE,
+                               kind == VARIABLE };
 }
 
 /* After the directive that opens a definition: the first identifier outside parentheses. */
@@ -122,7 +123,7 @@ static bool take_value(struct offcut_ptx_tokens *in)
     return has_name;
 }
 
-static void read_functions(struct module *module, struct offcut_span text)
+static void read_functions(struct ptx_functions *module, struct offcut_span text)
 {
     struct offcut_ptx_tokens in = offcut_ptx_tokens_open(text);
     bool has_variables = false;
@@ -162,7 +163,7 @@ static void skip_location(struct offcut_ptx_tokens *in)
 
 /* Labels, parameters, strings and variables are numbered by their first use, for their names are addresses.
  * Line information is left out, and so is all of a variable but what it refers to. */
-static void trace_function(const struct module *module, const struct function *function,
+static void trace_function(const struct ptx_functions *module, const struct ptx_function *function,
                            struct offcut_calls *calls)
 {
     struct offcut_ptx_tokens in = { function->text.data, function->text.data + function->text.size };
@@ -194,7 +195,7 @@ static void trace_function(const struct module *module, const struct function *f
     offcut_map_free(&seen);
 }
 
-static void trace_calls(const struct module *module)
+static void trace_calls(const struct ptx_functions *module)
 {
     struct offcut_calls calls = { 0 };
     for (size_t i = 0; i < module->count; i++)
@@ -215,9 +216,9 @@ bool offcut_examine_ptx(struct offcut_check *check, struct offcut_span code, str
     struct offcut_image *image = offcut_latest_image(check);
     offcut_image_needs(image, offcut_driver_for_ptx(header.major, header.minor), "the version of its PTX");
     if (image->target.nvidia.number && image->target.nvidia.number < header.arch.number)
-        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->spot, "the code is for %s",
+        offcut_check_report(check, OFFCUT_RULE_TARGET_MISMATCH, image->location, "the code is for %s",
                             offcut_nvarch_name(&header.arch).text);
-    struct module module = { .check = check };
+    struct ptx_functions module = { .check = check };
     read_functions(&module, code);
     if (check->options->fingerprints)
         trace_calls(&module);

@@ -1,7 +1,9 @@
-/* The variables of a PTX module. An initial value becomes the bytes that ptxas would store, so that its
+/* An initial value becomes the bytes that ptxas would store, so that its
  * spelling does not count. An element that is more than an integer or a bit pattern is described as a
  * pointer, by its text. A literal's name in that text stands for the literal's contents, and PTX declares a
  * name before its use. */
+#include "check/nvidia/ptx_facts.h"
+
 #include "check/code.h"
 #include "check/facts.h"
 #include "ptx/lexer.h"
@@ -11,7 +13,7 @@
 
 enum { LONGEST_NUMBER = 80, MOST_LANES = 8, WIDEST_TYPE = 128 };
 
-struct reader {
+struct ptx_variable_reader {
     struct offcut_check *check;
     struct offcut_ptx_tokens in;
     struct offcut_span token;
@@ -26,12 +28,12 @@ struct head {
     bool is_float, is_visible, is_extern, is_function;
 };
 
-static bool next(struct reader *self)
+static bool next(struct ptx_variable_reader *self)
 {
     return (self->token = offcut_ptx_tokens_next(&self->in)).size != 0;
 }
 
-static bool is_at(const struct reader *self, char mark)
+static bool is_at(const struct ptx_variable_reader *self, char mark)
 {
     return self->token.size && self->token.data[0] == mark;
 }
@@ -74,12 +76,12 @@ static void note_directive(struct offcut_span word, struct head *head)
     head->is_function |= offcut_span_is(word, ".entry") || offcut_span_is(word, ".func");
 }
 
-static bool ends_element(const struct reader *self)
+static bool ends_element(const struct ptx_variable_reader *self)
 {
     return self->token.size == 0 || is_at(self, ',') || is_at(self, '}') || is_at(self, ';');
 }
 
-static void add_expression(struct reader *self)
+static void add_expression(struct ptx_variable_reader *self)
 {
     offcut_buf_printf(&self->pointers, "%zu\t", self->bytes.size);
     for (; !ends_element(self); next(self)) {
@@ -94,9 +96,9 @@ static void add_expression(struct reader *self)
     offcut_buf_add_char(&self->pointers, '\n');
 }
 
-static void read_element(struct reader *self, const struct head *head)
+static void read_element(struct ptx_variable_reader *self, const struct head *head)
 {
-    struct reader start = { .in = self->in, .token = self->token };
+    struct ptx_variable_reader start = { .in = self->in, .token = self->token };
     bool is_negative = is_at(self, '-') && next(self);
     uint64_t value;
     if (!read_number(self->token, head, is_negative, &value) || !next(self) || !ends_element(self)) {
@@ -111,7 +113,7 @@ static void read_element(struct reader *self, const struct head *head)
 }
 
 /* From the equals sign to the comma or semicolon after the value. */
-static void read_value(struct reader *self, const struct head *head)
+static void read_value(struct ptx_variable_reader *self, const struct head *head)
 {
     size_t depth = 0;
     for (next(self); self->token.size && !is_at(self, ';') && (depth || !is_at(self, ','));) {
@@ -125,7 +127,7 @@ static void read_value(struct reader *self, const struct head *head)
     }
 }
 
-static void note_literal(struct reader *self, struct offcut_span name)
+static void note_literal(struct ptx_variable_reader *self, struct offcut_span name)
 {
     struct offcut_buf text = { 0 };
     offcut_facts_describe(offcut_buf_span(&self->bytes), &text);
@@ -135,13 +137,13 @@ static void note_literal(struct reader *self, struct offcut_span name)
 }
 
 /* From its name to the comma or semicolon. */
-static void read_variable(struct reader *self, const struct head *head)
+static void read_variable(struct ptx_variable_reader *self, const struct head *head)
 {
-    struct offcut_variable variable = { .name = self->token,
-                                        .space = head->space,
-                                        .size = (uint64_t)head->element_size * head->lanes,
-                                        .is_local = !head->is_visible,
-                                        .is_writable = true };
+    struct offcut_device_variable variable = { .name = self->token,
+                                               .space = head->space,
+                                               .size = (uint64_t)head->element_size * head->lanes,
+                                               .is_local = !head->is_visible,
+                                               .is_writable = true };
     while (next(self) && !ends_element(self) && !is_at(self, '=')) {
         uint64_t length;
         if (read_number(self->token, &(struct head){ 0 }, false, &length))
@@ -165,7 +167,7 @@ static void read_variable(struct reader *self, const struct head *head)
 void offcut_facts_of_ptx(struct offcut_check *check, struct offcut_span code)
 {
     const struct head none = { .lanes = 1 };
-    struct reader self = { .check = check, .in = offcut_ptx_tokens_open(code) };
+    struct ptx_variable_reader self = { .check = check, .in = offcut_ptx_tokens_open(code) };
     struct head head = none;
     for (size_t depth = 0; !check->failed && next(&self);) {
         if (depth == 0 && is_at(&self, '.'))

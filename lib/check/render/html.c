@@ -23,8 +23,9 @@ static void add_tables(const struct offcut_check *check, struct offcut_buf *out)
     for (size_t i = 0; i < check->image_count; i++) {
         const struct offcut_image *image = &check->images[i];
         offcut_render_value(i ? ",\n" : "\n",
-                            json_pack("[I I o I]", (json_int_t)image->file, (json_int_t)image->spot.bundle,
-                                      offcut_json_text(image->spot.target), (json_int_t)image->size),
+                            json_pack("[I I o I]", (json_int_t)image->file,
+                                      (json_int_t)image->location.bundle,
+                                      offcut_json_text(image->location.target), (json_int_t)image->size),
                             out);
     }
     offcut_buf_add_text(out, "],\n\"kernels\": [");

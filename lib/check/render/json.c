@@ -30,16 +30,17 @@ static json_t *with(json_t *object, const char *key, json_t *value)
     return NULL;
 }
 
-static json_t *with_spot(const struct offcut_check *check, json_t *object, const struct offcut_spot *spot)
+static json_t *with_location(const struct offcut_check *check, json_t *object,
+                             const struct offcut_location *location)
 {
-    object = with(object, "file", offcut_json_text(spot->path));
-    object = with(object, "member", offcut_json_text(spot->member));
-    object = with(object, "bundle", number_or_null(spot->bundle));
+    object = with(object, "file", offcut_json_text(location->path));
+    object = with(object, "member", offcut_json_text(location->member));
+    object = with(object, "bundle", number_or_null(location->bundle));
     object = with(object, "offset",
-                  spot->bundle == OFFCUT_NONE ? json_null() : json_integer((json_int_t)spot->offset));
-    object = with(object, "architecture", offcut_json_text(spot->target));
-    object = with(object, "kernel", offcut_json_text(offcut_check_readable(check, spot->name)));
-    return with(object, "symbol", offcut_json_text(offcut_check_name(check, spot->name)));
+                  location->bundle == OFFCUT_NONE ? json_null() : json_integer((json_int_t)location->offset));
+    object = with(object, "architecture", offcut_json_text(location->target));
+    object = with(object, "kernel", offcut_json_text(offcut_check_readable(check, location->name)));
+    return with(object, "symbol", offcut_json_text(offcut_check_name(check, location->name)));
 }
 
 static json_t *finding_json(const struct offcut_check *check, const struct offcut_finding *finding)
@@ -56,7 +57,8 @@ static json_t *finding_json(const struct offcut_check *check, const struct offcu
             affected = NULL;
         }
     }
-    object = with(with_spot(check, object, &finding->spot), "message", offcut_json_text(finding->text));
+    object =
+        with(with_location(check, object, &finding->location), "message", offcut_json_text(finding->text));
     return with(with(object, "advice", json_string(offcut_rules[finding->rule].advice)), "affected",
                 affected);
 }
@@ -107,8 +109,8 @@ void offcut_render_json_head(const struct offcut_check *check, struct offcut_buf
 
 static json_t *kernel_json(const struct offcut_check *check, const struct offcut_checked_kernel *kernel)
 {
-    struct offcut_spot spot = offcut_check_kernel_spot(check, kernel);
-    json_t *object = with_spot(check, json_object(), &spot);
+    struct offcut_location location = offcut_check_kernel_location(check, kernel);
+    json_t *object = with_location(check, json_object(), &location);
     for (size_t f = 0; f < OFFCUT_FIGURE_COUNT; f++)
         object = with(object, offcut_figures[f].name, number_or_null(kernel->figures[f]));
     return with(object, "arguments", offcut_json_text(kernel->arguments));

@@ -38,21 +38,22 @@ static json_t *message_of(const struct offcut_check *check, const struct offcut_
 
 static json_t *result_json(const struct offcut_check *check, const struct offcut_finding *finding)
 {
-    const struct offcut_spot *spot = &finding->spot;
+    const struct offcut_location *location = &finding->location;
     json_t *kernels =
-        spot->name == OFFCUT_NONE
+        location->name == OFFCUT_NONE
             ? json_array()
             : json_pack("[{so so ss}]", "fullyQualifiedName",
-                        offcut_json_text(offcut_check_readable(check, spot->name)), "decoratedName",
-                        offcut_json_text(offcut_check_name(check, spot->name)), "kind", "function");
-    json_t *place = json_pack("{s{so}}", "artifactLocation", "uri", uri_of(spot->path));
-    if (place && spot->bundle != OFFCUT_NONE)
-        (void)json_object_set_new(place, "region", json_pack("{sI}", "byteOffset", (json_int_t)spot->offset));
+                        offcut_json_text(offcut_check_readable(check, location->name)), "decoratedName",
+                        offcut_json_text(offcut_check_name(check, location->name)), "kind", "function");
+    json_t *place = json_pack("{s{so}}", "artifactLocation", "uri", uri_of(location->path));
+    if (place && location->bundle != OFFCUT_NONE)
+        (void)json_object_set_new(place, "region",
+                                  json_pack("{sI}", "byteOffset", (json_int_t)location->offset));
     return json_pack("{ss si ss s{so} s[{so so}] s{so}}", "ruleId", offcut_rules[finding->rule].id,
                      "ruleIndex", (int)finding->rule, "level",
                      offcut_severity_name(offcut_check_severity(check, finding->rule)), "message", "text",
                      message_of(check, finding), "locations", "physicalLocation", place, "logicalLocations",
-                     kernels, "properties", "architecture", offcut_json_text(spot->target));
+                     kernels, "properties", "architecture", offcut_json_text(location->target));
 }
 
 void offcut_render_sarif(const struct offcut_check *check, struct offcut_buf *out)

@@ -20,7 +20,7 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static void add_painted(const struct page *page, const char *colour, const char *text)
+static void add_coloured(const struct page *page, const char *colour, const char *text)
 {
     if (page->style.colour)
         offcut_buf_printf(page->out, "\033[%sm", colour);
@@ -59,13 +59,13 @@ static void add_affected(const struct offcut_check *check, const struct offcut_i
 void offcut_render_finding(const struct offcut_check *check, const struct offcut_finding *finding,
                            size_t longest, struct offcut_buf *out)
 {
-    const struct offcut_spot *spot = &finding->spot;
+    const struct offcut_location *location = &finding->location;
     size_t start = out->size;
-    if (spot->member)
-        offcut_listing_name(spot->member, out);
-    if (spot->bundle != OFFCUT_NONE)
-        offcut_buf_printf(out, "%sbundle %" PRIu32, out->size > start ? ", " : "", spot->bundle);
-    const char *const names[] = { spot->target, offcut_check_readable(check, spot->name) };
+    if (location->member)
+        offcut_listing_name(location->member, out);
+    if (location->bundle != OFFCUT_NONE)
+        offcut_buf_printf(out, "%sbundle %" PRIu32, out->size > start ? ", " : "", location->bundle);
+    const char *const names[] = { location->target, offcut_check_readable(check, location->name) };
     for (size_t i = 0; i < OFFCUT_COUNT(names); i++) {
         if (!names[i])
             continue;
@@ -87,8 +87,8 @@ static int by_kind(const struct entry *x, const struct entry *y)
 {
     if (x->severity != y->severity)
         return (int)x->severity - (int)y->severity;
-    if (x->finding->spot.path != y->finding->spot.path)
-        return strcmp(x->finding->spot.path, y->finding->spot.path);
+    if (x->finding->location.path != y->finding->location.path)
+        return strcmp(x->finding->location.path, y->finding->location.path);
     return (int)x->finding->rule - (int)y->finding->rule;
 }
 
@@ -105,9 +105,9 @@ static void add_alike(const struct page *page, const struct entry *entries, size
     const struct offcut_rule_text *rule = &offcut_rules[entries->finding->rule];
     size_t most = entries->severity == OFFCUT_NOTE ? SHOWN_NOTES : SHOWN_ALIKE;
     size_t shown = page->style.all || count <= most + 1 ? count : most;
-    add_painted(page, "1", entries->finding->spot.path);
+    add_coloured(page, "1", entries->finding->location.path);
     offcut_buf_add_text(page->out, ": ");
-    add_painted(page, colours[entries->severity], offcut_severity_name(entries->severity));
+    add_coloured(page, colours[entries->severity], offcut_severity_name(entries->severity));
     offcut_buf_printf(page->out, ": %s [%s]\n", rule->title, rule->id);
     for (size_t i = 0; i < shown; i++) {
         offcut_buf_add_text(page->out, "  ");
@@ -117,7 +117,7 @@ static void add_alike(const struct page *page, const struct entry *entries, size
     if (shown < count)
         offcut_buf_printf(page->out, "  ... and %zu more like these (--all shows them)\n", count - shown);
     offcut_buf_add_text(page->out, "  ");
-    add_painted(page, "32", "what to do:");
+    add_coloured(page, "32", "what to do:");
     offcut_buf_printf(page->out, " %s\n", rule->advice);
 }
 
@@ -156,7 +156,7 @@ static void add_resources(const struct page *page, const struct offcut_image *im
     }
     for (size_t i = 0; i < image->kernel_count; i++) {
         const struct offcut_checked_kernel *kernel = &page->check->kernels[image->first_kernel + i];
-        const char *target = image->spot.target ? image->spot.target : "-";
+        const char *target = image->location.target ? image->location.target : "-";
         offcut_buf_add_text(page->out, "  ");
         offcut_listing_name(target, page->out);
         offcut_buf_printf(page->out, "%*s",
@@ -180,13 +180,13 @@ static void add_file(const struct page *page, const struct offcut_checked_file *
     struct offcut_set targets = { 0 };
     size_t bundles = 0, kernels = 0;
     for (size_t i = 0; i < count; i++) {
-        bundles += i == 0 || images[i].spot.bundle != images[i - 1].spot.bundle;
+        bundles += i == 0 || images[i].location.bundle != images[i - 1].location.bundle;
         kernels += images[i].kernel_count;
         bool is_spent = images[i].role == OFFCUT_ROLE_LINK_INPUT && images[i].kind != OFFCUT_ENTRY_PTX;
-        if (images[i].group != OFFCUT_NONE && images[i].spot.target && !images[i].is_idle && !is_spent)
-            (void)offcut_set_add(&targets, offcut_span_of(images[i].spot.target));
+        if (images[i].group != OFFCUT_NONE && images[i].location.target && !images[i].is_idle && !is_spent)
+            (void)offcut_set_add(&targets, offcut_span_of(images[i].location.target));
     }
-    add_painted(page, "1", file->path);
+    add_coloured(page, "1", file->path);
     offcut_buf_printf(page->out, ": %zu kernel%s in %zu bundle%s", kernels, plural(kernels), bundles,
                       plural(bundles));
     for (size_t i = 0; i < targets.list.count; i++) {
@@ -216,7 +216,7 @@ static void add_verdict(const struct page *page)
                           "instructions; %zu lost, %zu added\n",
                           compared->paired, plural(compared->paired), compared->same_resources,
                           compared->same_instructions, compared->lost, compared->added);
-    add_painted(page, colours[summary.outcome], offcut_outcome_name(summary.outcome));
+    add_coloured(page, colours[summary.outcome], offcut_outcome_name(summary.outcome));
     for (int severity = OFFCUT_ERROR; severity >= OFFCUT_NOTE; severity--)
         offcut_buf_printf(page->out, "%s %zu %s%s", severity == OFFCUT_ERROR ? ":" : ",",
                           summary.counts[severity], offcut_severity_name((enum offcut_severity)severity),

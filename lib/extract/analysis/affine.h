@@ -22,7 +22,7 @@ struct offcut_term {
 
 /* Equal terms are one object. Those that a term refers to come before it. */
 struct offcut_terms {
-    struct offcut_pool *pool;
+    struct offcut_extract_pool *pool;
     struct offcut_term **items;
     unsigned count;
     bool wraps;

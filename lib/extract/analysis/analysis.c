@@ -17,9 +17,9 @@ struct point {
     double weight;      /* how often it runs for one iteration, at a guess */
 };
 
-struct walk {
+struct nest_walk {
     struct offcut_analysis *out;
-    struct offcut_pool *pool;
+    struct offcut_extract_pool *pool;
     struct offcut_terms *terms;
     struct point at;
     bool continued, returned; /* may have, since the loop's body or the function began */
@@ -27,10 +27,10 @@ struct walk {
     unsigned steps;
 };
 
-static struct offcut_value evaluate(struct walk *w, const struct offcut_node *node);
-static void execute(struct walk *w, struct offcut_node *node);
+static struct offcut_value evaluate(struct nest_walk *w, const struct offcut_node *node);
+static void execute(struct nest_walk *w, struct offcut_node *node);
 
-static void spend(struct walk *w, double cost)
+static void spend(struct nest_walk *w, double cost)
 {
     if (++w->steps > MOST_STEPS)
         offcut_decline(w->pool, 0, "it is too large, with the functions that it calls");
@@ -38,12 +38,12 @@ static void spend(struct walk *w, double cost)
         w->out->loops[w->at.loop].cost += cost * w->at.weight;
 }
 
-static bool uncertain(const struct walk *w)
+static bool uncertain(const struct nest_walk *w)
 {
     return w->at.maybe || w->continued || w->returned;
 }
 
-static void note_access(struct walk *w, const struct offcut_node *place, unsigned access)
+static void note_access(struct nest_walk *w, const struct offcut_node *place, unsigned access)
 {
     struct offcut_value pointer = evaluate(w, place->a);
     struct offcut_access found = { pointer.array, pointer.term, w->at.loop,
@@ -75,18 +75,18 @@ static void note_access(struct walk *w, const struct offcut_node *place, unsigne
 }
 
 /* Loading it early is safe if the loop would surely follow the same pointer. */
-static void note_load(struct walk *w, struct offcut_variable *variable, unsigned line)
+static void note_load(struct nest_walk *w, struct offcut_variable *variable, unsigned line)
 {
-    struct offcut_variable *holder = variable->holder;
+    struct offcut_variable *base_pointer = variable->base_pointer;
     if (variable->reached)
         return;
-    if (holder->holder)
-        note_load(w, holder, line);
-    if (holder->role != ROLE_INPUT)
+    if (base_pointer->base_pointer)
+        note_load(w, base_pointer, line);
+    if (base_pointer->role != ROLE_INPUT)
         offcut_decline(w->pool, line, "it follows a pointer that changes as the loop runs");
-    bool safe = holder->whole_object;
+    bool safe = base_pointer->whole_object;
     for (unsigned i = 0; i < w->out->load_count; i++)
-        safe |= w->out->loads[i]->holder == holder;
+        safe |= w->out->loads[i]->base_pointer == base_pointer;
     if (!safe && uncertain(w))
         offcut_decline(w->pool, line, "'%s' is read only under a condition; copy it to a variable first",
                        variable->name);
@@ -97,19 +97,19 @@ static void note_load(struct walk *w, struct offcut_variable *variable, unsigned
     w->out->loads[w->out->load_count++] = variable;
 }
 
-static struct offcut_value read_variable(struct walk *w, const struct offcut_node *node)
+static struct offcut_value read_variable(struct nest_walk *w, const struct offcut_node *node)
 {
     struct offcut_variable *variable = node->variable;
     if (variable->role == ROLE_PRIVATE && !(w->at.assigned & variable->bit))
         offcut_decline(w->pool, node->line,
                        "carried dependence: '%s' keeps its value from one iteration to the next",
                        variable->name);
-    if (variable->holder)
+    if (variable->base_pointer)
         note_load(w, variable, node->line);
     return variable->role == ROLE_INPUT ? offcut_value_of_input(w->terms, variable) : variable->value;
 }
 
-static struct offcut_value evaluate_maybe(struct walk *w, const struct offcut_node *node)
+static struct offcut_value evaluate_maybe(struct nest_walk *w, const struct offcut_node *node)
 {
     bool maybe = w->at.maybe;
     w->at.maybe = true;
@@ -118,7 +118,7 @@ static struct offcut_value evaluate_maybe(struct walk *w, const struct offcut_no
     return value;
 }
 
-static struct offcut_value call(struct walk *w, const struct offcut_node *node, bool for_value)
+static struct offcut_value call(struct nest_walk *w, const struct offcut_node *node, bool for_value)
 {
     const struct offcut_function *function = node->function;
     struct offcut_value *values = offcut_pool_get(w->pool, function->parameter_count * sizeof *values);
@@ -127,7 +127,7 @@ static struct offcut_value call(struct walk *w, const struct offcut_node *node, 
         values[count++] = evaluate(w, argument);
     while (count-- > 0)
         function->parameters[count]->value = values[count];
-    struct walk inner = *w;
+    struct nest_walk inner = *w;
     inner.at.maybe = uncertain(w);
     inner.at.in_expression |= for_value;
     inner.at.nested = inner.continued = inner.returned = false;
@@ -138,7 +138,7 @@ static struct offcut_value call(struct walk *w, const struct offcut_node *node, 
 }
 
 /* Addresses wrap as a long does, so the index needs no limit. */
-static struct offcut_value move_pointer(struct walk *w, const struct offcut_node *node)
+static struct offcut_value move_pointer(struct nest_walk *w, const struct offcut_node *node)
 {
     struct offcut_value pointer = evaluate(w, node->a), index = evaluate(w, node->b),
                         size = evaluate(w, node->c);
@@ -147,7 +147,7 @@ static struct offcut_value move_pointer(struct walk *w, const struct offcut_node
     return pointer;
 }
 
-static struct offcut_value evaluate(struct walk *w, const struct offcut_node *node)
+static struct offcut_value evaluate(struct nest_walk *w, const struct offcut_node *node)
 {
     struct offcut_value operands[3] = { { 0 } };
     bool works = node->kind == NODE_BINARY || node->kind == NODE_UNARY || node->kind == NODE_MEMORY;
@@ -175,7 +175,7 @@ static struct offcut_value evaluate(struct walk *w, const struct offcut_node *no
     return offcut_value_of(w->terms, node, operands);
 }
 
-static void assign(struct walk *w, const struct offcut_node *node)
+static void assign(struct nest_walk *w, const struct offcut_node *node)
 {
     struct offcut_value value = evaluate(w, node->b);
     spend(w, node->a->kind == NODE_MEMORY);
@@ -197,13 +197,13 @@ static void forget_one(struct offcut_node *node, void *context)
 }
 
 /* Forgets the values of the variables that the statement assigns. */
-static void forget(struct walk *w, struct offcut_node *statement)
+static void forget(struct nest_walk *w, struct offcut_node *statement)
 {
     offcut_node_walk(statement, forget_one, w);
 }
 
 /* Returns the private variables that it surely assigns. */
-static uint64_t branch(struct walk *w, struct offcut_node *statement)
+static uint64_t branch(struct nest_walk *w, struct offcut_node *statement)
 {
     const struct point before = w->at;
     w->at.maybe = w->at.nested = true;
@@ -325,7 +325,7 @@ static const struct offcut_term *countable(struct offcut_terms *terms, const str
 }
 
 /* Works out the loop's span, and gives the counter its term. Returns why it cannot, or NULL. */
-static const char *count(struct walk *w, struct offcut_node *node, struct offcut_counted *loop)
+static const char *count(struct nest_walk *w, struct offcut_node *node, struct offcut_counted *loop)
 {
     struct offcut_terms *terms = w->terms;
     struct test test = { 0 };
@@ -371,7 +371,7 @@ static const char *count(struct walk *w, struct offcut_node *node, struct offcut
     return NULL;
 }
 
-static void run_loop(struct walk *w, struct offcut_node *node)
+static void run_loop(struct nest_walk *w, struct offcut_node *node)
 {
     struct offcut_counted loop = { 0 };
     if (node->a)
@@ -409,14 +409,14 @@ static void run_loop(struct walk *w, struct offcut_node *node)
     w->continued = continued;
 }
 
-static void run_if(struct walk *w, struct offcut_node *node)
+static void run_if(struct nest_walk *w, struct offcut_node *node)
 {
     evaluate(w, node->a);
     uint64_t assigned = branch(w, node->b);
     w->at.assigned = assigned & branch(w, node->c);
 }
 
-static void run_return(struct walk *w, const struct offcut_node *node)
+static void run_return(struct nest_walk *w, const struct offcut_node *node)
 {
     struct offcut_value value = node->a ? evaluate(w, node->a) : (struct offcut_value){ 0 };
     if (!w->returned && !w->at.nested)
@@ -424,7 +424,7 @@ static void run_return(struct walk *w, const struct offcut_node *node)
     w->returned = true;
 }
 
-static void execute(struct walk *w, struct offcut_node *node)
+static void execute(struct nest_walk *w, struct offcut_node *node)
 {
     spend(w, node->kind == NODE_REDUCE);
     switch (node->kind) {
@@ -465,7 +465,7 @@ struct offcut_analysis *offcut_analyse(struct offcut_nest *nest)
     struct offcut_analysis *analysis = offcut_pool_get(nest->pool, sizeof *analysis);
     analysis->nest = nest;
     analysis->terms = (struct offcut_terms){ .pool = nest->pool, .wraps = nest->wraps };
-    struct walk walk = {
+    struct nest_walk walk = {
         .out = analysis, .pool = nest->pool, .terms = &analysis->terms, .at = { .loop = -1, .weight = 1 }
     };
     execute(&walk, nest->loop);

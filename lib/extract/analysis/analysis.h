@@ -32,7 +32,8 @@ struct offcut_analysis {
     struct offcut_terms terms;
     struct offcut_counted loops[OFFCUT_MAX_LOOPS];
     struct offcut_access accesses[OFFCUT_MAX_ACCESSES];
-    struct offcut_variable *loads[OFFCUT_RT_MAX_ARGS]; /* those with a holder, in an order that is safe */
+    struct offcut_variable
+        *loads[OFFCUT_RT_MAX_ARGS]; /* those with a base pointer, in an order that is safe */
     unsigned loop_count, access_count, load_count;
 
     /* From offcut_tabulate(): */

@@ -89,7 +89,7 @@ static bool is_exposed(const struct offcut_definition *function, CXCursor variab
     return false;
 }
 
-static bool is_called(struct offcut_pool *pool, CXCursor cursor, const char *name)
+static bool is_called(struct offcut_extract_pool *pool, CXCursor cursor, const char *name)
 {
     return strcmp(offcut_text_of(pool, clang_getCursorSpelling(cursor)), name) == 0;
 }
@@ -135,7 +135,7 @@ static bool is_incomplete(const struct offcut_source *source, CXCursor variable,
 }
 
 /* For a global that a helper uses, which the function itself might not see. */
-static bool is_hidden(struct offcut_pool *pool, const struct offcut_source *source,
+static bool is_hidden(struct offcut_extract_pool *pool, const struct offcut_source *source,
                       const struct offcut_definition *function, const struct offcut_variable *variable)
 {
     if (comes_after(source, variable->symbol->cursor, function->body) ||
@@ -154,9 +154,9 @@ static bool is_hidden(struct offcut_pool *pool, const struct offcut_source *sour
 void offcut_check_context(const struct offcut_analysis *analysis, const struct offcut_source *source,
                           const struct offcut_definition *function, const struct offcut_syntax *loop)
 {
-    struct offcut_pool *pool = analysis->nest->pool;
+    struct offcut_extract_pool *pool = analysis->nest->pool;
     for (struct offcut_variable *variable = analysis->nest->variables; variable; variable = variable->next) {
-        const struct offcut_symbol *symbol = variable->symbol;
+        const struct offcut_outer_variable *symbol = variable->symbol;
         if (!symbol)
             continue;
         if (offcut_set_has(&source->plain_macros, offcut_span_of(variable->name)))

@@ -6,8 +6,8 @@
  *     v = fmin(v, e)      v = smaller(v, e)             where smaller() only returns such a choice */
 #include "extract/analysis/roles.h"
 
-struct search {
-    struct offcut_pool *pool;
+struct role_search {
+    struct offcut_extract_pool *pool;
     struct offcut_variable *variable;
     unsigned mentions;
     enum offcut_rt_kind folds;
@@ -16,13 +16,13 @@ struct search {
 
 static void count_mention(struct offcut_node *node, void *context)
 {
-    struct search *search = context;
+    struct role_search *search = context;
     search->mentions += node->kind == NODE_VARIABLE && node->variable == search->variable;
 }
 
 static unsigned mentions(struct offcut_node *node, struct offcut_variable *variable)
 {
-    struct search search = { .variable = variable };
+    struct role_search search = { .variable = variable };
     offcut_node_walk(node, count_mention, &search);
     return search.mentions;
 }
@@ -33,7 +33,7 @@ static bool is_variable(struct offcut_node *node, const struct offcut_variable *
     return node->kind == NODE_VARIABLE && node->variable == variable;
 }
 
-static struct offcut_node *new_fold(const struct search *search, enum offcut_operator op,
+static struct offcut_node *new_fold(const struct role_search *search, enum offcut_operator op,
                                     struct offcut_node *value, struct offcut_node *next)
 {
     struct offcut_node *fold = offcut_pool_get(search->pool, sizeof *fold);
@@ -50,7 +50,7 @@ static struct offcut_node *new_fold(const struct search *search, enum offcut_ope
 }
 
 /* The list of folds, or NULL. No step on the way to the variable may be narrower than it. */
-static struct offcut_node *match_sum(const struct search *search, struct offcut_node *node)
+static struct offcut_node *match_sum(const struct role_search *search, struct offcut_node *node)
 {
     const struct offcut_type *type = search->variable->type;
     struct offcut_node *folds = NULL;
@@ -110,7 +110,7 @@ static struct offcut_node *without_cast(struct offcut_node *node)
 }
 
 /* Sets the two candidates of a statement that keeps the smaller or the larger in the variable. */
-static int match_selection(const struct search *search, struct offcut_node *statement,
+static int match_selection(const struct role_search *search, struct offcut_node *statement,
                            struct offcut_node *two[2])
 {
     struct offcut_node *assignment =
@@ -133,7 +133,7 @@ static int match_selection(const struct search *search, struct offcut_node *stat
                                                     : 0;
 }
 
-static struct offcut_node *match(const struct search *search, struct offcut_node *statement, int *folds)
+static struct offcut_node *match(const struct role_search *search, struct offcut_node *statement, int *folds)
 {
     struct offcut_variable *variable = search->variable;
     struct offcut_node *two[2] = { NULL, NULL };
@@ -155,7 +155,7 @@ static struct offcut_node *match(const struct search *search, struct offcut_node
 
 static void find_folds(struct offcut_node *node, void *context)
 {
-    struct search *search = context;
+    struct role_search *search = context;
     int folds = 0;
     struct offcut_node *list = node->type ? NULL : match(search, node, &folds);
     if (!list)
@@ -169,7 +169,7 @@ static void find_folds(struct offcut_node *node, void *context)
 
 static bool reduce(struct offcut_nest *nest, struct offcut_variable *variable)
 {
-    struct search search = { .pool = nest->pool, .variable = variable };
+    struct role_search search = { .pool = nest->pool, .variable = variable };
     if (variable->type->kind != TYPE_INTEGER && variable->type->kind != TYPE_FLOAT)
         return false;
     offcut_node_walk(nest->loop, find_folds, &search);

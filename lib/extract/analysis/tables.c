@@ -1,5 +1,5 @@
 /* Whether a launch is safe is decided only at run time, with the real sizes and strides. Here the same proof
- * is run on sample values, to choose the dimensions and to decline a nest that has no prospect of passing. A
+ * is run on sample values, to choose the dimensions and to decline a nest that could never pass. A
  * poor sample can cost speed, but never a result. */
 #include "extract/analysis/tables.h"
 
@@ -9,7 +9,7 @@ enum { MOST_LIMITS = 4096, SAMPLES = 200, SAMPLE_BUDGET = 4000000 };
 
 struct tables {
     struct offcut_analysis *analysis;
-    struct offcut_pool *pool;
+    struct offcut_extract_pool *pool;
     struct offcut_guard *guard;
     struct offcut_guard_arg *args;
     struct offcut_guard_node *nodes;
@@ -31,7 +31,7 @@ bool offcut_is_needed(const struct offcut_analysis *analysis, const struct offcu
 {
     bool needed = variable->arg >= 0;
     for (unsigned i = 0; i < analysis->load_count; i++)
-        needed |= analysis->loads[i]->holder == variable;
+        needed |= analysis->loads[i]->base_pointer == variable;
     return needed;
 }
 
@@ -146,11 +146,12 @@ static long sample_value(const struct offcut_variable *variable, unsigned sample
 
 /* A sample in which a loop has one iteration or none would hide dependences, so it counts only if all are so.
  */
-static enum offcut_verdict try_samples(const struct tables *t, unsigned dimensions, struct offcut_proof *out)
+static enum offcut_proof_verdict try_samples(const struct tables *t, unsigned dimensions,
+                                             struct offcut_proof *out)
 {
     unsigned char values[OFFCUT_RT_MAX_ARGS][sizeof(long)];
     const void *data[OFFCUT_RT_MAX_ARGS];
-    enum offcut_verdict best = OFFCUT_PROOF_EMPTY;
+    enum offcut_proof_verdict best = OFFCUT_PROOF_EMPTY;
     unsigned pairs = t->guard->access_count * t->guard->access_count;
     int best_rank = 0;
     uint64_t seed = 1;
@@ -161,7 +162,7 @@ static enum offcut_verdict try_samples(const struct tables *t, unsigned dimensio
             data[i] = values[i];
         }
         struct offcut_proof proof;
-        enum offcut_verdict verdict = offcut_prove(t->guard, dimensions, data, &proof, NULL);
+        enum offcut_proof_verdict verdict = offcut_prove(t->guard, dimensions, data, &proof, NULL);
         t->pool->out_of_memory |= verdict == OFFCUT_PROOF_NO_MEMORY;
         bool telling = proof.fewest > 1 && proof.counts[0] > 4 && proof.counts[dimensions - 1] > 2;
         int rank = verdict == OFFCUT_PROOF_EMPTY   ? 0
@@ -179,10 +180,10 @@ static enum offcut_verdict try_samples(const struct tables *t, unsigned dimensio
     return best;
 }
 
-static void require_prospect(const struct tables *t)
+static void require_provable(const struct tables *t)
 {
     struct offcut_proof proof = { .limit = -1 };
-    enum offcut_verdict verdict = try_samples(t, 1, &proof);
+    enum offcut_proof_verdict verdict = try_samples(t, 1, &proof);
     if (verdict == OFFCUT_PROOF_DEPENDENCE) {
         const struct offcut_guard_access *other = &t->guard->accesses[proof.other];
         offcut_decline(t->pool, t->access_lines[proof.other],
@@ -212,7 +213,7 @@ static bool can_join(const struct offcut_analysis *analysis, unsigned index)
 
 void offcut_tabulate(struct offcut_analysis *analysis)
 {
-    struct offcut_pool *pool = analysis->nest->pool;
+    struct offcut_extract_pool *pool = analysis->nest->pool;
     size_t terms = analysis->terms.count;
     struct tables t = { .analysis = analysis,
                         .pool = pool,
@@ -237,7 +238,7 @@ void offcut_tabulate(struct offcut_analysis *analysis)
         has_effect |= analysis->args[i]->role == ROLE_REDUCTION;
     if (!has_effect)
         offcut_decline(pool, 0, "it writes no array and reduces nothing");
-    require_prospect(&t);
+    require_provable(&t);
     struct offcut_proof proof;
     for (analysis->dimensions = 1; analysis->dimensions < 3; analysis->dimensions++)
         if (!can_join(analysis, analysis->dimensions) ||

@@ -11,7 +11,7 @@
 
 enum { MOST_ROUNDS = 32 };
 
-struct plan {
+struct coherence_plan {
     const struct offcut_source *source;
     struct offcut_edits *edits; /* NULL to find out whether it can be done */
     bool settled;               /* `launches` is known of every function */
@@ -44,7 +44,7 @@ static bool passes_function(const struct offcut_syntax *call)
     return false;
 }
 
-static bool may_launch(const struct plan *plan, const struct offcut_syntax *syntax)
+static bool may_launch(const struct coherence_plan *plan, const struct offcut_syntax *syntax)
 {
     if (syntax->kind != CXCursor_CallExpr)
         return syntax->extracted;
@@ -63,7 +63,7 @@ static bool has_pointer_argument(const struct offcut_syntax *call)
     return false;
 }
 
-static bool reaches_memory(const struct plan *plan, const struct offcut_syntax *syntax)
+static bool reaches_memory(const struct coherence_plan *plan, const struct offcut_syntax *syntax)
 {
     if (syntax->kind == CXCursor_CallExpr) {
         const struct offcut_definition *callee = offcut_source_definition(plan->source, callee_of(syntax));
@@ -104,7 +104,7 @@ static bool has_label(const struct offcut_syntax *root)
     return false;
 }
 
-static bool touch_before(const struct plan *plan, const struct offcut_syntax *statement)
+static bool touch_before(const struct coherence_plan *plan, const struct offcut_syntax *statement)
 {
     const struct offcut_syntax *block = statement->parent;
     if (!block || block->kind != CXCursor_CompoundStmt || !offcut_tokens_spell(plan->source, block, "{") ||
@@ -120,7 +120,7 @@ static bool touch_before(const struct plan *plan, const struct offcut_syntax *st
 }
 
 /* `current` says that nothing has been launched since the last touch. False if the function must hold. */
-static bool cover(const struct plan *plan, const struct offcut_syntax *statement, bool *current)
+static bool cover(const struct coherence_plan *plan, const struct offcut_syntax *statement, bool *current)
 {
     const struct offcut_syntax *launch = NULL;
     unsigned launches = 0;
@@ -160,7 +160,7 @@ static bool cover(const struct plan *plan, const struct offcut_syntax *statement
     return true;
 }
 
-static bool settle(struct plan *plan)
+static bool settle(struct coherence_plan *plan)
 {
     const struct offcut_source *source = plan->source;
     plan->settled = true;
@@ -229,7 +229,7 @@ static unsigned opening_of(const struct offcut_source *source, const struct offc
 
 void offcut_keep_coherent(const struct offcut_source *source, struct offcut_edits *edits)
 {
-    struct plan plan = { .source = source };
+    struct coherence_plan plan = { .source = source };
     plan.settled = settle(&plan);
     find_unguarded(source);
     for (size_t i = 0; i < source->definition_count; i++) {

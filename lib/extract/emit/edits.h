@@ -6,7 +6,7 @@
 
 /* Zero-initialise to start. */
 struct offcut_edits {
-    struct offcut_edit *items;
+    struct offcut_insertion *items;
     size_t count, capacity;
     struct offcut_buf texts;
 };

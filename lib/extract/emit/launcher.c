@@ -120,13 +120,13 @@ static void load(const struct estimates *known, const struct offcut_variable *va
     struct offcut_emitter *e = known->e;
     estimate_loop(known, variable->first_loop);
     offcut_emit(e, "if (offcut_overflow)\n    return offcut_rt_decline(&%K, \"wrap-around\"), 0;\n");
-    offcut_emit(e, "if (!%V", variable->holder);
+    offcut_emit(e, "if (!%V", variable->base_pointer);
     offcut_emit(e, variable->first_loop < 0 ? ")\n" : " || offcut_all%d < 1)\n", (long)variable->first_loop);
     offcut_emit(e,
                 "    return offcut_rt_decline(&%K, \"empty\"), 0;\n"
                 "const void *%V_at = %V + %d;\n%D;\n"
                 "offcut_rt_touch(%V_at, OFFCUT_RT_READ);\n__builtin_memcpy(&%V, %V_at, sizeof %V);\n",
-                variable, variable->holder, variable->offset, variable, variable, variable, variable,
+                variable, variable->base_pointer, variable->offset, variable, variable, variable, variable,
                 variable);
 }
 
@@ -194,7 +194,7 @@ static void launch(struct offcut_emitter *e)
 void offcut_emit_launcher(struct offcut_emitter *e, unsigned line, unsigned targets)
 {
     const struct offcut_analysis *analysis = e->analysis;
-    struct offcut_pool *pool = analysis->nest->pool;
+    struct offcut_extract_pool *pool = analysis->nest->pool;
     struct estimates known = { e, offcut_pool_get(pool, analysis->terms.count),
                                offcut_pool_get(pool, analysis->loop_count), .limits = true };
     offcut_emit(e,

@@ -24,12 +24,12 @@ static bool is_foreign(const char *flag)
            (offcut_starts(flag, "-mfpmath=") && strcmp(flag, "-mfpmath=sse") != 0);
 }
 
-static void set_fast_math(struct offcut_dialect *dialect, bool fast)
+static void set_fast_math(struct offcut_c_dialect *dialect, bool fast)
 {
     dialect->ignores_errno = dialect->ignores_exceptions = dialect->reorders = dialect->inexact = fast;
 }
 
-static void read_exceptions(const char *flag, struct offcut_dialect *dialect)
+static void read_exceptions(const char *flag, struct offcut_c_dialect *dialect)
 {
     static const char *const ignored[] = { "-fno-trapping-math", "-funsafe-math-optimizations",
                                            "-ffp-exception-behavior=ignore", NULL };
@@ -40,7 +40,7 @@ static void read_exceptions(const char *flag, struct offcut_dialect *dialect)
         dialect->ignores_exceptions = false;
 }
 
-static void read_flag(const char *flag, struct offcut_dialect *dialect)
+static void read_flag(const char *flag, struct offcut_c_dialect *dialect)
 {
     static const char *const wrapping[] = { "-fwrapv", "-fno-strict-overflow", NULL };
     static const char *const ordered[] = { "-fno-associative-math", "-fsigned-zeros", "-ftrapping-math",
@@ -76,11 +76,11 @@ static bool level_is_fast(char *const *flags)
 }
 
 /* Flags that name outputs are dropped. Warnings are the business of the user's compiler. */
-struct offcut_dialect offcut_dialect_read(char *const *flags, struct offcut_strv *for_clang)
+struct offcut_c_dialect offcut_dialect_read(char *const *flags, struct offcut_strv *for_clang)
 {
     static const char *const with_value[] = { "-o", "-MF", "-MT", "-MQ", "-MJ", "-x", NULL };
     static const char *const dropped[] = { "-c", "-S", "-E", "-pedantic-errors", NULL };
-    struct offcut_dialect dialect = { 0 };
+    struct offcut_c_dialect dialect = { 0 };
     set_fast_math(&dialect, level_is_fast(flags));
     offcut_strv_add_each(for_clang, "-x", "c", "-w", "-DOFFCUT_EXTRACTING", NULL);
     for (char *const *flag = flags; *flag; flag++) {

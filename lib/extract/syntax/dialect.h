@@ -4,7 +4,7 @@
 
 #include "base/strv.h"
 
-struct offcut_dialect {
+struct offcut_c_dialect {
     bool wraps;              /* signed arithmetic does */
     bool ignores_errno;      /* <math.h> need not set it */
     bool ignores_exceptions; /* nothing need raise the floating-point exception flags */
@@ -14,6 +14,6 @@ struct offcut_dialect {
 };
 
 /* `flags` ends with NULL, and is borrowed by the result. Adds the flags for libclang to *for_clang. */
-struct offcut_dialect offcut_dialect_read(char *const *flags, struct offcut_strv *for_clang);
+struct offcut_c_dialect offcut_dialect_read(char *const *flags, struct offcut_strv *for_clang);
 
 #endif

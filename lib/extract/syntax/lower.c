@@ -1,11 +1,11 @@
 /* Statements, and the functions that a nest calls. A compound assignment becomes a plain one that names its
  * place twice, and an initialiser becomes an assignment for each number in it. */
-#include "extract/syntax/lowering.h"
+#include "extract/syntax/lower.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "extract/syntax/lower_expression.h"
+#include "extract/syntax/lower_type.h"
 
-enum { MOST_VARIABLES = 2000, MOST_LOCAL_BYTES = 4096, MOST_CALL_DEPTH = 16 };
+enum { MOST_LOCAL_BYTES = 4096, MOST_CALL_DEPTH = 16 };
 
 /* A list of statements that is being built. */
 struct list {
@@ -13,49 +13,6 @@ struct list {
 };
 
 static struct offcut_node *lower_statement(struct offcut_lowering *l, const struct offcut_syntax *syntax);
-
-void offcut_bind(struct offcut_lowering *l, struct offcut_binding **list, CXCursor cursor, void *item)
-{
-    struct offcut_binding *binding = offcut_pool_get(l->pool, sizeof *binding);
-    *binding = (struct offcut_binding){ cursor, item, *list };
-    *list = binding;
-}
-
-const struct offcut_binding *offcut_bound(const struct offcut_binding *list, CXCursor cursor)
-{
-    while (list && !clang_equalCursors(list->cursor, cursor))
-        list = list->next;
-    return list;
-}
-
-void offcut_lower_refuse(struct offcut_lowering *l, const char *fmt, ...)
-{
-    char what[sizeof l->pool->cause];
-    va_list args;
-    va_start(args, fmt);
-    (void)vsnprintf(what, sizeof what, fmt, args);
-    va_end(args);
-    if (l->function)
-        offcut_decline(l->pool, l->line, "'%s' %s", l->function->name, what);
-    offcut_decline(l->pool, l->line, "it %s", what);
-}
-
-struct offcut_variable *offcut_lower_new_variable(struct offcut_lowering *l, const char *name,
-                                                  const struct offcut_type *type, enum offcut_role role)
-{
-    if (l->number > MOST_VARIABLES)
-        offcut_decline(l->pool, 0, "it has more than %d variables", MOST_VARIABLES);
-    struct offcut_variable *variable = offcut_pool_get(l->pool, sizeof *variable);
-    *variable = (struct offcut_variable){ .name = name,
-                                          .type = type,
-                                          .role = role,
-                                          .number = l->number++,
-                                          .line = l->line,
-                                          .owner = role == ROLE_LOCAL ? l->function : NULL,
-                                          .arg = -1 };
-    *(l->last_variable ? &l->last_variable->next : &l->nest->variables) = variable;
-    return l->last_variable = variable;
-}
 
 static struct offcut_node *statement(struct offcut_lowering *l, enum offcut_node_kind kind,
                                      struct offcut_node *a, struct offcut_node *b)
@@ -287,7 +244,7 @@ static bool is_weak(struct offcut_lowering *l, CXCursor cursor)
     return strstr(offcut_text_of(l->pool, head), "((weak") != NULL;
 }
 
-struct offcut_function *offcut_lower_function(struct offcut_lowering *l,
+static struct offcut_function *lower_function(struct offcut_lowering *l,
                                               const struct offcut_definition *definition)
 {
     CXCursor cursor = definition->cursor;
@@ -323,7 +280,7 @@ struct offcut_function *offcut_lower_function(struct offcut_lowering *l,
 }
 
 /* The values are the caller's, and become the arguments; the assignments to the struct become the body. */
-struct offcut_node *offcut_lower_literal(struct offcut_lowering *l, const struct offcut_type *type,
+static struct offcut_node *lower_literal(struct offcut_lowering *l, const struct offcut_type *type,
                                          const struct offcut_syntax *list)
 {
     if (type->size > MOST_LOCAL_BYTES / 16)
@@ -350,6 +307,10 @@ struct offcut_node *offcut_lower_literal(struct offcut_lowering *l, const struct
 void offcut_lower(struct offcut_nest *nest, const struct offcut_source *source,
                   const struct offcut_syntax *loop)
 {
-    struct offcut_lowering l = { .nest = nest, .pool = nest->pool, .source = source };
+    struct offcut_lowering l = { .nest = nest,
+                                 .pool = nest->pool,
+                                 .source = source,
+                                 .lower_function = lower_function,
+                                 .lower_literal = lower_literal };
     nest->loop = lower_statement(&l, loop);
 }

@@ -3,7 +3,9 @@
  *
  * The types of numbers are clang's. Those of pointers are worked out here, for they carry the sizes of
  * variable-length arrays. */
-#include "extract/syntax/lowering.h"
+#include "extract/syntax/lower_expression.h"
+
+#include "extract/syntax/lower_type.h"
 
 enum { MOST_NODES = 50000 };
 
@@ -196,14 +198,15 @@ static struct offcut_node *hoist(struct offcut_lowering *l, const struct offcut_
         offset += at->b->integer;
     if (at->kind != NODE_VARIABLE || at->variable->role == ROLE_LOCAL || at->variable->writes)
         return NULL;
-    struct offcut_variable *holder = at->variable, *variable = l->nest->variables;
-    while (variable && !(variable->holder == holder && variable->offset == offset))
+    struct offcut_variable *base_pointer = at->variable, *variable = l->nest->variables;
+    while (variable && !(variable->base_pointer == base_pointer && variable->offset == offset))
         variable = variable->next;
     if (!variable) {
-        const char *link = holder->whole_object ? "." : "->";
+        const char *link = base_pointer->whole_object ? "." : "->";
         variable = offcut_lower_new_variable(
-            l, offcut_pool_printf(l->pool, "%s%s%s", holder->name, link, field), place->type, ROLE_INPUT);
-        variable->holder = holder;
+            l, offcut_pool_printf(l->pool, "%s%s%s", base_pointer->name, link, field), place->type,
+            ROLE_INPUT);
+        variable->base_pointer = base_pointer;
         variable->offset = offset;
         variable->exposed = true;
     }
@@ -261,7 +264,7 @@ static struct offcut_variable *capture(struct offcut_lowering *l, CXCursor decla
 {
     const char *name = offcut_text_of(l->pool, clang_getCursorSpelling(declaration));
     const struct offcut_type *type = offcut_lower_declared_type(l, declaration, name);
-    struct offcut_symbol *symbol = offcut_pool_get(l->pool, sizeof *symbol);
+    struct offcut_outer_variable *symbol = offcut_pool_get(l->pool, sizeof *symbol);
     bool whole = type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT;
     symbol->cursor = declaration;
     struct offcut_variable *variable =
@@ -417,7 +420,7 @@ static struct offcut_node *lower_call(struct offcut_lowering *l, const struct of
     const struct offcut_definition *definition = offcut_source_definition(l->source, callee);
     if (!definition)
         return lower_library_call(l, syntax, callee);
-    struct offcut_function *function = offcut_lower_function(l, definition);
+    struct offcut_function *function = l->lower_function(l, definition);
     if (syntax->count != function->parameter_count + 1)
         offcut_lower_refuse(l, "calls '%s' with the wrong number of arguments", function->name);
     struct offcut_node *node = offcut_lower_node(l, NODE_CALL, function->result, NULL, NULL),
@@ -462,7 +465,7 @@ static struct offcut_node *lower_compound_literal(struct offcut_lowering *l,
     const struct offcut_type *type = offcut_lower_type(l, given, NULL);
     if (!type || type->kind != TYPE_STRUCT || !type->plain)
         offcut_lower_refuse_type(l, given);
-    return offcut_lower_literal(l, type, syntax->last);
+    return l->lower_literal(l, type, syntax->last);
 }
 
 static struct offcut_node *lower_kind(struct offcut_lowering *l, const struct offcut_syntax *syntax)

@@ -1,4 +1,4 @@
-#include "extract/syntax/lowering.h"
+#include "extract/syntax/lower_type.h"
 
 enum { MOST_FIELDS = 256, MOST_LEVELS = 32 };
 

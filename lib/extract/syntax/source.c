@@ -4,7 +4,6 @@
 #include "extract/syntax/source.h"
 
 #include "base/file.h"
-#include "extract/syntax/tokens.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@
 
 enum { MAX_SOURCE_SIZE = 1 << 30 };
 
-const char *offcut_text_of(struct offcut_pool *pool, CXString text)
+const char *offcut_text_of(struct offcut_extract_pool *pool, CXString text)
 {
     const char *characters = clang_getCString(text);
     const char *copy = offcut_pool_printf(pool, "%s", characters ? characters : "");
@@ -85,7 +84,7 @@ static enum CXChildVisitResult note_child(CXCursor cursor, CXCursor parent, CXCl
 }
 
 /* Nothing is allocated during a visit, for running out of memory must not jump through libclang. */
-static struct children children_of(struct offcut_pool *pool, CXCursor cursor)
+static struct children children_of(struct offcut_extract_pool *pool, CXCursor cursor)
 {
     struct children children = { 0 };
     clang_visitChildren(cursor, note_child, &children);
@@ -110,7 +109,7 @@ static void set_operator(struct offcut_syntax *syntax, const char *text, size_t 
 }
 
 /* NULL if it is nested too deeply. */
-static struct offcut_syntax *copy_syntax(struct offcut_pool *pool, CXCursor cursor, unsigned depth)
+static struct offcut_syntax *copy_syntax(struct offcut_extract_pool *pool, CXCursor cursor, unsigned depth)
 {
     if (depth > OFFCUT_MAX_SYNTAX_DEPTH)
         return NULL;
@@ -144,7 +143,7 @@ static struct offcut_syntax *copy_syntax(struct offcut_pool *pool, CXCursor curs
     return syntax;
 }
 
-static struct offcut_syntax *copy_body(struct offcut_pool *pool, CXCursor function)
+static struct offcut_syntax *copy_body(struct offcut_extract_pool *pool, CXCursor function)
 {
     const struct children children = children_of(pool, function);
     for (size_t i = 0; i < children.count; i++)
@@ -284,7 +283,7 @@ static void find_operators(struct offcut_source *source, const struct offcut_str
 }
 #endif
 
-static void read_marks(struct offcut_pool *pool, struct offcut_definition *definition)
+static void read_marks(struct offcut_extract_pool *pool, struct offcut_definition *definition)
 {
     const struct children children = children_of(pool, definition->cursor);
     for (size_t i = 0; i < children.count; i++) {
@@ -302,7 +301,7 @@ static void read_marks(struct offcut_pool *pool, struct offcut_definition *defin
 
 static void add_definition(struct offcut_source *source, CXCursor cursor)
 {
-    struct offcut_pool *pool = &source->pool;
+    struct offcut_extract_pool *pool = &source->pool;
     struct offcut_definition *definition = &source->definitions[source->definition_count];
     CXFile file;
     clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, &definition->line, NULL, NULL);
@@ -353,7 +352,8 @@ static bool survey(struct offcut_source *source, const struct offcut_strv *flags
 #else
     find_operators(source, flags);
 #endif
-    offcut_tokens_read(source, all.items, all.count);
+    source->cursors = all.items;
+    source->cursor_count = all.count;
     return !source->pool.out_of_memory && !source->macros.list.failed && !source->plain_macros.list.failed;
 }
 

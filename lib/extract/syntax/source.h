@@ -41,13 +41,15 @@ struct offcut_source {
     CXIndex index;
     CXTranslationUnit unit;
     CXFile file;
-    struct offcut_pool pool;
+    struct offcut_extract_pool pool;
+    const CXCursor *cursors; /* the children of the translation unit */
+    size_t cursor_count;
     struct offcut_definition *definitions;
     size_t definition_count;
     struct offcut_map by_name;
     struct offcut_set macros, plain_macros; /* all that are ever defined; those without parameters */
     struct offcut_strv files;               /* every file that was read */
-    struct offcut_tokens *tokens;
+    struct offcut_file_tokens *tokens;      /* see tokens.h */
 };
 
 /* If the C has errors, fails with OFFCUT_EFORMAT and adds clang's words to `diagnostics`. Close the source,
@@ -61,7 +63,7 @@ const struct offcut_definition *offcut_source_definition(const struct offcut_sou
                                                          CXCursor function);
 
 /* Copies the text into the pool, and disposes of it. */
-const char *offcut_text_of(struct offcut_pool *pool, CXString text);
+const char *offcut_text_of(struct offcut_extract_pool *pool, CXString text);
 /* The next in source order within `root`, or NULL. */
 struct offcut_syntax *offcut_syntax_after(const struct offcut_syntax *at, const struct offcut_syntax *root);
 /* Whether `inner` is `outer`, or a part of it. */

@@ -14,11 +14,11 @@ struct token {
     bool one_sided; /* under a condition that tells compilers apart */
 };
 
-struct offcut_tokens {
+struct offcut_file_tokens {
     CXFile file;
     struct token *items;
     size_t count;
-    struct offcut_tokens *next; /* the main file comes first */
+    struct offcut_file_tokens *next; /* the main file comes first */
 };
 
 static bool is_one_of(struct offcut_span word, const char *const *list)
@@ -45,12 +45,12 @@ static unsigned offset_of(CXSourceLocation location, CXFile *file)
     return offset;
 }
 
-static struct offcut_tokens *read_file(struct offcut_source *source, CXFile file)
+static struct offcut_file_tokens *read_file(struct offcut_source *source, CXFile file)
 {
     CXTranslationUnit unit = source->unit;
     size_t size = 0;
     const char *text = clang_getFileContents(unit, file, &size);
-    struct offcut_tokens *list = offcut_pool_get(&source->pool, sizeof *list);
+    struct offcut_file_tokens *list = offcut_pool_get(&source->pool, sizeof *list);
     CXToken *tokens = NULL;
     unsigned count = 0, end = 0;
     list->file = file;
@@ -80,7 +80,7 @@ static struct offcut_tokens *read_file(struct offcut_source *source, CXFile file
 }
 
 /* The first token at or after the offset. */
-static size_t find(const struct offcut_tokens *list, unsigned offset)
+static size_t find(const struct offcut_file_tokens *list, unsigned offset)
 {
     size_t low = 0, high = list->count;
     while (low < high) {
@@ -94,7 +94,7 @@ static size_t find(const struct offcut_tokens *list, unsigned offset)
 }
 
 /* The word at that distance into the directive that starts at `at`. */
-static struct offcut_span word_of(const struct offcut_tokens *list, size_t at, size_t distance)
+static struct offcut_span word_of(const struct offcut_file_tokens *list, size_t at, size_t distance)
 {
     if (!list->items[at].starts_directive)
         return offcut_span_of("");
@@ -104,7 +104,7 @@ static struct offcut_span word_of(const struct offcut_tokens *list, size_t at, s
     return list->items[at + distance].text;
 }
 
-static bool is_pragma(const struct offcut_tokens *list, size_t at, const char *const *kinds)
+static bool is_pragma(const struct offcut_file_tokens *list, size_t at, const char *const *kinds)
 {
     return offcut_span_is(word_of(list, at, 1), "pragma") && is_one_of(word_of(list, at, 2), kinds);
 }
@@ -119,7 +119,7 @@ static bool tells_apart(const struct offcut_set *names, struct offcut_span word)
 }
 
 /* Whether the token is __GNUC__, used for the version that clang claims and not just as true or defined. */
-static bool is_version(const struct offcut_tokens *list, size_t at)
+static bool is_version(const struct offcut_file_tokens *list, size_t at)
 {
     static const char *const before[] = { "if", "elif", "ifdef", "ifndef", "defined", "&&", "||", "!", NULL };
     static const char *const after[] = { "&&", "||", ")", NULL };
@@ -135,7 +135,8 @@ static bool is_version(const struct offcut_tokens *list, size_t at)
 }
 
 /* Whether the directive that starts at `at` has such a word, or uses the version. */
-static bool directive_tells_apart(const struct offcut_tokens *list, size_t at, const struct offcut_set *names)
+static bool directive_tells_apart(const struct offcut_file_tokens *list, size_t at,
+                                  const struct offcut_set *names)
 {
     for (size_t i = at + 1;
          i < list->count && list->items[i].in_directive && !list->items[i].starts_directive; i++)
@@ -145,7 +146,7 @@ static bool directive_tells_apart(const struct offcut_tokens *list, size_t at, c
 }
 
 /* True if it found a new name. */
-static bool mark_one_sided(struct offcut_tokens *list, struct offcut_set *names)
+static bool mark_one_sided(struct offcut_file_tokens *list, struct offcut_set *names)
 {
     bool grew = false;
     size_t depth = 0, since = 0; /* of conditions; that of the outermost one-sided one, or 0 */
@@ -166,7 +167,7 @@ static bool mark_one_sided(struct offcut_tokens *list, struct offcut_set *names)
 
 /* The tokens of a declaration or statement; none if it is in a system header. */
 struct range {
-    struct offcut_tokens *list;
+    struct offcut_file_tokens *list;
     size_t at, end;
 };
 
@@ -175,7 +176,7 @@ static struct range range_of(const struct offcut_source *source, CXCursor cursor
     CXSourceRange extent = clang_getCursorExtent(cursor);
     CXFile file;
     unsigned begin = offset_of(clang_getRangeStart(extent), &file);
-    for (struct offcut_tokens *list = source->tokens; list; list = list->next)
+    for (struct offcut_file_tokens *list = source->tokens; list; list = list->next)
         if (clang_File_isEqual(list->file, file))
             return (struct range){ list, find(list, begin),
                                    find(list, offset_of(clang_getRangeEnd(extent), NULL)) };
@@ -201,7 +202,7 @@ static const struct token *find_dependent(const struct offcut_source *source, CX
 static const char *find_foreign(const struct offcut_source *source)
 {
     static const char *const options[] = { "wrapv", "trapv", "no-strict-overflow", NULL };
-    for (const struct offcut_tokens *list = source->tokens; list; list = list->next) {
+    for (const struct offcut_file_tokens *list = source->tokens; list; list = list->next) {
         for (const struct token *token = list->items; token < list->items + list->count; token++) {
             const struct offcut_span text = token->text;
             if (offcut_span_find(text, "scalar_storage_order"))
@@ -219,7 +220,7 @@ static const char *find_obstacle(struct offcut_source *source, const struct offc
 {
     static const char *const pragmas[] = { "omp", "acc", "STDC", NULL };
     const struct range range = range_of(source, definition->body->cursor);
-    const struct offcut_tokens *list = range.list;
+    const struct offcut_file_tokens *list = range.list;
     for (size_t i = range.at; i < range.end; i++) {
         const struct token *token = &list->items[i];
         if (is_pragma(list, i, pragmas))
@@ -269,9 +270,9 @@ static bool add_declared_names(const struct offcut_source *source, CXCursor curs
     return names->list.count > known;
 }
 
-void offcut_tokens_read(struct offcut_source *source, const CXCursor *cursors, size_t count)
+static void read_tokens(struct offcut_source *source, const CXCursor *cursors, size_t count)
 {
-    struct offcut_tokens *last = source->tokens = read_file(source, source->file);
+    struct offcut_file_tokens *last = source->tokens = read_file(source, source->file);
     for (size_t i = 0; i < source->files.count; i++) {
         CXFile file = clang_getFile(source->unit, source->files.items[i]);
         if (file && !clang_File_isEqual(file, source->file) &&
@@ -286,7 +287,7 @@ void offcut_tokens_read(struct offcut_source *source, const CXCursor *cursors, s
     bool grew = true;
     for (int round = 0; grew && round < MOST_ROUNDS; round++) {
         grew = false;
-        for (struct offcut_tokens *list = source->tokens; list; list = list->next)
+        for (struct offcut_file_tokens *list = source->tokens; list; list = list->next)
             grew |= mark_one_sided(list, &names);
         for (size_t i = 0; i < count; i++)
             grew |= add_declared_names(source, cursors[i], &names);
@@ -302,10 +303,18 @@ void offcut_tokens_read(struct offcut_source *source, const CXCursor *cursors, s
     offcut_set_free(&names);
 }
 
+bool offcut_tokens_read(struct offcut_source *source, struct offcut_error *err)
+{
+    if (setjmp(source->pool.exit))
+        return offcut_fail_memory(err);
+    read_tokens(source, source->cursors, source->cursor_count);
+    return !source->pool.out_of_memory || offcut_fail_memory(err);
+}
+
 bool offcut_tokens_spell(const struct offcut_source *source, const struct offcut_syntax *syntax,
                          const char *word)
 {
-    const struct offcut_tokens *list = source->tokens;
+    const struct offcut_file_tokens *list = source->tokens;
     size_t at = find(list, syntax->offset);
     return at < list->count && list->items[at].offset == syntax->offset && !list->items[at].in_macro &&
            offcut_span_is(list->items[at].text, word);
@@ -318,7 +327,7 @@ static bool ends_statement(const struct token *token)
 }
 
 /* The token before the statement that is not in a directive. NULL if a pragma for statements is between. */
-static const struct token *token_before(const struct offcut_tokens *list,
+static const struct token *token_before(const struct offcut_file_tokens *list,
                                         const struct offcut_syntax *statement)
 {
     static const char *const pragmas[] = { "GCC",      "clang",          "unroll",

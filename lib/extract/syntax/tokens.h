@@ -4,9 +4,8 @@
 
 #include "extract/syntax/source.h"
 
-/* Sets source->tokens, and gives an obstacle to each definition that has one in its text. `cursors` are the
- * children of the translation unit. */
-void offcut_tokens_read(struct offcut_source *source, const CXCursor *cursors, size_t count);
+/* Sets source->tokens, and gives an obstacle to each definition that has one in its text. */
+bool offcut_tokens_read(struct offcut_source *source, struct offcut_error *err);
 
 /* Whether the main file itself, and not a macro, has this token where the syntax starts. */
 bool offcut_tokens_spell(const struct offcut_source *source, const struct offcut_syntax *syntax,

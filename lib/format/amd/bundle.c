@@ -17,7 +17,7 @@ size_t offcut_bundle_table_size(const struct offcut_bundle_entry *entries, size_
     return size;
 }
 
-struct place {
+struct payload_place {
     size_t owner; /* the entry that stores the payload */
     size_t offset;
 };
@@ -25,7 +25,7 @@ struct place {
 /* A shared payload lies where its last entry does, since one runtime takes the end of the last entry for that
  * of the bundle. */
 static bool find_owners(const struct offcut_bundle_entry *entries, size_t count, bool share,
-                        struct place *places)
+                        struct payload_place *places)
 {
     struct offcut_map owners = { 0 };
     bool ok = true;
@@ -47,7 +47,7 @@ static bool write_plain(const struct offcut_bundle_entry *entries, size_t count,
                         const struct offcut_bundle_layout *layout, struct offcut_buf *out,
                         struct offcut_error *err)
 {
-    struct place *places = calloc(count + 1, sizeof *places);
+    struct payload_place *places = calloc(count + 1, sizeof *places);
     if (!places || !find_owners(entries, count, layout->share, places)) {
         free(places);
         return offcut_fail_memory(err);

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/scratch.h"
-#include "format/amd/comgr_trial.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -7,14 +7,7 @@
 #define OFFCUT_FORMAT_AMD_COMGR_PROBE_H
 
 #include "base/strv.h"
-
-/* Compress by default only if it is SOUND. If it is FAULTY, also warn whoever asks for compression. */
-enum offcut_comgr_verdict {
-    OFFCUT_COMGR_ABSENT,   /* none was found, or only those before 2.8, which unpack nothing */
-    OFFCUT_COMGR_SOUND,    /* it gave each bundle's own code */
-    OFFCUT_COMGR_UNPROVEN, /* it could not be loaded, failed, crashed or hung */
-    OFFCUT_COMGR_FAULTY,   /* it gave one bundle's code for another */
-};
+#include "format/amd/comgr_trial.h"
 
 struct offcut_comgr {
     enum offcut_comgr_verdict verdict;

@@ -55,7 +55,7 @@ static inline bool offcut_pack_take(struct offcut_pack_reader *in, struct offcut
     /* What follows the MessagePack type bytes 0xc0 to 0xdf: a big-endian length of `width` bytes and `fixed`
      * more bytes; then as many bytes as the length says or, where `values` is set, that many values per unit.
      */
-    static const struct layout {
+    static const struct msgpack_layout {
         unsigned char width, fixed, values;
     } layouts[32] = {
         [0xc4 - FIRST_TYPE] = { 1, 0, 0 },  /* bin 8 */
@@ -91,7 +91,7 @@ static inline bool offcut_pack_take(struct offcut_pack_reader *in, struct offcut
     if (in->at == in->end)
         return false;
     unsigned type = *in->at++;
-    struct layout layout = { 0 };
+    struct msgpack_layout layout = { 0 };
     uint64_t length = 0;
     if (type >= 0x80 && type < 0xa0) {
         layout.values = type < 0x90 ? 2 : 1;

@@ -9,18 +9,18 @@ static void drop_empty_unit_id(const struct offcut_elf *elf, size_t table, char 
 {
     const struct offcut_section *section = &elf->sections[table];
     Elf_Data *symbols = offcut_elf_data(elf, table);
-    size_t stray = 0, twin = 0;
+    size_t found_by_search = 0, twin = 0;
     GElf_Sym symbol;
     for (size_t i = section->header.sh_info; symbols && gelf_getsym(symbols, (int)i, &symbol); i++) {
         const char *name = elf_strptr(elf->handle, section->header.sh_link, symbol.st_name);
-        if (name && strcmp(name, "__hip_cuid_") == 0 && !stray)
-            stray = i;
+        if (name && strcmp(name, "__hip_cuid_") == 0 && !found_by_search)
+            found_by_search = i;
         else if (name && symbol.st_shndx != SHN_UNDEF)
             twin = i;
     }
-    if (!stray || !twin || !gelf_getsym(symbols, (int)twin, &symbol))
+    if (!found_by_search || !twin || !gelf_getsym(symbols, (int)twin, &symbol))
         return;
-    char *record = object + section->header.sh_offset + stray * sizeof(Elf64_Sym);
+    char *record = object + section->header.sh_offset + found_by_search * sizeof(Elf64_Sym);
     memset(record, 0, sizeof(Elf64_Sym));
     OFFCUT_ELF_STORE(record, Elf64_Sym, st_name, symbol.st_name);
     OFFCUT_ELF_STORE(record, Elf64_Sym, st_info, (unsigned)ELF64_ST_INFO(STB_WEAK, STT_NOTYPE));

@@ -42,7 +42,7 @@ static size_t count_below(const void *items, size_t count, size_t item_size, uin
 /* The last at an address is the one that is found. */
 static int by_preference(const void *a, const void *b)
 {
-    const struct offcut_definition *x = a, *y = b;
+    const struct offcut_elf_definition *x = a, *y = b;
     int order = x->address != y->address ? by_address(a, b) : order_of(x->size, y->size);
     return order ? order : strcmp(y->name, x->name);
 }
@@ -89,17 +89,17 @@ static bool open_table(const struct offcut_elf *elf, unsigned type, struct table
 
 /* `section` is NULL, and `address` 0, unless the symbol lies in what is loaded. */
 static bool read_symbol(const struct offcut_elf_index *index, struct table *table, size_t number,
-                        struct offcut_definition *out, struct offcut_error *err)
+                        struct offcut_elf_definition *out, struct offcut_error *err)
 {
     GElf_Sym symbol = offcut_elf_symbol(&table->symbols, number);
     struct offcut_span name;
     if (!offcut_elf_symbol_name(&table->symbols, &symbol, &name, err))
         return false;
-    *out = (struct offcut_definition){ .size = symbol.st_size,
-                                       .name = name.data,
-                                       .type = GELF_ST_TYPE(symbol.st_info),
-                                       .binding = GELF_ST_BIND(symbol.st_info),
-                                       .other = symbol.st_other };
+    *out = (struct offcut_elf_definition){ .size = symbol.st_size,
+                                           .name = name.data,
+                                           .type = GELF_ST_TYPE(symbol.st_info),
+                                           .binding = GELF_ST_BIND(symbol.st_info),
+                                           .other = symbol.st_other };
     uint64_t section = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF;
     if (symbol.st_shndx == SHN_XINDEX && number < table->wide_sections.size / sizeof(Elf64_Word))
         section = offcut_load_le(table->wide_sections.data + number * sizeof(Elf64_Word), sizeof(Elf64_Word));
@@ -123,7 +123,7 @@ static size_t record_size(const struct offcut_elf_index *index, const struct off
     return section && is_loaded(section) ? size : 0;
 }
 
-static bool list_relocations(struct offcut_elf_index *index, const struct offcut_definition *symbols,
+static bool list_relocations(struct offcut_elf_index *index, const struct offcut_elf_definition *symbols,
                              size_t symbol_count, struct offcut_error *err)
 {
     const struct offcut_section *first = index->elf.sections, *end = first + index->elf.section_count;
@@ -142,7 +142,7 @@ static bool list_relocations(struct offcut_elf_index *index, const struct offcut
         for (size_t at = 0; size && at + size <= section->bytes.size; at += size) {
             const char *record = section->bytes.data + at;
             uint64_t info = OFFCUT_ELF_LOAD(record, Elf64_Rel, r_info), number = GELF_R_SYM(info);
-            const struct offcut_definition *symbol =
+            const struct offcut_elf_definition *symbol =
                 number && number < symbol_count ? &symbols[number] : NULL;
             index->relocations[index->relocation_count++] = (struct offcut_relocation){
                 .address = base + OFFCUT_ELF_LOAD(record, Elf64_Rel, r_offset),
@@ -181,7 +181,7 @@ static void order_definitions(struct offcut_elf_index *index)
 {
     size_t count = 0;
     for (size_t i = 0; i < index->definition_count; i++) {
-        const struct offcut_definition *symbol = &index->definitions[i];
+        const struct offcut_elf_definition *symbol = &index->definitions[i];
         if (symbol->section && symbol->type != STT_SECTION && symbol->type != STT_NOTYPE)
             index->definitions[count++] = *symbol;
     }
@@ -230,12 +230,12 @@ struct offcut_span offcut_elf_index_bytes(const struct offcut_elf_index *index, 
     return (struct offcut_span){ section->bytes.data + at, size < rest ? size : rest };
 }
 
-const struct offcut_definition *offcut_elf_index_definition(const struct offcut_elf_index *index,
-                                                            uint64_t address)
+const struct offcut_elf_definition *offcut_elf_index_definition(const struct offcut_elf_index *index,
+                                                                uint64_t address)
 {
     size_t count =
         count_below(index->definitions, index->definition_count, sizeof *index->definitions, address + 1);
-    const struct offcut_definition *last = count ? &index->definitions[count - 1] : NULL;
+    const struct offcut_elf_definition *last = count ? &index->definitions[count - 1] : NULL;
     return last && (address == last->address || address - last->address < last->size) ? last : NULL;
 }
 

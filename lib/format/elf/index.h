@@ -6,7 +6,7 @@
 #include "format/elf/elf.h"
 
 /* A defined symbol that names code or data. */
-struct offcut_definition {
+struct offcut_elf_definition {
     uint64_t address, size;
     const char *name;
     const struct offcut_section *section;
@@ -24,8 +24,8 @@ struct offcut_relocation {
 struct offcut_elf_index {
     struct offcut_elf elf;
     bool is_linked; /* so that addresses are the file's own, and the relocations the loader's */
-    struct offcut_definition *definitions; /* of .symtab, or else of .dynsym; by address */
-    struct offcut_relocation *relocations; /* in what is loaded; by address */
+    struct offcut_elf_definition *definitions; /* of .symtab, or else of .dynsym; by address */
+    struct offcut_relocation *relocations;     /* in what is loaded; by address */
     struct offcut_loaded_section *loaded;
     size_t definition_count, relocation_count, loaded_count;
 };
@@ -41,8 +41,8 @@ const struct offcut_section *offcut_elf_index_section(const struct offcut_elf_in
 struct offcut_span offcut_elf_index_bytes(const struct offcut_elf_index *index, uint64_t address,
                                           uint64_t size);
 /* The definition that holds the address or starts there, or NULL. Of aliases it is always the same one. */
-const struct offcut_definition *offcut_elf_index_definition(const struct offcut_elf_index *index,
-                                                            uint64_t address);
+const struct offcut_elf_definition *offcut_elf_index_definition(const struct offcut_elf_index *index,
+                                                                uint64_t address);
 /* The place in `relocations` of the first one at or after the address. */
 size_t offcut_elf_index_first_relocation(const struct offcut_elf_index *index, uint64_t address);
 /* The one at the address, or NULL. */

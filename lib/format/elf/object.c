@@ -16,7 +16,7 @@ enum {
 };
 
 /* A section's place in the file. */
-struct slot {
+struct section_extent {
     size_t index;
     uint64_t offset, size, alignment;
 };
@@ -163,7 +163,7 @@ static uint64_t file_alignment(const struct offcut_section *section)
 /* File order. Of the sections at one offset, the empty ones were written first. */
 static int compare_slots(const void *left, const void *right)
 {
-    const struct slot *a = left, *b = right;
+    const struct section_extent *a = left, *b = right;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
     if (!a->size != !b->size)
@@ -177,14 +177,14 @@ static uint64_t aligned(uint64_t offset, uint64_t alignment)
 }
 
 /* Fills `slots` with all sections but the null one, in file order. */
-static bool read_layout(const struct offcut_elf *elf, size_t file_size, struct slot *slots,
+static bool read_layout(const struct offcut_elf *elf, size_t file_size, struct section_extent *slots,
                         struct offcut_error *err)
 {
     size_t count = elf->section_count - 1;
     for (size_t i = 0; i < count; i++) {
         const struct offcut_section *section = &elf->sections[i + 1];
-        slots[i] =
-            (struct slot){ i + 1, section->header.sh_offset, section->bytes.size, file_alignment(section) };
+        slots[i] = (struct section_extent){ i + 1, section->header.sh_offset, section->bytes.size,
+                                            file_alignment(section) };
     }
     qsort(slots, count, sizeof *slots, compare_slots);
     uint64_t end = sizeof(Elf64_Ehdr);
@@ -207,7 +207,7 @@ static size_t pad(struct offcut_buf *out, size_t start, uint64_t alignment)
     return out->size - start;
 }
 
-static bool write_object(const struct offcut_elf *elf, struct slot *slots, size_t filled,
+static bool write_object(const struct offcut_elf *elf, struct section_extent *slots, size_t filled,
                          size_t placeholder_size, struct offcut_span contents, struct offcut_buf *out,
                          struct offcut_error *err)
 {
@@ -238,8 +238,8 @@ static bool write_object(const struct offcut_elf *elf, struct slot *slots, size_
 }
 
 /* `object` was written with that layout. */
-static void resize_symbol(const struct offcut_elf *elf, const struct slot *slots, size_t symbol, size_t size,
-                          char *object)
+static void resize_symbol(const struct offcut_elf *elf, const struct section_extent *slots, size_t symbol,
+                          size_t size, char *object)
 {
     for (size_t i = 0; i + 1 < elf->section_count; i++)
         if (elf->sections[slots[i].index].header.sh_type == SHT_SYMTAB)
@@ -253,7 +253,7 @@ static bool fill(struct offcut_span object, const char *section, const struct of
     if (!offcut_elf_detect(object))
         return refuse("the host output is not an ELF object", err);
     struct offcut_elf elf;
-    struct slot *slots = NULL;
+    struct section_extent *slots = NULL;
     size_t filled = 0, spanning = 0, start = out->size;
     bool ok = offcut_elf_open(object, &elf, err) && check_kind(&elf, err);
     if (ok) {

@@ -32,7 +32,7 @@ static const struct table_layout {
     { "llvm_offload_entries", 56, 16, 12 },
 };
 
-struct reader {
+struct registration_reader {
     const struct offcut_elf_index *index;
     struct offcut_registrations *out;
     size_t allowance; /* of name bytes: all may point to one long name */
@@ -58,14 +58,14 @@ bool offcut_registrations_are_in(const struct offcut_elf *elf)
 
 static const char *host_symbol(const struct offcut_elf_index *index, struct offcut_x86_value host)
 {
-    const struct offcut_definition *symbol =
+    const struct offcut_elf_definition *symbol =
         host.is_known ? offcut_elf_index_definition(index, host.value) : NULL;
     return symbol && symbol->address == host.value ? symbol->name : host.name;
 }
 
 /* False if the name cannot be read. */
-static bool add(struct reader *self, const char *kind, uint64_t name_at, struct offcut_x86_value host,
-                uint64_t size)
+static bool add(struct registration_reader *self, const char *kind, uint64_t name_at,
+                struct offcut_x86_value host, uint64_t size)
 {
     struct offcut_registrations *out = self->out;
     struct offcut_span name = offcut_elf_index_bytes(self->index, name_at, self->allowance);
@@ -95,7 +95,7 @@ static const struct registrar *registrar_of(const char *function, bool *is_hip)
     return NULL;
 }
 
-static void read_code(struct reader *self, const struct offcut_section *section)
+static void read_code(struct registration_reader *self, const struct offcut_section *section)
 {
     struct offcut_x86_search search = { .at = offcut_elf_index_start(self->index, section) };
     uint64_t earliest = search.at;
@@ -116,7 +116,7 @@ static void read_code(struct reader *self, const struct offcut_section *section)
 }
 
 /* Whether the file refers to a registrar in a way that was not understood. */
-static bool has_hidden_calls(const struct reader *self)
+static bool has_hidden_calls(const struct registration_reader *self)
 {
     for (size_t i = 0; i < self->index->relocation_count; i++) {
         bool is_hip;
@@ -128,7 +128,7 @@ static bool has_hidden_calls(const struct reader *self)
     return false;
 }
 
-static void read_table(struct reader *self, const struct offcut_section *section,
+static void read_table(struct registration_reader *self, const struct offcut_section *section,
                        const struct table_layout *layout)
 {
     const struct offcut_elf_index *index = self->index;
@@ -148,7 +148,7 @@ static void read_table(struct reader *self, const struct offcut_section *section
 bool offcut_registrations_read(const struct offcut_elf_index *index, struct offcut_registrations *out,
                                struct offcut_error *err)
 {
-    struct reader self = { .index = index, .out = out, .allowance = 16 * index->elf.bytes.size };
+    struct registration_reader self = { .index = index, .out = out, .allowance = 16 * index->elf.bytes.size };
     for (size_t i = 0; i < index->elf.section_count; i++) {
         const struct offcut_section *section = &index->elf.sections[i];
         const struct table_layout *layout = layout_of(section);

@@ -61,7 +61,7 @@ static const char *linked_callee(const struct offcut_elf_index *index, uint64_t 
     if (!section)
         return NULL;
     if (!offcut_starts(section->name, ".plt")) {
-        const struct offcut_definition *function = offcut_elf_index_definition(index, address);
+        const struct offcut_elf_definition *function = offcut_elf_index_definition(index, address);
         return function && function->address == address ? function->name : NULL;
     }
     struct offcut_span stub = offcut_elf_index_bytes(index, address, STUB_SIZE);

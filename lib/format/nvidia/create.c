@@ -8,15 +8,15 @@
 
 enum { MAX_MEMBERS = 1024 };
 
-struct member {
+struct fatbin_member {
     const char *name;
     struct offcut_nventry entry;
     struct offcut_span code;           /* what is stored, if the entry is opaque */
     struct offcut_buf header, storage; /* for those two, where the input has no such bytes */
 };
 
-struct builder {
-    struct member members[MAX_MEMBERS + 1]; /* the one after the last is being read */
+struct fatbin_builder {
+    struct fatbin_member members[MAX_MEMBERS + 1]; /* the one after the last is being read */
     size_t count;
     unsigned oldest_toolkit;
 };
@@ -26,15 +26,15 @@ bool offcut_nvcreate_takes(struct offcut_span bytes)
     return offcut_cubin_detect(bytes) || offcut_nvfatbin_detect(bytes) || offcut_ptx_image_detect(bytes);
 }
 
-static void free_member(struct member *member)
+static void free_member(struct fatbin_member *member)
 {
     offcut_buf_free(&member->header);
     offcut_buf_free(&member->storage);
-    *member = (struct member){ 0 };
+    *member = (struct fatbin_member){ 0 };
 }
 
 /* Says what a new entry for the code would be. */
-static bool read_code(struct builder *builder, struct offcut_span code, struct offcut_nventry *entry,
+static bool read_code(struct fatbin_builder *builder, struct offcut_span code, struct offcut_nventry *entry,
                       struct offcut_span *extra, struct offcut_error *err)
 {
     unsigned toolkit;
@@ -68,12 +68,12 @@ static bool read_code(struct builder *builder, struct offcut_span code, struct o
 }
 
 /* Keeps the member that was just read, unless it repeats one. */
-static bool accept(struct builder *builder, const char *name, struct offcut_error *err)
+static bool accept(struct fatbin_builder *builder, const char *name, struct offcut_error *err)
 {
-    struct member *last = &builder->members[builder->count];
+    struct fatbin_member *last = &builder->members[builder->count];
     struct offcut_arch_name target = offcut_nventry_target(&last->entry);
     for (size_t i = 0; i < builder->count; i++) {
-        const struct member *other = &builder->members[i];
+        const struct fatbin_member *other = &builder->members[i];
         if (other->entry.kind != last->entry.kind ||
             strcmp(offcut_nventry_target(&other->entry).text, target.text) != 0)
             continue;
@@ -97,10 +97,10 @@ static bool blame(const struct offcut_fatbin_input *input, const struct offcut_e
     return offcut_fail(err, cause->code, "%s: %s", input->name, cause->text);
 }
 
-static bool add_code(struct builder *builder, const struct offcut_fatbin_input *input,
+static bool add_code(struct fatbin_builder *builder, const struct offcut_fatbin_input *input,
                      struct offcut_error *err)
 {
-    struct member *member = &builder->members[builder->count];
+    struct fatbin_member *member = &builder->members[builder->count];
     struct offcut_span extra = { 0 };
     struct offcut_error cause;
     if (!read_code(builder, input->bytes, &member->entry, &extra, &cause))
@@ -117,15 +117,15 @@ static bool add_code(struct builder *builder, const struct offcut_fatbin_input *
 }
 
 /* Its entries keep their headers, which hold options for the driver's compiler. */
-static bool add_fatbin(struct builder *builder, const struct offcut_fatbin_input *input, uint64_t limit,
-                       struct offcut_error *err)
+static bool add_fatbin(struct fatbin_builder *builder, const struct offcut_fatbin_input *input,
+                       uint64_t limit, struct offcut_error *err)
 {
     struct offcut_nvfatbin fatbin;
     struct offcut_error cause;
     bool ok = (offcut_nvfatbin_read(input->bytes, &fatbin, &cause) || blame(input, &cause, err)) &&
               offcut_fatbin_check_single(input, fatbin.size, err);
     for (size_t i = 0; ok && i < fatbin.count; i++) {
-        struct member *member = &builder->members[builder->count];
+        struct fatbin_member *member = &builder->members[builder->count];
         struct offcut_nventry fresh;
         struct offcut_span extra;
         member->entry = fatbin.entries[i];
@@ -144,7 +144,7 @@ bool offcut_nvcreate(const struct offcut_fatbin_input *inputs, size_t count, str
                      const enum offcut_nvcodec *codec, uint64_t limit, struct offcut_buf *out,
                      struct offcut_error *err)
 {
-    struct builder *builder = calloc(1, sizeof *builder);
+    struct fatbin_builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return offcut_fail_memory(err);
     builder->oldest_toolkit = UINT_MAX;
@@ -155,7 +155,7 @@ bool offcut_nvcreate(const struct offcut_fatbin_input *inputs, size_t count, str
     enum offcut_nvcodec chosen = codec ? *codec : offcut_nvcodec_for_toolkit(builder->oldest_toolkit);
     size_t start = offcut_nvfatbin_begin(out);
     for (size_t i = 0; ok && i < builder->count; i++) {
-        const struct member *member = &builder->members[i];
+        const struct fatbin_member *member = &builder->members[i];
         if (member->entry.opaque)
             offcut_nventry_copy(&member->entry, out);
         else

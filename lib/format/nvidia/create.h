@@ -2,7 +2,7 @@
 #ifndef OFFCUT_FORMAT_NVIDIA_CREATE_H
 #define OFFCUT_FORMAT_NVIDIA_CREATE_H
 
-#include "format/fatbin.h"
+#include "format/input.h"
 #include "format/nvidia/fatbin.h"
 
 /* Whether the bytes start like one of those three. */

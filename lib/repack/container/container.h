@@ -3,19 +3,8 @@
 #ifndef OFFCUT_REPACK_CONTAINER_CONTAINER_H
 #define OFFCUT_REPACK_CONTAINER_CONTAINER_H
 
+#include "repack/container/repacked.h"
 #include "repack/container/select.h"
-
-/* Stands for the name and the unpacked bytes of every entry, in order. */
-struct offcut_fingerprint {
-    unsigned char bytes[16];
-};
-
-struct offcut_repacked {
-    bool changed; /* if not, only `traits` is set */
-    struct offcut_buf bytes;
-    struct offcut_fingerprint fingerprint; /* taken before the entries were packed */
-    unsigned traits;
-};
 
 /* Whether the bytes start like a container that says where it ends. PTX does not. */
 bool offcut_container_detect(struct offcut_span bytes);

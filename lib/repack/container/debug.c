@@ -39,15 +39,15 @@ static struct saved_name name_for(struct offcut_span code, const char *target)
 static bool save(struct offcut_span code, const char *dir, const char *name, struct offcut_error *err)
 {
     struct offcut_buf path = { 0 };
-    struct offcut_rope contents = { 0 };
+    struct offcut_pieces contents = { 0 };
     struct offcut_output output = { 0 };
     offcut_buf_printf(&path, "%s/%s", dir, name);
-    offcut_rope_add(&contents, code);
+    offcut_pieces_add(&contents, code);
     bool ok = offcut_buf_ok(&path, err) && offcut_dir_make(dir, err) &&
               offcut_output_open(path.data, &output, err) &&
               offcut_output_write(&output, &contents, NULL, err) && offcut_output_commit(&output, err);
     offcut_output_discard(&output);
-    offcut_rope_free(&contents);
+    offcut_pieces_free(&contents);
     offcut_buf_free(&path);
     return ok;
 }
@@ -90,8 +90,8 @@ static void add_link(struct offcut_edit *edit, size_t section, const char *name)
     struct offcut_span old_names = elf->sections[elf->header.e_shstrndx].bytes;
     struct offcut_edited_section *names = &edit->sections[elf->header.e_shstrndx];
     names->change = OFFCUT_CHANGE_REPLACE;
-    offcut_rope_add(&names->contents, old_names);
-    offcut_rope_add(&names->contents, (struct offcut_span){ link_section, sizeof link_section });
+    offcut_pieces_add(&names->contents, old_names);
+    offcut_pieces_add(&names->contents, (struct offcut_span){ link_section, sizeof link_section });
 
     struct offcut_buf link = { 0 };
     offcut_buf_add_text(&link, name);
@@ -100,7 +100,7 @@ static void add_link(struct offcut_edit *edit, size_t section, const char *name)
     edit->sections[section].change = OFFCUT_CHANGE_REPLACE;
     edit->sections[section].header =
         (Elf64_Shdr){ .sh_name = (Elf64_Word)old_names.size, .sh_type = SHT_PROGBITS, .sh_addralign = 1 };
-    offcut_rope_take(&edit->sections[section].contents, &link);
+    offcut_pieces_take(&edit->sections[section].contents, &link);
 }
 
 /* Whether the loader would see the same in both files. The tables of headers may lie in a segment too. */
@@ -130,14 +130,14 @@ static bool loads_the_same(const struct offcut_edit *edit, const struct offcut_e
 
 static bool write_checked(struct offcut_edit *edit, struct offcut_buf *out, struct offcut_error *err)
 {
-    struct offcut_rope rope = { 0 };
+    struct offcut_pieces list = { 0 };
     struct offcut_elf after = { 0 };
-    bool ok = offcut_edit_write(edit, &rope, err) && offcut_rope_flatten(&rope, out, err) &&
+    bool ok = offcut_edit_write(edit, &list, err) && offcut_pieces_flatten(&list, out, err) &&
               offcut_elf_open(offcut_buf_span(out), &after, err);
     if (ok && (after.segment_count != edit->elf->segment_count || !loads_the_same(edit, &after)))
         ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "its debug sections cannot go without changing the code");
     offcut_elf_close(&after);
-    offcut_rope_free(&rope);
+    offcut_pieces_free(&list);
     return ok;
 }
 

@@ -4,7 +4,8 @@
 
 #include "format/amd/bundle.h"
 #include "format/amd/ccob_trusted.h"
-#include "repack/container/container.h"
+#include "repack/container/repacked.h"
+#include "repack/container/select.h"
 
 enum { OFFCUT_MAX_ENTRIES = 4096 };
 enum { OFFCUT_CCOB_V3_PLAIN_SIZE_AT = 16 };

@@ -108,8 +108,8 @@ static bool renumber_group(const struct dropping *d, size_t index, struct offcut
         offcut_buf_add_le(&members, WORD, member);
     }
     d->edit->sections[index].change = OFFCUT_CHANGE_REPLACE;
-    offcut_rope_take(&d->edit->sections[index].contents, &members);
-    return ok && offcut_rope_ok(&d->edit->sections[index].contents, err);
+    offcut_pieces_take(&d->edit->sections[index].contents, &members);
+    return ok && offcut_pieces_ok(&d->edit->sections[index].contents, err);
 }
 
 static bool renumber_section(const struct dropping *d, size_t index, struct offcut_error *err)

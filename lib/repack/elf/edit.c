@@ -21,7 +21,7 @@ struct extent {
 
 struct writer {
     struct offcut_edit *edit;
-    struct offcut_rope *out;
+    struct offcut_pieces *out;
     uint64_t shift;     /* new offset minus old offset, modulo 2^64 */
     uint64_t copied;    /* the input is dealt with up to here */
     uint64_t rewritten; /* and nothing else may claim bytes before here */
@@ -174,12 +174,12 @@ static void copy_until(struct writer *w, uint64_t end)
 {
     uint64_t zeros_end = end < w->edit->cleared_end ? end : w->edit->cleared_end;
     if (w->segment_table && w->copied < zeros_end) {
-        offcut_rope_pad(w->out, w->out->size + (zeros_end - w->copied));
+        offcut_pieces_pad(w->out, w->out->size + (zeros_end - w->copied));
         w->copied = zeros_end;
     }
     if (end <= w->copied)
         return;
-    offcut_rope_add(w->out, (struct offcut_span){ w->edit->file.data + w->copied, end - w->copied });
+    offcut_pieces_add(w->out, (struct offcut_span){ w->edit->file.data + w->copied, end - w->copied });
     w->copied = end;
 }
 
@@ -196,7 +196,7 @@ static bool reach(struct writer *w, const struct extent *extent, struct offcut_e
     }
     if (extent->offset + w->shift < w->out->size)
         return refuse("a section would run into what follows it", err);
-    offcut_rope_pad(w->out, extent->offset + w->shift);
+    offcut_pieces_pad(w->out, extent->offset + w->shift);
     w->copied = extent->offset;
     w->gap = COPYING;
     return true;
@@ -238,10 +238,10 @@ static bool place_table(struct writer *w, const struct extent *extent, size_t si
     offcut_buf_add_zeros(&table, size);
     *bytes = table.data;
     *offset = w->out->size;
-    offcut_rope_take(w->out, &table);
+    offcut_pieces_take(w->out, &table);
     if (size != extent->size)
         w->gap = CLOSING_UP;
-    return offcut_rope_ok(w->out, err);
+    return offcut_pieces_ok(w->out, err);
 }
 
 /* Cubins give some bytes two section headers, so those of an emptied section may be needed by another. */
@@ -283,12 +283,12 @@ static bool place_section(struct writer *w, const struct extent *extent, struct 
         return false;
     *offset = w->out->size;
     if (change == OFFCUT_CHANGE_PATCH) {
-        offcut_rope_take(w->out, &section->copy);
+        offcut_pieces_take(w->out, &section->copy);
         return true;
     }
     if (!section->relocated) {
         section->header.sh_size = section->contents.size;
-        offcut_rope_join(w->out, &section->contents);
+        offcut_pieces_join(w->out, &section->contents);
     }
     w->vacated = w->copied;
     w->shift += section->push;
@@ -312,10 +312,10 @@ static bool place_added_segment(struct writer *w, const struct extent *extent, s
             continue;
         section->header.sh_offset = segment->p_offset + (section->header.sh_addr - segment->p_vaddr);
         if (section->change == OFFCUT_CHANGE_PATCH)
-            offcut_rope_take(&section->contents, &section->copy);
+            offcut_pieces_take(&section->contents, &section->copy);
         section->header.sh_size = section->contents.size;
-        offcut_rope_pad(w->out, section->header.sh_offset);
-        offcut_rope_join(w->out, &section->contents);
+        offcut_pieces_pad(w->out, section->header.sh_offset);
+        offcut_pieces_join(w->out, &section->contents);
     }
     w->gap = CLOSING_UP;
     return true;
@@ -363,7 +363,7 @@ static void fill_tables(const struct writer *w)
                    &edit->sections[i].header, sizeof(Elf64_Shdr));
 }
 
-bool offcut_edit_write(struct offcut_edit *edit, struct offcut_rope *out, struct offcut_error *err)
+bool offcut_edit_write(struct offcut_edit *edit, struct offcut_pieces *out, struct offcut_error *err)
 {
     struct extent *extents = calloc(edit->elf->section_count + edit->segment_count + 3, sizeof *extents);
     if (!extents)
@@ -380,7 +380,7 @@ bool offcut_edit_write(struct offcut_edit *edit, struct offcut_rope *out, struct
     if (w.gap != COPYING)
         w.copied = larger(w.copied, w.vacated);
     copy_until(&w, edit->file.size);
-    if (!offcut_rope_ok(out, err))
+    if (!offcut_pieces_ok(out, err))
         return false;
     fill_tables(&w);
     return true;
@@ -390,7 +390,7 @@ void offcut_edit_free(struct offcut_edit *edit)
 {
     for (size_t i = 0; edit->sections && i < edit->elf->section_count; i++) {
         offcut_buf_free(&edit->sections[i].copy);
-        offcut_rope_free(&edit->sections[i].contents);
+        offcut_pieces_free(&edit->sections[i].contents);
     }
     free(edit->sections);
     free(edit->segments);

@@ -23,7 +23,7 @@ struct offcut_edited_section {
     Elf64_Shdr header;
     enum offcut_change change;
     struct offcut_buf copy;
-    struct offcut_rope contents;
+    struct offcut_pieces contents;
     uint64_t push;
     /* The old place is left empty, and `contents` goes into the added segment; with PATCH, `copy` does. */
     bool relocated;
@@ -55,7 +55,7 @@ uint64_t offcut_edit_step(const struct offcut_edit *edit, uint64_t offset);
 /* The offset after the last byte that a segment shows. */
 uint64_t offcut_edit_loaded_end(const struct offcut_edit *edit);
 /* Appends the new file to the empty *out, which takes over the new contents and borrows from `file`. */
-bool offcut_edit_write(struct offcut_edit *edit, struct offcut_rope *out, struct offcut_error *err);
+bool offcut_edit_write(struct offcut_edit *edit, struct offcut_pieces *out, struct offcut_error *err);
 void offcut_edit_free(struct offcut_edit *edit);
 
 /* Its alignment, as a power of two. A section that needs more than a page has it from its segment. */

@@ -13,12 +13,12 @@
  */
 #include "repack/elf/header_table.h"
 
-#include "repack/references.h"
+#include "repack/elf/symbols.h"
 
 enum method { SLIDE, EVICT, EVICT_SYMBOLS, APPEND };
 
 /* Places are offsets in the old file. */
-struct block {
+struct section_run {
     size_t first, count; /* in the list of movable sections */
     uint64_t begin, end, alignment;
     uint32_t lone_type; /* of its section, if no program header shows it; else SHT_NULL */
@@ -27,12 +27,12 @@ struct block {
     bool leaves;
 };
 
-struct plan {
+struct header_table_plan {
     struct offcut_edit *edit;
     const struct offcut_movable *movable;
     Elf64_Phdr *load;
     uint64_t old_table_end, load_end;
-    struct block blocks[OFFCUT_MAX_MOVABLE];
+    struct section_run blocks[OFFCUT_MAX_MOVABLE];
     size_t count;
     enum method method;
     uint64_t changed_end, new_load_end;
@@ -59,15 +59,16 @@ static bool shows(const Elf64_Phdr *segment, uint64_t begin, uint64_t end)
            offcut_ranges_overlap(segment->p_offset, segment->p_filesz, begin, end - begin);
 }
 
-static const Elf64_Shdr *header_at(const struct plan *plan, size_t position)
+static const Elf64_Shdr *header_at(const struct header_table_plan *plan, size_t position)
 {
     return &plan->edit->elf->sections[plan->movable->sections[position]].header;
 }
 
 /* False if a program header ties its sections to something that cannot move. */
-static bool read_block(const struct plan *plan, size_t first, struct block *block)
+static bool read_block(const struct header_table_plan *plan, size_t first, struct section_run *block)
 {
-    *block = (struct block){ .first = first, .begin = header_at(plan, first)->sh_offset, .alignment = 1 };
+    *block =
+        (struct section_run){ .first = first, .begin = header_at(plan, first)->sh_offset, .alignment = 1 };
     for (uint64_t shown_end = 0; !block->count || block->end < shown_end;) {
         if (first + block->count == plan->movable->count)
             return false;
@@ -89,7 +90,7 @@ static bool read_block(const struct plan *plan, size_t first, struct block *bloc
     return true;
 }
 
-static bool begin_plan(struct plan *plan)
+static bool begin_plan(struct header_table_plan *plan)
 {
     const struct offcut_elf *elf = plan->edit->elf;
     for (size_t i = 0; i < plan->edit->segment_count; i++) {
@@ -107,7 +108,7 @@ static bool begin_plan(struct plan *plan)
 }
 
 /* Whether the bytes belong to nothing, and hold only what linkers and patchelf fill gaps with. */
-static bool is_unused(const struct plan *plan, uint64_t begin, uint64_t end)
+static bool is_unused(const struct header_table_plan *plan, uint64_t begin, uint64_t end)
 {
     const struct offcut_elf *elf = plan->edit->elf;
     if (begin >= end)
@@ -126,7 +127,7 @@ static bool is_unused(const struct plan *plan, uint64_t begin, uint64_t end)
 }
 
 /* The same, but for the first `count` blocks. */
-static bool is_free_until(const struct plan *plan, size_t count, uint64_t end)
+static bool is_free_until(const struct header_table_plan *plan, size_t count, uint64_t end)
 {
     uint64_t at = plan->old_table_end;
     for (size_t i = 0; i < count; at = plan->blocks[i++].end)
@@ -135,7 +136,7 @@ static bool is_free_until(const struct plan *plan, size_t count, uint64_t end)
     return is_unused(plan, at, end);
 }
 
-static bool can_extend_load(const struct plan *plan)
+static bool can_extend_load(const struct header_table_plan *plan)
 {
     const Elf64_Phdr *load = plan->load;
     const struct offcut_edit *edit = plan->edit;
@@ -154,14 +155,14 @@ static bool can_extend_load(const struct plan *plan)
 }
 
 /* Leaves in plan->count the blocks that move. None that leaves is larger than `most`. */
-static bool try_plan(struct plan *plan, enum method method, size_t entries, uint64_t most)
+static bool try_plan(struct header_table_plan *plan, enum method method, size_t entries, uint64_t most)
 {
     uint64_t taken = plan->edit->elf->header.e_phoff + entries * sizeof(Elf64_Phdr);
     uint64_t appended = larger(taken, plan->load_end);
     uint64_t *cursor = method == APPEND ? &appended : &taken;
     size_t count = 0;
     for (; count < plan->count && plan->blocks[count].begin < taken; count++) {
-        struct block *block = &plan->blocks[count];
+        struct section_run *block = &plan->blocks[count];
         block->leaves = may_leave(block->lone_type, method) && block->end - block->begin <= most;
         if (block->leaves)
             continue;
@@ -181,7 +182,7 @@ static bool try_plan(struct plan *plan, enum method method, size_t entries, uint
 }
 
 /* What leaves keeps its old room in the file too, so the small tables are tried first. */
-static bool try_evicting(struct plan *plan, enum method method, size_t entries, uint64_t worth)
+static bool try_evicting(struct header_table_plan *plan, enum method method, size_t entries, uint64_t worth)
 {
     for (uint64_t most = OFFCUT_PAGE_SIZE; most <= worth; most *= 2)
         if (try_plan(plan, method, entries, most))
@@ -196,11 +197,11 @@ static void shift_segment(Elf64_Phdr *segment, uint64_t shift)
     segment->p_paddr += shift;
 }
 
-static void apply(const struct plan *plan, size_t entries)
+static void apply(const struct header_table_plan *plan, size_t entries)
 {
     struct offcut_edit *edit = plan->edit;
     for (Elf64_Phdr *segment = edit->segments; segment < edit->segments + edit->segment_count; segment++) {
-        const struct block *block = plan->blocks, *end = block + plan->count;
+        const struct section_run *block = plan->blocks, *end = block + plan->count;
         while (block < end && !shows(segment, block->begin, block->end))
             block++;
         if (block < end)
@@ -208,7 +209,7 @@ static void apply(const struct plan *plan, size_t entries)
         else if (segment->p_type == PT_PHDR)
             segment->p_filesz = segment->p_memsz = entries * sizeof *segment;
     }
-    for (const struct block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+    for (const struct section_run *block = plan->blocks; block < plan->blocks + plan->count; block++) {
         for (size_t i = block->first; i < block->first + block->count; i++) {
             struct offcut_edited_section *section = &edit->sections[plan->movable->sections[i]];
             (void)offcut_edit_patch(edit, plan->movable->sections[i]); /* finishing sees a failure */
@@ -233,7 +234,7 @@ bool offcut_header_table_grow(struct offcut_edit *edit, const struct offcut_mova
         entries += edit->segments[i].p_type != PT_NULL;
     if (entries <= edit->segment_count)
         return true;
-    struct plan plan = { .edit = edit, .movable = movable };
+    struct header_table_plan plan = { .edit = edit, .movable = movable };
     if (!begin_plan(&plan))
         return false;
     if (!try_plan(&plan, SLIDE, entries, 0)) {

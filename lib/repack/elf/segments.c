@@ -14,7 +14,7 @@ _Static_assert(OFFCUT_MAX_SITES + 1 < OFFCUT_MAX_NEW_SEGMENTS,
                "a split for each section, and the added segment");
 
 /* A section in its segment. */
-struct place {
+struct section_place {
     const struct offcut_section *old;
     struct offcut_edited_section *new;
     Elf64_Phdr *load;
@@ -22,7 +22,7 @@ struct place {
     uint64_t end;           /* the address at which the new contents would end */
 };
 
-static bool refuse(const struct place *place, const char *why, struct offcut_error *err)
+static bool refuse(const struct section_place *place, const char *why, struct offcut_error *err)
 {
     return offcut_fail(err, OFFCUT_EUNSUPPORTED, "cannot resize %s: %s", place->old->name, why);
 }
@@ -81,7 +81,7 @@ static bool is_padding(struct offcut_span bytes)
     return true;
 }
 
-static bool find_load(struct offcut_edit *edit, struct place *place, struct offcut_error *err)
+static bool find_load(struct offcut_edit *edit, struct section_place *place, struct offcut_error *err)
 {
     const Elf64_Shdr *header = &place->old->header;
     for (size_t i = 0; i < edit->segment_count; i++) {
@@ -102,9 +102,10 @@ static bool find_load(struct offcut_edit *edit, struct place *place, struct offc
     return true;
 }
 
-static bool locate(struct offcut_edit *edit, size_t section, struct place *place, struct offcut_error *err)
+static bool locate(struct offcut_edit *edit, size_t section, struct section_place *place,
+                   struct offcut_error *err)
 {
-    *place = (struct place){ .old = &edit->elf->sections[section], .new = &edit->sections[section] };
+    *place = (struct section_place){ .old = &edit->elf->sections[section], .new = &edit->sections[section] };
     if (!find_load(edit, place, err))
         return false;
     const Elf64_Shdr *header = &place->old->header;
@@ -143,7 +144,8 @@ static void end_at(Elf64_Phdr *load, uint64_t address)
 }
 
 /* Whether the two may be the halves of one segment, with nothing else between them in the file. */
-static bool can_join(const struct offcut_edit *edit, const struct place *place, const Elf64_Phdr *next)
+static bool can_join(const struct offcut_edit *edit, const struct section_place *place,
+                     const Elf64_Phdr *next)
 {
     const Elf64_Phdr *load = place->load;
     uint64_t end = load->p_offset + load->p_filesz;
@@ -159,7 +161,7 @@ static bool can_join(const struct offcut_edit *edit, const struct place *place, 
 }
 
 /* Makes room at the section's own address, and leaves its change at NONE if there is not enough. */
-static void fit_in_place(struct offcut_edit *edit, const struct place *place)
+static void fit_in_place(struct offcut_edit *edit, const struct section_place *place)
 {
     const Elf64_Shdr *header = &place->old->header;
     if (place->tail) {
@@ -178,7 +180,7 @@ static void fit_in_place(struct offcut_edit *edit, const struct place *place)
 }
 
 /* The bytes that splitting the segment would take out of the file. */
-static uint64_t saving_of(const struct offcut_edit *edit, const struct place *place,
+static uint64_t saving_of(const struct offcut_edit *edit, const struct section_place *place,
                           struct offcut_fit_losses *losses)
 {
     if (!place->tail || place->new->change != OFFCUT_CHANGE_REFILL || place->new->relocated)
@@ -189,7 +191,7 @@ static uint64_t saving_of(const struct offcut_edit *edit, const struct place *pl
     return room - left;
 }
 
-static void split(struct offcut_edit *edit, const struct place *place)
+static void split(struct offcut_edit *edit, const struct section_place *place)
 {
     Elf64_Phdr whole = *place->load, tail = whole;
     uint64_t skipped = place->tail->sh_addr - whole.p_vaddr;
@@ -203,7 +205,8 @@ static void split(struct offcut_edit *edit, const struct place *place)
     place->new->change = OFFCUT_CHANGE_REPLACE;
 }
 
-static bool check_loads(const struct offcut_edit *edit, const struct place *first, struct offcut_error *err)
+static bool check_loads(const struct offcut_edit *edit, const struct section_place *first,
+                        struct offcut_error *err)
 {
     uint64_t end = 0;
     for (size_t i = 0; i < edit->segment_count; i++) {
@@ -253,7 +256,7 @@ static void add_segment(struct offcut_edit *edit)
 }
 
 /* Decides for one section, by the old headers. Only splitting is left for later. */
-static bool decide(struct offcut_edit *edit, const struct offcut_resize *resize, struct place *place,
+static bool decide(struct offcut_edit *edit, const struct offcut_resize *resize, struct section_place *place,
                    struct offcut_error *err)
 {
     if (!locate(edit, resize->section, place, err))
@@ -275,7 +278,7 @@ static bool decide(struct offcut_edit *edit, const struct offcut_resize *resize,
     return true;
 }
 
-static Elf64_Phdr *load_of(const struct offcut_edit *edit, const struct place *place)
+static Elf64_Phdr *load_of(const struct offcut_edit *edit, const struct section_place *place)
 {
     Elf64_Phdr *found = edit->segments;
     for (size_t i = 0; i < edit->segment_count; i++)
@@ -286,16 +289,16 @@ static Elf64_Phdr *load_of(const struct offcut_edit *edit, const struct place *p
 
 /* Applies the decisions for the sections that end their segments. Joins come first, while each has the
  * neighbour that it was decided for. */
-static void move_ends(struct offcut_edit *edit, const struct place *places, size_t count)
+static void move_ends(struct offcut_edit *edit, const struct section_place *places, size_t count)
 {
-    for (const struct place *place = places; place < places + count; place++) {
+    for (const struct section_place *place = places; place < places + count; place++) {
         if (place->tail || place->new->change != OFFCUT_CHANGE_REFILL)
             continue;
         Elf64_Phdr *load = load_of(edit, place), *next = next_load(edit, load);
         end_at(load, next->p_vaddr + next->p_memsz);
         remove_load(edit, next);
     }
-    for (const struct place *place = places; place < places + count; place++) {
+    for (const struct section_place *place = places; place < places + count; place++) {
         if (place->tail || place->new->change != OFFCUT_CHANGE_REPLACE)
             continue;
         Elf64_Phdr *load = load_of(edit, place);
@@ -331,8 +334,8 @@ bool offcut_segments_fit(struct offcut_edit *edit, const struct offcut_resize *r
                          const struct offcut_movable *movable, struct offcut_fit_losses *losses,
                          struct offcut_error *err)
 {
-    struct place places[OFFCUT_MAX_SITES] = { { .old = &edit->elf->sections[resizes->section] } };
-    const struct place *outgrown = NULL;
+    struct section_place places[OFFCUT_MAX_SITES] = { { .old = &edit->elf->sections[resizes->section] } };
+    const struct section_place *outgrown = NULL;
     uint64_t savings[OFFCUT_MAX_SITES];
     if (!check_loads(edit, places, err))
         return false;

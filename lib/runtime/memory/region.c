@@ -12,7 +12,7 @@ static void remove_step(struct offcut_region *region, unsigned index)
             (region->step_count - index) * sizeof *region->steps);
 }
 
-static void insert_step(struct offcut_region *region, struct offcut_step step)
+static void insert_step(struct offcut_region *region, struct offcut_region_step step)
 {
     unsigned at = region->step_count++;
     for (; at > 0 && region->steps[at - 1].stride > step.stride; at--)
@@ -33,7 +33,7 @@ static void join_runs(struct offcut_region *region, size_t gap)
 static void join_steps(struct offcut_region *region)
 {
     for (unsigned i = 0; i + 1 < region->step_count;) {
-        struct offcut_step *inner = &region->steps[i], outer = inner[1];
+        struct offcut_region_step *inner = &region->steps[i], outer = inner[1];
         if (outer.stride % inner->stride == 0 && outer.stride / inner->stride <= inner->count) {
             inner->count += (outer.count - 1) * (outer.stride / inner->stride);
             remove_step(region, i + 1);
@@ -68,7 +68,7 @@ bool offcut_region_init(struct offcut_region *region, const void *pointer,
             return false;
         size_t stride = step.stride < 0 ? -(size_t)step.stride : (size_t)step.stride;
         if (reach)
-            insert_step(region, (struct offcut_step){ (size_t)step.count, stride });
+            insert_step(region, (struct offcut_region_step){ (size_t)step.count, stride });
     }
     if (low < 0)
         return false;

@@ -10,7 +10,7 @@ struct offcut_region {
     struct offcut_extent hull; /* empty if the region is */
     size_t size;               /* of a run */
     unsigned access, step_count;
-    struct offcut_step {
+    struct offcut_region_step {
         size_t count, stride;
     } steps[OFFCUT_RT_MAX_STEPS];
 };

@@ -21,7 +21,7 @@ static struct {
 bool offcut_gpu_open(struct offcut_gpu *gpu, struct offcut_error *err)
 {
     static const char *const names[] = { "libcuda.so.1", NULL };
-    const struct offcut_symbol symbols[] = {
+    const struct offcut_library_symbol symbols[] = {
         { "cuInit", &cuda.init },
         { "cuDeviceGet", &cuda.device },
         { "cuDeviceGetAttribute", &cuda.attribute },

@@ -41,7 +41,7 @@ bool offcut_gpu_open(struct offcut_gpu *gpu, struct offcut_error *err)
     const char *const names[] = {
         "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", path, NULL
     };
-    const struct offcut_symbol symbols[] = {
+    const struct offcut_library_symbol symbols[] = {
         { "hipInit", &hip.init },
         { "hipGetDevice", &hip.get_device },
         { "hipSetDevice", &hip.set_device },
@@ -60,9 +60,10 @@ bool offcut_gpu_open(struct offcut_gpu *gpu, struct offcut_error *err)
     void *library = offcut_vendor_open(names, symbols, err);
     if (!library)
         return false;
-    if (!offcut_vendor_find(library,
-                            (struct offcut_symbol){ "hipGetDevicePropertiesR0600", &hip.properties }) &&
-        !offcut_vendor_find(library, (struct offcut_symbol){ "hipGetDeviceProperties", &hip.properties }))
+    if (!offcut_vendor_find(
+            library, (struct offcut_library_symbol){ "hipGetDevicePropertiesR0600", &hip.properties }) &&
+        !offcut_vendor_find(library,
+                            (struct offcut_library_symbol){ "hipGetDeviceProperties", &hip.properties }))
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "libamdhip64 has no function hipGetDeviceProperties");
     return offcut_gpu_check(hip.init(0), "start the driver", err) && read_architecture(gpu, err);
 }

@@ -24,7 +24,7 @@
 #define SPIN_NANOSECONDS 100000
 /* After this much of its spin, a worker lets any other thread have the core. */
 #define GREEDY_NANOSECONDS 10000
-#define MOST_VAIN_SPINS 4
+#define MOST_WASTED_SPINS 4
 #define IDLE_SECONDS 1
 #define MOST_LANES 64
 #define CACHE_LINE 128
@@ -37,7 +37,7 @@
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 static struct {
     /* The caller writes these while the gate is shut and no worker is inside. */
-    struct job {
+    struct pool_job {
         offcut_task *task;
         void *context;
         unsigned lane_count;
@@ -100,7 +100,7 @@ static void wake_all(atomic_uint *word)
 
 static void work(unsigned own_lane)
 {
-    const struct job *job = &pool.job;
+    const struct pool_job *job = &pool.job;
     for (unsigned i = 0; i < job->lane_count; i++) {
         struct lane *lane = &pool.lanes[(own_lane + i) % job->lane_count];
         for (long index;
@@ -127,12 +127,12 @@ static void help(unsigned own_lane)
 }
 
 /* Waits for a job after the one `seen`. False if none has come for a long time. */
-static bool await_job(unsigned seen, unsigned *vain_spins)
+static bool await_job(unsigned seen, unsigned *wasted_spins)
 {
     static const struct timespec limit = { .tv_sec = IDLE_SECONDS };
     long long start = nanoseconds();
     for (long long spent = 0;
-         *vain_spins < MOST_VAIN_SPINS && spent < SPIN_NANOSECONDS && pool.jobs_posted == seen;
+         *wasted_spins < MOST_WASTED_SPINS && spent < SPIN_NANOSECONDS && pool.jobs_posted == seen;
          spent = nanoseconds() - start) {
         if (spent < GREEDY_NANOSECONDS)
             relax();
@@ -146,7 +146,7 @@ static bool await_job(unsigned seen, unsigned *vain_spins)
         pool.sleepers--;
     }
     bool came_soon = pool.posted_at - start < SPIN_NANOSECONDS;
-    *vain_spins = came_soon ? 0 : *vain_spins + (*vain_spins < MOST_VAIN_SPINS);
+    *wasted_spins = came_soon ? 0 : *wasted_spins + (*wasted_spins < MOST_WASTED_SPINS);
     return pool.jobs_posted != seen;
 }
 
@@ -155,11 +155,11 @@ static void *worker(void *unused)
     (void)unused;
     /* Not those of the thread that happened to start it, which may be pinned to one. */
     (void)sched_setaffinity(0, sizeof pool.cores, &pool.cores);
-    unsigned own_lane = 1 + pool.ever_started++ % pool.wanted_workers, seen, vain_spins = 0;
+    unsigned own_lane = 1 + pool.ever_started++ % pool.wanted_workers, seen, wasted_spins = 0;
     do {
         seen = pool.jobs_posted;
         help(own_lane);
-    } while (await_job(seen, &vain_spins));
+    } while (await_job(seen, &wasted_spins));
     pool.workers--;
     return NULL;
 }
@@ -184,7 +184,7 @@ static void start_workers(void)
 static void post(offcut_task *task, void *context, long count)
 {
     unsigned lanes = pool.wanted_workers < MOST_LANES ? pool.wanted_workers + 1 : MOST_LANES;
-    pool.job = (struct job){ .task = task, .context = context, .lane_count = lanes };
+    pool.job = (struct pool_job){ .task = task, .context = context, .lane_count = lanes };
     (void)fegetenv(&pool.job.environment);
     for (long i = 0, begin = 0; i < lanes; begin = pool.lanes[i++].end) {
         atomic_store_explicit(&pool.lanes[i].next, begin, memory_order_relaxed);

@@ -95,7 +95,7 @@ static unsigned find_inexact(uint64_t floats)
 static bool open_device(struct offcut_device_facts *facts, struct offcut_error *err)
 {
     static const char *const names[] = { "libOpenCL.so.1", "libOpenCL.so", NULL };
-    static const struct offcut_symbol symbols[] = {
+    static const struct offcut_library_symbol symbols[] = {
         { "clGetPlatformIDs", &cl.platforms },
         { "clGetDeviceIDs", &cl.devices },
         { "clGetDeviceInfo", &cl.device_info },

@@ -3,14 +3,14 @@
 #include <dlfcn.h>
 #include <string.h>
 
-bool offcut_vendor_find(void *library, struct offcut_symbol symbol)
+bool offcut_vendor_find(void *library, struct offcut_library_symbol symbol)
 {
     void *function = dlsym(library, symbol.name);
     memcpy(symbol.slot, &function, sizeof function);
     return function != NULL;
 }
 
-void *offcut_vendor_open(const char *const *names, const struct offcut_symbol *symbols,
+void *offcut_vendor_open(const char *const *names, const struct offcut_library_symbol *symbols,
                          struct offcut_error *err)
 {
     void *library = NULL;

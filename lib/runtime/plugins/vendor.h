@@ -5,15 +5,15 @@
 
 #include "base/error.h"
 
-struct offcut_symbol {
+struct offcut_library_symbol {
     const char *name;
     void *slot; /* the address of a function pointer */
 };
 
 /* Loads the first of `names` that it can, for good, and fills the slots. Both lists end with a null name. */
-void *offcut_vendor_open(const char *const *names, const struct offcut_symbol *symbols,
+void *offcut_vendor_open(const char *const *names, const struct offcut_library_symbol *symbols,
                          struct offcut_error *err);
 /* False if the library has no such function. */
-bool offcut_vendor_find(void *library, struct offcut_symbol symbol);
+bool offcut_vendor_find(void *library, struct offcut_library_symbol symbol);
 
 #endif

@@ -12,7 +12,7 @@ enum {
     DEEPEST_LOOP = 16,
 };
 
-struct loop {
+struct source_loop {
     size_t braces; /* open around the loop statement */
     uint64_t copies;
     unsigned unknown;
@@ -38,7 +38,7 @@ static bool is_parameter(const struct offcut_cuda_entity *entity, struct offcut_
 
 /* Reads the parentheses of a for loop, and multiplies `loop` by it. `pragma` is the line before, if any. */
 static void read_loop(struct offcut_cuda_lexer *lexer, const struct offcut_cuda_entity *entity,
-                      struct offcut_span pragma, struct loop *loop)
+                      struct offcut_span pragma, struct source_loop *loop)
 {
     struct offcut_cuda_token token, previous = { 0 }, bound = { 0 }, start = { 0 };
     size_t depth = 0, semicolons = 0;
@@ -68,7 +68,7 @@ struct offcut_cuda_weight offcut_cuda_weigh(const struct offcut_cuda_entity *ent
 {
     struct offcut_cuda_weight weight = { 0 };
     struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(entity->text);
-    struct loop loops[DEEPEST_LOOP] = { { .copies = 1 } };
+    struct source_loop loops[DEEPEST_LOOP] = { { .copies = 1 } };
     struct offcut_span pragma = { 0 };
     size_t depth = 0, braces = 0;
     for (struct offcut_cuda_token token; (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;) {

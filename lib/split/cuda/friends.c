@@ -22,7 +22,7 @@ struct statement {
     bool is_friend, in_class_head, has_value, has_parameters, takes_own_class, points_to_own_class;
 };
 
-struct finder {
+struct friend_finder {
     struct offcut_cuda_lexer lexer;
     struct offcut_cuda_token token, previous;
     struct scope *scopes;
@@ -31,7 +31,7 @@ struct finder {
     struct offcut_buf key;
 };
 
-static void advance(struct finder *self)
+static void advance(struct friend_finder *self)
 {
     self->previous = self->token;
     do
@@ -39,26 +39,26 @@ static void advance(struct finder *self)
     while (self->token.kind == OFFCUT_CUDA_DIRECTIVE);
 }
 
-static bool at_sign(const struct finder *self, char sign)
+static bool at_sign(const struct friend_finder *self, char sign)
 {
     return offcut_cuda_is_sign(self->token, sign);
 }
 
-static bool at_word_of(const struct finder *self, const char *const words[])
+static bool at_word_of(const struct friend_finder *self, const char *const words[])
 {
     while (*words && !offcut_cuda_is_word(self->token, *words))
         words++;
     return *words != NULL;
 }
 
-static bool sign_follows(const struct finder *self, char sign)
+static bool sign_follows(const struct friend_finder *self, char sign)
 {
     struct offcut_cuda_lexer ahead = self->lexer;
     return offcut_cuda_is_sign(offcut_cuda_next(&ahead), sign);
 }
 
 /* At the class's name: what follows it and its arguments. The end for S<0> or S<N - 1>, unlike S<T, U>. */
-static struct offcut_cuda_token after_own_class(const struct finder *self)
+static struct offcut_cuda_token after_own_class(const struct friend_finder *self)
 {
     struct offcut_cuda_lexer ahead = self->lexer;
     struct offcut_cuda_token token = offcut_cuda_next(&ahead);
@@ -74,7 +74,7 @@ static struct offcut_cuda_token after_own_class(const struct finder *self)
 }
 
 /* From an opening parenthesis to its closing one. */
-static void read_parentheses(struct finder *self, struct statement *statement, bool are_parameters)
+static void read_parentheses(struct friend_finder *self, struct statement *statement, bool are_parameters)
 {
     static const char *const qualifiers[] = {
         "const", "volatile", "typename", "struct", "class", "std", NULL
@@ -99,7 +99,7 @@ static void read_parentheses(struct finder *self, struct statement *statement, b
     }
 }
 
-static void read_group(struct finder *self, struct statement *statement)
+static void read_group(struct friend_finder *self, struct statement *statement)
 {
     bool are_parameters = !statement->has_parameters && !statement->has_value && statement->angles <= 0 &&
                           !offcut_cuda_takes_arguments(self->previous);
@@ -113,7 +113,7 @@ static void read_group(struct finder *self, struct statement *statement)
 }
 
 /* From the keyword to the last token before the parameters. */
-static void read_operator(struct finder *self, struct statement *statement)
+static void read_operator(struct friend_finder *self, struct statement *statement)
 {
     const char *start = self->token.text.data;
     do
@@ -123,7 +123,7 @@ static void read_operator(struct finder *self, struct statement *statement)
     statement->function = offcut_span_between(start, self->lexer.at);
 }
 
-static void read_word(struct finder *self, struct statement *statement)
+static void read_word(struct friend_finder *self, struct statement *statement)
 {
     static const char *const class_keys[] = { "struct", "class", "union", NULL };
     statement->is_friend |= offcut_cuda_is_word(self->token, "friend");
@@ -140,7 +140,7 @@ static void read_word(struct finder *self, struct statement *statement)
     }
 }
 
-static void read_sign(struct finder *self, struct statement *statement)
+static void read_sign(struct friend_finder *self, struct statement *statement)
 {
     if (at_sign(self, '('))
         read_group(self, statement);
@@ -153,7 +153,8 @@ static void read_sign(struct finder *self, struct statement *statement)
 }
 
 /* Adds the function's key to one set, and tells whether the other has it too. */
-static bool add_key(struct finder *self, const struct statement *statement, bool with_operands, bool injects)
+static bool add_key(struct friend_finder *self, const struct statement *statement, bool with_operands,
+                    bool injects)
 {
     offcut_buf_resize(&self->key, 0);
     for (size_t i = 0; i < statement->function.size; i++)
@@ -169,7 +170,7 @@ static bool add_key(struct finder *self, const struct statement *statement, bool
 }
 
 /* At its last token. True if it completes an injection, which `key` then names. */
-static bool note_function(struct finder *self, const struct statement *statement)
+static bool note_function(struct friend_finder *self, const struct statement *statement)
 {
     const struct scope *scope = &self->scopes[self->depth];
     if (!statement->has_parameters)
@@ -182,7 +183,7 @@ static bool note_function(struct finder *self, const struct statement *statement
            (add_key(self, statement, false, false) || add_key(self, statement, true, false));
 }
 
-static bool enter(struct finder *self, struct scope scope, struct offcut_error *err)
+static bool enter(struct friend_finder *self, struct scope scope, struct offcut_error *err)
 {
     struct scope *scopes = offcut_grow(self->scopes, &self->capacity, self->depth + 2, sizeof *scopes);
     if (!scopes)
@@ -194,7 +195,7 @@ static bool enter(struct finder *self, struct scope scope, struct offcut_error *
     return true;
 }
 
-static bool read_statements(struct finder *self, struct offcut_error *err)
+static bool read_statements(struct friend_finder *self, struct offcut_error *err)
 {
     struct statement statement = { 0 };
     for (advance(self); self->token.kind != OFFCUT_CUDA_END; advance(self)) {
@@ -220,7 +221,7 @@ static bool read_statements(struct finder *self, struct offcut_error *err)
 
 bool offcut_cuda_check_friends(struct offcut_span text, struct offcut_error *err)
 {
-    struct finder self = { .lexer = offcut_cuda_lexer_of(text) };
+    struct friend_finder self = { .lexer = offcut_cuda_lexer_of(text) };
     if (!(self.scopes = offcut_grow(NULL, &self.capacity, 1, sizeof *self.scopes)))
         return offcut_fail_memory(err);
     self.scopes[0] = (struct scope){ .is_namespace = true };

@@ -13,7 +13,7 @@ enum {
     KERNEL_COST = 10000,          /* microseconds, for an empty one */
     LIBRARY_KERNEL_COST = 150000, /* the library is not indexed; this is usual for CUB */
     MOST_USES = 1000,
-    KINSHIP_COST = OFFCUT_PROCESS_COST / 30, /* of a definition, so that its instances lie side by side */
+    AFFINITY_COST = OFFCUT_PROCESS_COST / 30, /* of a definition, so that its instances lie side by side */
 };
 
 static bool is_helper(const struct offcut_cuda_entity *entity)
@@ -39,9 +39,10 @@ static bool add_edge(struct offcut_cuda_graph *self, uint32_t target, uint32_t *
     return true;
 }
 
-static struct offcut_node *add_node(struct offcut_graph *graph, struct offcut_span name)
+static struct offcut_graph_node *add_node(struct offcut_graph *graph, struct offcut_span name)
 {
-    graph->nodes[graph->node_count] = (struct offcut_node){ .name = name, .first_edge = graph->edge_count };
+    graph->nodes[graph->node_count] =
+        (struct offcut_graph_node){ .name = name, .first_edge = graph->edge_count };
     return &graph->nodes[graph->node_count++];
 }
 
@@ -71,16 +72,16 @@ static bool add_mentions(struct offcut_cuda_graph *self, uint32_t number, const 
     return ok;
 }
 
-/* Puts the wanted helpers of the libraries, or those of the user, ahead of their namesakes. */
-static bool chain_namesakes(struct offcut_cuda_graph *self, const bool *wanted, struct offcut_map *library,
-                            uint32_t *namesakes)
+/* Puts the wanted helpers of the libraries, or those of the user, ahead of their overloads. */
+static bool chain_overloads(struct offcut_cuda_graph *self, const bool *wanted, struct offcut_map *library,
+                            uint32_t *overloads)
 {
     bool ok = true;
     for (uint32_t i = (uint32_t)self->source->count; ok && i-- > 0;) {
         const struct offcut_cuda_entity *entity = &self->source->entities[i];
         if (!wanted[i] || !is_helper(entity) || entity->is_library != (library != NULL))
             continue;
-        namesakes[i] = offcut_map_get(&self->helpers, entity->name);
+        overloads[i] = offcut_map_get(&self->helpers, entity->name);
         ok = offcut_map_put(&self->helpers, entity->name, i) &&
              (!library || offcut_map_put(library, entity->name, i));
     }
@@ -97,25 +98,25 @@ static bool connect(struct offcut_cuda_graph *self, const bool *wanted, bool ker
 {
     const struct offcut_cuda_entity *entities = self->source->entities;
     size_t count = self->source->count;
-    uint32_t *namesakes = calloc(count + 1, sizeof *namesakes), *seen = calloc(count + 1, sizeof *seen);
+    uint32_t *overloads = calloc(count + 1, sizeof *overloads), *seen = calloc(count + 1, sizeof *seen);
     struct offcut_map library = { 0 };
     offcut_map_free(&self->helpers);
     self->graph.node_count = self->graph.edge_count = 0;
-    bool ok = namesakes && seen && chain_namesakes(self, wanted, &library, namesakes) &&
-              chain_namesakes(self, wanted, NULL, namesakes);
+    bool ok = overloads && seen && chain_overloads(self, wanted, &library, overloads) &&
+              chain_overloads(self, wanted, NULL, overloads);
     for (uint32_t i = 0; ok && i < count; i++) {
-        struct offcut_node *node = add_node(&self->graph, entities[i].name);
-        node->cost = entities[i].is_kernel ? KINSHIP_COST : 0;
+        struct offcut_graph_node *node = add_node(&self->graph, entities[i].name);
+        node->cost = entities[i].is_kernel ? AFFINITY_COST : 0;
         if (entities[i].binds)
             offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
         if (wanted[i])
-            ok = (!is_helper(&entities[i]) || add_edge(self, namesakes[i], seen)) &&
+            ok = (!is_helper(&entities[i]) || add_edge(self, overloads[i], seen)) &&
                  add_mentions(self, i, &library, seen) &&
                  (!entities[i].is_kernel || !kernels_use_operators ||
                   add_edge(self, first_operator(self), seen));
     }
     offcut_map_free(&library);
-    free(namesakes);
+    free(overloads);
     free(seen);
     return ok;
 }
@@ -256,7 +257,7 @@ static bool add_instances(struct offcut_cuda_graph *self, struct offcut_cuda_ins
                           size_t count)
 {
     struct offcut_graph *graph = &self->graph;
-    struct offcut_node *nodes = realloc(graph->nodes, (graph->node_count + count + 1) * sizeof *nodes);
+    struct offcut_graph_node *nodes = realloc(graph->nodes, (graph->node_count + count + 1) * sizeof *nodes);
     if (nodes)
         graph->nodes = nodes;
     uint32_t *seen = calloc(self->source->count + 1, sizeof *seen);

@@ -18,7 +18,7 @@
 enum { ROUNDS = 4, LONGEST_EXPANSION = 4096 };
 
 /* Its bytes are those of the digest. */
-struct record {
+struct digest_record {
     char name[8]; /* a hash; zeros if the survey must have the declaration */
     char hash[8];
 };
@@ -129,7 +129,7 @@ static void add_numbered(struct digester *self, struct offcut_span word)
     offcut_buf_add_decimal(&self->text, mention);
     offcut_buf_add_le(&self->text, sizeof(uint32_t), offcut_map_get(&now->temporaries, word));
     if (definition < self->earlier.records.size)
-        offcut_buf_add(&self->text, self->earlier.records.data + definition, sizeof(struct record));
+        offcut_buf_add(&self->text, self->earlier.records.data + definition, sizeof(struct digest_record));
     offcut_buf_add_char(&self->text, ' ');
     if (!now->depth && !now->has_value && (offcut_span_starts(word, "__T") || precedes(self, "{"))) {
         now->is_numbered = true;
@@ -153,7 +153,7 @@ static void note_use(struct digester *self, struct offcut_span word)
     uint32_t prototype = offcut_map_get(&self->unused, word);
     if (prototype == OFFCUT_NONE)
         return;
-    offcut_buf_add(&self->used, self->prototypes.data + prototype, sizeof(struct record));
+    offcut_buf_add(&self->used, self->prototypes.data + prototype, sizeof(struct digest_record));
     self->failed |= !offcut_map_put(&self->unused, word, OFFCUT_NONE);
 }
 
@@ -240,9 +240,9 @@ static void note_typedef(struct digester *self, bool is_plain)
 }
 
 /* The users of a numbered name hold its hash, so it needs no check of its own: its text is its name. */
-static struct record make_record(struct digester *self)
+static struct digest_record make_record(struct digester *self)
 {
-    struct record record = { 0 };
+    struct digest_record record = { 0 };
     offcut_store_le(record.hash, sizeof record.hash, offcut_checksum(offcut_buf_span(&self->text)));
     if (self->now.name.size && !self->now.is_numbered) {
         offcut_buf_resize(&self->text, 0);
@@ -262,7 +262,7 @@ static void end_declaration(struct digester *self, struct offcut_cuda_token prev
     if (!now->is_dropped && !is_plain && !(is_tag(now->first) && !now->has_braces)) {
         bool is_prototype =
             now->name.size && !declares_type(now) && !now->has_value && offcut_cuda_is_sign(previous, ')');
-        struct record record = make_record(self);
+        struct digest_record record = make_record(self);
         self->failed |=
             is_prototype && !offcut_map_put(&self->unused, now->name, (uint32_t)self->prototypes.size);
         offcut_buf_add(is_prototype ? &self->prototypes : &self->round.records, &record, sizeof record);
@@ -335,12 +335,12 @@ static void run_round(struct digester *self, struct offcut_span text, bool is_la
 
 static int compare_records(const void *left, const void *right)
 {
-    return memcmp(left, right, sizeof(struct record));
+    return memcmp(left, right, sizeof(struct digest_record));
 }
 
 static int compare_names(const void *left, const void *right)
 {
-    const struct record *a = left, *b = right;
+    const struct digest_record *a = left, *b = right;
     return memcmp(a->name, b->name, sizeof a->name);
 }
 
@@ -354,7 +354,8 @@ bool offcut_cuda_lowered_digest(struct offcut_span text, struct offcut_span id, 
     offcut_buf_add_span(records, offcut_buf_span(&self.used));
     self.failed |= records->failed || self.used.failed;
     if (records->size && !self.failed && !self.lexer.obstacle && !self.text.size) {
-        qsort(records->data, records->size / sizeof(struct record), sizeof(struct record), compare_records);
+        qsort(records->data, records->size / sizeof(struct digest_record), sizeof(struct digest_record),
+              compare_records);
         offcut_buf_add_span(out, offcut_buf_span(records));
     }
     forget_declaration(&self);
@@ -371,11 +372,11 @@ bool offcut_cuda_lowered_digest(struct offcut_span text, struct offcut_span id, 
 
 bool offcut_cuda_lowered_check(struct offcut_span survey, struct offcut_span part, struct offcut_error *err)
 {
-    size_t size = sizeof(struct record), count = survey.size / size;
+    size_t size = sizeof(struct digest_record), count = survey.size / size;
     if (!count || !part.size)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device code that cicc writes as C cannot be read");
     for (size_t at = 0; at + size <= part.size; at += size) {
-        const struct record *record = (const struct record *)(part.data + at);
+        const struct digest_record *record = (const struct digest_record *)(part.data + at);
         if (!bsearch(record, survey.data, count, size, compare_records) &&
             (!record->name[0] || bsearch(record, survey.data, count, size, compare_names)))
             return offcut_fail(err, OFFCUT_EUNSUPPORTED,

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-struct reader {
+struct entity_reader {
     struct offcut_cuda_lexer lexer;
     struct offcut_cuda_token token, previous;
     struct offcut_cuda_source *source;
@@ -15,31 +15,31 @@ struct reader {
 };
 
 /* What stands before an entity's first brace or its semicolon. */
-struct head {
+struct entity_head {
     struct offcut_span last_word;
     long angles;
     unsigned requires;
     bool is_global, is_scope, is_extern, is_local, is_constexpr, is_function, is_type, named, unclear;
 };
 
-static bool at_word(const struct reader *self, const char *word)
+static bool at_word(const struct entity_reader *self, const char *word)
 {
     return offcut_cuda_is_word(self->token, word);
 }
 
-static bool at_sign(const struct reader *self, char sign)
+static bool at_sign(const struct entity_reader *self, char sign)
 {
     return offcut_cuda_is_sign(self->token, sign);
 }
 
-static bool at_attribute(const struct reader *self, const char *name)
+static bool at_attribute(const struct entity_reader *self, const char *name)
 {
     return at_word(self, name) && offcut_cuda_is_sign(self->previous, '(');
 }
 
 /* At the attribute. Each of CUB's collectives has storage for callers that bring none, and few do. Whoever
  * uses it both writes and reads it, so the join sees which parts share it. */
-static bool declares_cub_storage(const struct reader *self)
+static bool declares_cub_storage(const struct entity_reader *self)
 {
     struct offcut_cuda_lexer ahead = self->lexer;
     for (unsigned i = 0; i < 3; i++) /* two parentheses and the type */
@@ -47,7 +47,7 @@ static bool declares_cub_storage(const struct reader *self)
     return offcut_cuda_is_word(offcut_cuda_next(&ahead), "private_storage");
 }
 
-static void advance(struct reader *self)
+static void advance(struct entity_reader *self)
 {
     bool follows_extern = offcut_cuda_is_word(self->token, "extern");
     self->previous = self->token;
@@ -71,7 +71,7 @@ static void advance(struct reader *self)
 }
 
 /* From an opening bracket to its closing one. Tells whether __attribute__((global)) was within. */
-static bool skip_brackets(struct reader *self, char open, char close)
+static bool skip_brackets(struct entity_reader *self, char open, char close)
 {
     bool is_attribute = offcut_cuda_is_word(self->previous, "__attribute__"), global = false;
     for (size_t depth = 1; depth && self->token.kind != OFFCUT_CUDA_END;) {
@@ -83,7 +83,8 @@ static bool skip_brackets(struct reader *self, char open, char close)
     return global;
 }
 
-static void read_word(const struct reader *self, struct head *head, struct offcut_cuda_entity *entity)
+static void read_word(const struct entity_reader *self, struct entity_head *head,
+                      struct offcut_cuda_entity *entity)
 {
     head->requires += head->is_global && at_word(self, "requires");
     if (head->angles > 0 && !head->is_global && at_word(self, "__attribute__")) { /* after a less-than sign */
@@ -105,7 +106,7 @@ static void read_word(const struct reader *self, struct head *head, struct offcu
         entity->name = self->token.text;
 }
 
-static void read_sign(struct reader *self, struct head *head, struct offcut_cuda_entity *entity)
+static void read_sign(struct entity_reader *self, struct entity_head *head, struct offcut_cuda_entity *entity)
 {
     if (at_sign(self, '(')) {
         bool declares = !head->angles && !head->named && !offcut_cuda_takes_arguments(self->previous);
@@ -131,12 +132,12 @@ static void read_sign(struct reader *self, struct head *head, struct offcut_cuda
     }
 }
 
-static struct offcut_cuda_position position_of(const struct reader *self, const char *at)
+static struct offcut_cuda_position position_of(const struct entity_reader *self, const char *at)
 {
     return (struct offcut_cuda_position){ at, (size_t)(at - self->lexer.line_start), self->lexer.place };
 }
 
-static bool is_library(const struct reader *self)
+static bool is_library(const struct entity_reader *self)
 {
     struct offcut_span file = self->lexer.place.file;
     return self->lexer.in_system_file ||
@@ -146,8 +147,8 @@ static bool is_library(const struct reader *self)
 
 /* From the opening brace. A library's kernel that is left alone is in every part, which shows if it is used.
  */
-static bool read_block(struct reader *self, const struct head *head, struct offcut_cuda_entity *entity,
-                       struct offcut_error *err)
+static bool read_block(struct entity_reader *self, const struct entity_head *head,
+                       struct offcut_cuda_entity *entity, struct offcut_error *err)
 {
     bool certain = head->is_function && !head->angles && head->requires < 2 && !head->unclear &&
                    !offcut_cuda_is_word(self->previous, "try") && self->lexer.place.file.size;
@@ -178,7 +179,7 @@ static bool add_entity(struct offcut_cuda_source *source, const struct offcut_cu
 }
 
 /* One declaration can name several shared variables, or a type and a variable. */
-static bool add_declarator(const struct reader *self, const struct head *head,
+static bool add_declarator(const struct entity_reader *self, const struct entity_head *head,
                            const struct offcut_cuda_entity *entity, struct offcut_error *err)
 {
     if (!self->one_sided || head->is_function || head->angles || !head->last_word.size)
@@ -193,12 +194,12 @@ static bool add_declarator(const struct reader *self, const struct head *head,
 }
 
 /* From the token before an entity to its last one. */
-static bool read_entity(struct reader *self, struct offcut_error *err)
+static bool read_entity(struct entity_reader *self, struct offcut_error *err)
 {
     self->has_device = self->has_shared = self->has_noinline = false;
     self->one_sided = 0;
     advance(self);
-    struct head head = { 0 };
+    struct entity_head head = { 0 };
     struct offcut_cuda_entity entity = { .text = self->token.text, .is_library = is_library(self) };
     for (; self->token.kind != OFFCUT_CUDA_END && !at_sign(self, ';') && !at_sign(self, '}'); advance(self)) {
         if (self->token.kind == OFFCUT_CUDA_WORD) {
@@ -239,7 +240,7 @@ bool offcut_cuda_source_open(struct offcut_span text, const char *toolkit, struc
                              struct offcut_error *err)
 {
     *out = (struct offcut_cuda_source){ .text = text };
-    struct reader self = { .lexer = offcut_cuda_lexer_of(text), .source = out, .toolkit = toolkit };
+    struct entity_reader self = { .lexer = offcut_cuda_lexer_of(text), .source = out, .toolkit = toolkit };
     do {
         if (!read_entity(&self, err))
             return false;

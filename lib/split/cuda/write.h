@@ -25,7 +25,7 @@ struct offcut_cuda_instance {
 };
 
 void offcut_cuda_write_survey(const struct offcut_cuda_source *source, struct offcut_buf *out);
-/* Reads `entity` and `id` from the body of one of the survey's PTX entries. False if it is no stand-in. */
+/* Reads `entity` and `id` from the body of one of the survey's PTX entries. False if it is no placeholder. */
 bool offcut_cuda_read_instance(const struct offcut_cuda_source *source, struct offcut_span body,
                                struct offcut_cuda_instance *out);
 /* Appends the survey's messages as they would read for the source itself. */

@@ -27,7 +27,7 @@ enum {
     CALL_SIZE = 4,
 };
 
-struct block {
+struct basic_block {
     struct offcut_span label;
     uint64_t grown_before;
     uint32_t bound; /* the literal of its first comparison, or 0 */
@@ -35,8 +35,8 @@ struct block {
 
 struct estimator {
     const struct offcut_ir_graph *module;
-    uint32_t *inlined_size; /* per node: what a call adds to the caller; 0 until known */
-    struct block *blocks;   /* of the present function */
+    uint32_t *inlined_size;     /* per node: what a call adds to the caller; 0 until known */
+    struct basic_block *blocks; /* of the present function */
     size_t block_count, block_capacity;
     uint64_t grown;
 };
@@ -61,7 +61,7 @@ static void close_loop(struct estimator *self, struct offcut_span latch, const s
     struct offcut_span header = offcut_ir_word(label + strlen("label %"), latch.data + latch.size);
     /* The loop's blocks leave the list, so that each is searched once. */
     while (self->block_count > 0) {
-        const struct block *block = &self->blocks[--self->block_count];
+        const struct basic_block *block = &self->blocks[--self->block_count];
         if (!offcut_span_equal(block->label, header))
             continue;
         uint64_t unrolled = (self->grown - block->grown_before) * block->bound;
@@ -74,12 +74,12 @@ static void close_loop(struct estimator *self, struct offcut_span latch, const s
 
 static bool open_block(struct estimator *self, struct offcut_span label)
 {
-    struct block *blocks =
+    struct basic_block *blocks =
         offcut_grow(self->blocks, &self->block_capacity, self->block_count + 1, sizeof *blocks);
     if (!blocks)
         return false;
     self->blocks = blocks;
-    blocks[self->block_count++] = (struct block){ .label = label, .grown_before = self->grown };
+    blocks[self->block_count++] = (struct basic_block){ .label = label, .grown_before = self->grown };
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool estimate_function(struct estimator *self, uint32_t number)
         if (self->grown > MAX_GROWN)
             self->grown = MAX_GROWN;
     }
-    struct offcut_node *node = &self->module->graph.nodes[number];
+    struct offcut_graph_node *node = &self->module->graph.nodes[number];
     bool inlined = node->role != OFFCUT_ROLE_ENTRY && !offcut_ir_has_attribute(ir, function, " noinline ") &&
                    (self->grown <= INLINE_LIMIT || self->module->pipeline.inlines_all ||
                     offcut_ir_has_attribute(ir, function, " alwaysinline "));

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #define UNIT_ID_PREFIX "@__hip_cuid_"
-/* String tables share tails, so the stand-in ends in a character that ends no real symbol. */
+/* String tables share tails, so the placeholder ends in a character that ends no real symbol. */
 #define UNIT_ID_TAG "cuid~~~~"
 
 static enum offcut_ir_section section_of(const struct offcut_ir_entity *entity)
@@ -283,7 +283,7 @@ static bool read_hex(const char *digits, char *bytes, size_t size)
     return true;
 }
 
-/* Writes a !DIFile with a stand-in, made from its name and folder, for its MD5 sum. */
+/* Writes a !DIFile with a placeholder, made from its name and folder, for its MD5 sum. */
 static bool emit_file_late(struct offcut_ir_writer *writer, uint32_t index, struct offcut_buf *out)
 {
     static const char label[] = "CSK_MD5, checksum: \"";
@@ -400,4 +400,55 @@ void offcut_ir_emit_tables(struct offcut_ir_writer *writer)
         for (size_t i = 0; i < queue->count; i++)
             emit_entry(writer, queue->entities[i], &queue->text);
     }
+}
+
+/* Whether two copies of a local constant could be told apart. A string literal's can, although it is marked
+ * unnamed_addr: a constexpr pointer to it has one value. What only initialises a local array cannot. */
+static bool has_identity(const struct offcut_ir *ir, const struct offcut_ir_entity *constant)
+{
+    struct offcut_span name = offcut_ir_name(ir, constant);
+    return !(constant->flags & OFFCUT_IR_UNNAMED_ADDRESS) ||
+           (constant->linkage == OFFCUT_IR_PRIVATE && !offcut_span_starts(name, "@__const.") &&
+            !offcut_span_starts(name, "@\"__const."));
+}
+
+static enum offcut_ir_form form_of_variable(const struct offcut_ir *ir, const struct offcut_ir_entity *entity,
+                                            enum offcut_graph_role role, bool at_home)
+{
+    bool local = offcut_ir_is_local(entity), constant = entity->flags & OFFCUT_IR_CONSTANT;
+    if (role == OFFCUT_ROLE_COPY)
+        return local && constant && has_identity(ir, entity) ? OFFCUT_IR_MERGED_COPY : OFFCUT_IR_AS_IS;
+    if (at_home)
+        return local ? OFFCUT_IR_PROMOTED : OFFCUT_IR_AS_IS;
+    return constant && entity->linkage == OFFCUT_IR_EXTERNAL ? OFFCUT_IR_FOLDABLE_COPY : OFFCUT_IR_DECLARED;
+}
+
+enum offcut_ir_form offcut_ir_form_of(const struct offcut_ir_writer *writer, uint32_t index)
+{
+    const struct offcut_ir_entity *entity = &writer->ir->entities[index];
+    const struct offcut_graph_node *node = &writer->module->graph.nodes[writer->module->node_of[index]];
+    const struct offcut_placement *place = &writer->partition->placements[writer->module->node_of[index]];
+    bool at_home = place->home == writer->part;
+    if (entity->linkage == OFFCUT_IR_DECLARATION || entity->linkage == OFFCUT_IR_AVAILABLE_EXTERNALLY ||
+        writer->module->for_ptx)
+        return OFFCUT_IR_AS_IS;
+    if (entity->kind == OFFCUT_IR_VARIABLE)
+        return place->shared ? form_of_variable(writer->ir, entity, node->role, at_home) : OFFCUT_IR_AS_IS;
+    if (node->role == OFFCUT_ROLE_ENTRY)
+        return at_home ? OFFCUT_IR_AS_IS : OFFCUT_IR_DECLARED;
+    /* On a GPU even an inline function may not be merged: the copy that wins could need more registers. */
+    if (offcut_ir_is_local(entity) || !writer->module->for_gpu || (node->required && at_home))
+        return OFFCUT_IR_AS_IS;
+    /* Where nothing else makes it local, the only copy stays as it is: its linkage bears on its stack frame.
+     */
+    return writer->module->pipeline.unoptimized && !writer->module->pipeline.linked && !place->shared
+               ? OFFCUT_IR_AS_IS
+               : OFFCUT_IR_LOCAL_COPY;
+}
+
+struct offcut_span offcut_ir_value_of(const struct offcut_ir *ir, const struct offcut_ir_entity *entity)
+{
+    struct offcut_span value = offcut_ir_slice(ir, entity->rest, entity->end);
+    const char *attachment = offcut_span_find(value, ", !dbg !");
+    return attachment ? offcut_span_between(value.data, attachment) : value;
 }

@@ -3,7 +3,9 @@
 #ifndef OFFCUT_SPLIT_IR_EMIT_H
 #define OFFCUT_SPLIT_IR_EMIT_H
 
-#include "split/ir/write.h"
+#include "base/buf.h"
+#include "split/ir/graph.h"
+#include "split/partition.h"
 
 /* A part's sections, in the order of the text. Each numbers its entities by first mention. */
 enum offcut_ir_section {

@@ -1,4 +1,4 @@
-/* Turns indexed IR into the partitioner's graph. The rules for what must stay together live here. */
+/* Indexed IR together with the partitioner's graph of it, which build.h makes. */
 #ifndef OFFCUT_SPLIT_IR_GRAPH_H
 #define OFFCUT_SPLIT_IR_GRAPH_H
 
@@ -10,7 +10,7 @@ struct offcut_ir_pipeline {
     bool internalizes; /* functions that no kernel reaches are dropped, and the others become local */
     bool inlines_all;  /* everything but noinline functions is inlined; affects only the estimate */
     bool unoptimized;  /* equal literals are not merged, nor unused variables dropped; matters for PTX */
-    bool compresses_debug_info; /* so that stand-ins (patch.h) in it could not be found again */
+    bool compresses_debug_info; /* so that placeholders (patch.h) in it could not be found again */
     bool linked;                /* the module is what the linker made of several units */
 };
 
@@ -27,9 +27,6 @@ struct offcut_ir_graph {
     bool knows_printf_users; /* they all have the tie. Otherwise every part needs the table of formats */
 };
 
-/* Borrows `ir`. Free *out after a failure too. */
-bool offcut_ir_graph_build(const struct offcut_ir *ir, struct offcut_ir_pipeline pipeline,
-                           struct offcut_ir_graph *out, struct offcut_error *err);
 void offcut_ir_graph_free(struct offcut_ir_graph *self);
 
 /* llvm.used, llvm.compiler.used, and clang's like lists of -fgpu-rdc. They refer to nothing in the graph:

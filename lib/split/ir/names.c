@@ -6,11 +6,12 @@
 
 #include <stdlib.h>
 
-enum place { METADATA, ATTRIBUTES, TYPES, HASH_TABLE };
+enum name_table { METADATA, ATTRIBUTES, TYPES, HASH_TABLE };
 enum { TEXT_PER_NUMBER = 16 };
 
 /* Sets *number unless the name belongs in the hash table. */
-static enum place place_of(const struct offcut_ir_names *names, struct offcut_span name, uint32_t *number)
+static enum name_table place_of(const struct offcut_ir_names *names, struct offcut_span name,
+                                uint32_t *number)
 {
     if (name.size < 2 || !offcut_ir_is_digit(name.data[1]))
         return HASH_TABLE;
@@ -40,7 +41,7 @@ static struct offcut_span key_of(struct offcut_span name)
 uint32_t offcut_ir_names_get(const struct offcut_ir_names *names, struct offcut_span name)
 {
     uint32_t number;
-    enum place place = place_of(names, name, &number);
+    enum name_table place = place_of(names, name, &number);
     if (place == HASH_TABLE)
         return offcut_map_get(&names->others[table_of(name)], key_of(name));
     const struct offcut_ir_numbering *table = &names->numbered[place];
@@ -50,7 +51,7 @@ uint32_t offcut_ir_names_get(const struct offcut_ir_names *names, struct offcut_
 bool offcut_ir_names_put(struct offcut_ir_names *names, struct offcut_span name, uint32_t entity)
 {
     uint32_t number;
-    enum place place = place_of(names, name, &number);
+    enum name_table place = place_of(names, name, &number);
     if (place == HASH_TABLE)
         return offcut_map_put(&names->others[table_of(name)], key_of(name), entity);
     struct offcut_ir_numbering *table = &names->numbered[place];

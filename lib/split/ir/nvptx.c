@@ -1,7 +1,6 @@
 #include "split/ir/nvptx.h"
 
 #include "ptx/module.h"
-#include "split/ir/emit.h"
 #include "split/ir/text.h"
 
 #include <stdlib.h>
@@ -43,7 +42,7 @@ bool offcut_ir_nvptx_keeps_unused(const struct offcut_ir_graph *module, uint32_t
 void offcut_ir_nvptx_apply_rules(struct offcut_ir_graph *module)
 {
     for (uint32_t i = 0; i < module->graph.node_count; i++) {
-        struct offcut_node *node = &module->graph.nodes[i];
+        struct offcut_graph_node *node = &module->graph.nodes[i];
         node->required |= offcut_ir_nvptx_keeps_unused(module, module->entity_of[i]);
         if (depends_on_users(module, i))
             offcut_node_tie(node, OFFCUT_TIE_VARIABLE);
@@ -86,19 +85,20 @@ static void add_ptx_names(const struct offcut_ir_writer *writer, uint32_t entity
     offcut_buf_free(&in_ptx);
 }
 
-struct place {
+struct global_position {
     uint32_t entity, offset;
 };
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct global_position *a = left, *b = right;
     return a->offset != b->offset ? (a->offset > b->offset) - (a->offset < b->offset)
                                   : (a->entity > b->entity) - (a->entity < b->entity);
 }
 
 /* Of equal literals, the optimiser keeps the last. */
-static bool move_to_last_twins(const struct offcut_ir_writer *writer, struct place *places, uint32_t count)
+static bool move_to_last_duplicates(const struct offcut_ir_writer *writer, struct global_position *places,
+                                    uint32_t count)
 {
     struct offcut_map last = { 0 };
     bool ok = true;
@@ -122,13 +122,14 @@ bool offcut_ir_nvptx_order(const struct offcut_ir_writer *writer, struct offcut_
 {
     const struct offcut_ir_graph *module = writer->module;
     uint32_t count = module->graph.node_count;
-    struct place *places = calloc((size_t)count + 1, sizeof *places);
+    struct global_position *places = calloc((size_t)count + 1, sizeof *places);
     if (!places)
         return offcut_fail_memory(err);
     for (uint32_t i = 0; i < count; i++)
-        places[i] = (struct place){ module->entity_of[i], writer->ir->entities[module->entity_of[i]].begin };
+        places[i] = (struct global_position){ module->entity_of[i],
+                                              writer->ir->entities[module->entity_of[i]].begin };
     qsort(places, count, sizeof *places, compare_places);
-    bool ok = move_to_last_twins(writer, places, count) || offcut_fail_memory(err);
+    bool ok = move_to_last_duplicates(writer, places, count) || offcut_fail_memory(err);
     qsort(places, count, sizeof *places, compare_places);
     for (uint32_t i = 0; ok && i < count; i++)
         add_ptx_names(writer, places[i].entity, out);

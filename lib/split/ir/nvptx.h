@@ -4,7 +4,7 @@
 #ifndef OFFCUT_SPLIT_IR_NVPTX_H
 #define OFFCUT_SPLIT_IR_NVPTX_H
 
-#include "split/ir/write.h"
+#include "split/ir/emit.h"
 
 /* Ties the kernels that would get other code apart than together, and keeps what the whole module would.
  * Needs the estimate (ir_cost.h). */

@@ -23,50 +23,6 @@ static uint32_t offset_of(const struct offcut_ir *ir, const char *p)
     return (uint32_t)(p - ir->text.data);
 }
 
-/* Whether two copies of a local constant could be told apart. A string literal's can, although it is marked
- * unnamed_addr: a constexpr pointer to it has one value. What only initialises a local array cannot. */
-static bool has_identity(const struct offcut_ir *ir, const struct offcut_ir_entity *constant)
-{
-    struct offcut_span name = offcut_ir_name(ir, constant);
-    return !(constant->flags & OFFCUT_IR_UNNAMED_ADDRESS) ||
-           (constant->linkage == OFFCUT_IR_PRIVATE && !offcut_span_starts(name, "@__const.") &&
-            !offcut_span_starts(name, "@\"__const."));
-}
-
-static enum offcut_ir_form form_of_variable(const struct offcut_ir *ir, const struct offcut_ir_entity *entity,
-                                            enum offcut_role role, bool at_home)
-{
-    bool local = offcut_ir_is_local(entity), constant = entity->flags & OFFCUT_IR_CONSTANT;
-    if (role == OFFCUT_ROLE_COPY)
-        return local && constant && has_identity(ir, entity) ? OFFCUT_IR_MERGED_COPY : OFFCUT_IR_AS_IS;
-    if (at_home)
-        return local ? OFFCUT_IR_PROMOTED : OFFCUT_IR_AS_IS;
-    return constant && entity->linkage == OFFCUT_IR_EXTERNAL ? OFFCUT_IR_FOLDABLE_COPY : OFFCUT_IR_DECLARED;
-}
-
-enum offcut_ir_form offcut_ir_form_of(const struct offcut_ir_writer *writer, uint32_t index)
-{
-    const struct offcut_ir_entity *entity = &writer->ir->entities[index];
-    const struct offcut_node *node = &writer->module->graph.nodes[writer->module->node_of[index]];
-    const struct offcut_placement *place = &writer->partition->placements[writer->module->node_of[index]];
-    bool at_home = place->home == writer->part;
-    if (entity->linkage == OFFCUT_IR_DECLARATION || entity->linkage == OFFCUT_IR_AVAILABLE_EXTERNALLY ||
-        writer->module->for_ptx)
-        return OFFCUT_IR_AS_IS;
-    if (entity->kind == OFFCUT_IR_VARIABLE)
-        return place->shared ? form_of_variable(writer->ir, entity, node->role, at_home) : OFFCUT_IR_AS_IS;
-    if (node->role == OFFCUT_ROLE_ENTRY)
-        return at_home ? OFFCUT_IR_AS_IS : OFFCUT_IR_DECLARED;
-    /* On a GPU even an inline function may not be merged: the copy that wins could need more registers. */
-    if (offcut_ir_is_local(entity) || !writer->module->for_gpu || (node->required && at_home))
-        return OFFCUT_IR_AS_IS;
-    /* Where nothing else makes it local, the only copy stays as it is: its linkage bears on its stack frame.
-     */
-    return writer->module->pipeline.unoptimized && !writer->module->pipeline.linked && !place->shared
-               ? OFFCUT_IR_AS_IS
-               : OFFCUT_IR_LOCAL_COPY;
-}
-
 /* The words between the linkage and `rest`, such as "dso_local hidden ". */
 static struct offcut_span visibility_of(const struct offcut_ir *ir, const struct offcut_ir_entity *entity)
 {
@@ -165,7 +121,7 @@ static void write_global(struct offcut_ir_writer *writer, uint32_t index, struct
 static bool needs_keeping_alive(const struct offcut_ir_writer *writer, uint32_t index)
 {
     const struct offcut_ir_graph *module = writer->module;
-    const struct offcut_node *node = &module->graph.nodes[module->node_of[index]];
+    const struct offcut_graph_node *node = &module->graph.nodes[module->node_of[index]];
     if (module->for_ptx)
         return offcut_ir_nvptx_keeps_unused(module, index);
     return node->role == OFFCUT_ROLE_SINGLE && writer->ir->entities[index].linkage != OFFCUT_IR_APPENDING &&
@@ -402,7 +358,7 @@ static bool survey(struct offcut_ir_writer *writer)
 
 static int compare_anchors(const void *left, const void *right, void *graph)
 {
-    const struct offcut_node *nodes = ((const struct offcut_graph *)graph)->nodes;
+    const struct offcut_graph_node *nodes = ((const struct offcut_graph *)graph)->nodes;
     return offcut_span_compare(nodes[*(const uint32_t *)left].name, nodes[*(const uint32_t *)right].name);
 }
 
@@ -444,13 +400,6 @@ static bool chain_anchors(struct offcut_ir_writer *writer)
     return true;
 }
 
-struct offcut_span offcut_ir_value_of(const struct offcut_ir *ir, const struct offcut_ir_entity *entity)
-{
-    struct offcut_span value = offcut_ir_slice(ir, entity->rest, entity->end);
-    const char *attachment = offcut_span_find(value, ", !dbg !");
-    return attachment ? offcut_span_between(value.data, attachment) : value;
-}
-
 static bool is_named_by_value(const struct offcut_ir_writer *writer, uint32_t node)
 {
     const struct offcut_ir_entity *entity = &writer->ir->entities[writer->module->entity_of[node]];
@@ -489,8 +438,8 @@ static bool name_by_value(struct offcut_ir_writer *writer)
 {
     const struct offcut_ir_graph *module = writer->module;
     struct offcut_map taken = { 0 };
-    uint32_t *twins = calloc((size_t)module->graph.node_count + 1, sizeof *twins);
-    bool ok = twins != NULL;
+    uint32_t *duplicates = calloc((size_t)module->graph.node_count + 1, sizeof *duplicates);
+    bool ok = duplicates != NULL;
     for (uint32_t node = 0; ok && node < module->graph.node_count; node++) {
         if (!is_named_by_value(writer, node))
             continue;
@@ -499,10 +448,10 @@ static bool name_by_value(struct offcut_ir_writer *writer)
         *name = checksum_of_value(writer->ir, &writer->ir->entities[module->entity_of[node]]) +
                 3 * offcut_checksum(without_counter(module->graph.nodes[node].name));
         for (uint32_t owner; (owner = offcut_map_get(&taken, key)) != OFFCUT_NONE;)
-            *name += ++twins[owner];
+            *name += ++duplicates[owner];
         ok = offcut_map_put(&taken, key, node);
     }
-    free(twins);
+    free(duplicates);
     offcut_map_free(&taken);
     return ok;
 }

@@ -11,7 +11,7 @@ struct offcut_ir_writer;
 /* Borrows both. The caller owns *out. */
 bool offcut_ir_writer_open(const struct offcut_ir_graph *module, const struct offcut_partition *partition,
                            struct offcut_ir_writer **out, struct offcut_error *err);
-/* Appends the part to *text. With `patches`, late-bound values (patch.h) become stand-ins. */
+/* Appends the part to *text. With `patches`, late-bound values (patch.h) become placeholders. */
 bool offcut_ir_writer_part(struct offcut_ir_writer *writer, uint32_t part, struct offcut_buf *text,
                            struct offcut_buf *patches, struct offcut_error *err);
 /* Adds the constants of the part last written of which other parts have copies, for the linker to merge. The

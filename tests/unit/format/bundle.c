@@ -1,7 +1,7 @@
 #include "format/amd/bundle.h"
 
 #include "format/fatbin.h"
-#include "format/inventory.h"
+#include "format/scan.h"
 #include "samples.h"
 
 enum { LIMIT = 1 << 26 };

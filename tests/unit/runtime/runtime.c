@@ -1,8 +1,8 @@
 /* The runtime's arithmetic of ranges, sets and reductions, against maps of single bytes; and its choice of a
  * place, against a made-up clock. */
 #include "runtime/memory/region.h"
-#include "runtime/pace.h"
 #include "runtime/reduce.h"
+#include "runtime/timing.h"
 
 #include <limits.h>
 #include <math.h>
@@ -163,20 +163,20 @@ struct machine {
 };
 
 /* The mean time of a launch, over that of a serial one. */
-static double simulate(struct offcut_paces *paces, struct machine machine, int launches)
+static double simulate(struct offcut_timings *timings, struct machine machine, int launches)
 {
     double total = 0;
     for (int i = 1, warm = 0; i <= launches; i++) {
-        const struct offcut_option options[] = { { OFFCUT_SERIAL, paces->in[OFFCUT_SERIAL].seconds },
-                                                 { OFFCUT_THREADS, paces->in[OFFCUT_THREADS].seconds } };
-        enum offcut_place place = offcut_paces_choose(paces, options, 2);
+        const struct offcut_candidate options[] = { { OFFCUT_SERIAL, timings->in[OFFCUT_SERIAL].seconds },
+                                                    { OFFCUT_THREADS, timings->in[OFFCUT_THREADS].seconds } };
+        enum offcut_place place = offcut_timings_choose(timings, options, 2);
         double seconds = machine.serial;
         warm = place == OFFCUT_THREADS ? warm + 1 : 0;
         if (warm)
             seconds *= warm > machine.cold_launches ? 0.5 : 1.1;
         if (warm && machine.stall_period && i % machine.stall_period == 0)
             seconds += machine.stall;
-        offcut_paces_learn(paces, place, 1, seconds);
+        offcut_timings_learn(timings, place, 1, seconds);
         total += seconds;
     }
     return total / launches / machine.serial;
@@ -185,27 +185,27 @@ static double simulate(struct offcut_paces *paces, struct machine machine, int l
 static void rare_stalls_do_not_condemn_threads(void **state)
 {
     (void)state;
-    struct offcut_paces paces = { 0 };
+    struct offcut_timings timings = { 0 };
     const struct machine machine = { .serial = 4e-4, .stall = 4e-3, .stall_period = 500 };
-    assert_true(simulate(&paces, machine, 20000) < 0.54); /* 0.52 without any trial */
+    assert_true(simulate(&timings, machine, 20000) < 0.54); /* 0.52 without any trial */
 }
 
 static void constant_stalls_do_and_their_end_is_noticed(void **state)
 {
     (void)state;
-    struct offcut_paces paces = { 0 };
+    struct offcut_timings timings = { 0 };
     struct machine machine = { .serial = 4e-4, .stall = 4e-3, .stall_period = 4 };
-    assert_true(simulate(&paces, machine, 20000) < 1.1); /* 3 on threads alone */
+    assert_true(simulate(&timings, machine, 20000) < 1.1); /* 3 on threads alone */
     machine.stall_period = 0;
-    assert_true(simulate(&paces, machine, 5000) < 0.56);
+    assert_true(simulate(&timings, machine, 5000) < 0.56);
 }
 
 static void a_trial_outlasts_the_waking_of_threads(void **state)
 {
     (void)state;
-    struct offcut_paces paces = { 0 };
+    struct offcut_timings timings = { 0 };
     const struct machine machine = { .serial = 2e-5, .cold_launches = 10 };
-    assert_true(simulate(&paces, machine, 100000) < 0.56);
+    assert_true(simulate(&timings, machine, 100000) < 0.56);
 }
 
 int main(void)

@@ -113,12 +113,12 @@ static void make_graph(uint64_t *seed, struct offcut_graph *graph)
     static const char names[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOP";
     graph->edge_count = 0;
     for (uint32_t i = 0; i < NODES; i++) {
-        struct offcut_node *node = &graph->nodes[i];
-        *node = (struct offcut_node){ .name = { names + i, 1 },
-                                      .first_edge = graph->edge_count,
-                                      .edge_count = sample_random(seed) % (EDGES_EACH + 1),
-                                      .cost = sample_random(seed) % 500000,
-                                      .role = i < ENTRIES ? OFFCUT_ROLE_ENTRY : OFFCUT_ROLE_COPY };
+        struct offcut_graph_node *node = &graph->nodes[i];
+        *node = (struct offcut_graph_node){ .name = { names + i, 1 },
+                                            .first_edge = graph->edge_count,
+                                            .edge_count = sample_random(seed) % (EDGES_EACH + 1),
+                                            .cost = sample_random(seed) % 500000,
+                                            .role = i < ENTRIES ? OFFCUT_ROLE_ENTRY : OFFCUT_ROLE_COPY };
         if (sample_random(seed) % 12 == 0)
             offcut_node_tie(node, sample_random(seed) % 2 ? OFFCUT_TIE_VARIABLE : OFFCUT_TIE_INDIRECT);
         for (uint32_t e = 0; e < node->edge_count; e++)
@@ -134,7 +134,7 @@ static uint64_t ties_reached(struct offcut_search *search, uint32_t entry)
     offcut_search_restart(search);
     offcut_search_from(search, entry);
     for (uint32_t i = 0; i < search->count; i++) {
-        const struct offcut_node *node = &search->graph->nodes[search->found[i]];
+        const struct offcut_graph_node *node = &search->graph->nodes[search->found[i]];
         if (node->ties)
             ties |= UINT64_C(1) << (offcut_node_tied(node, OFFCUT_TIE_INDIRECT) ? 63 : search->found[i]);
     }
@@ -144,7 +144,7 @@ static uint64_t ties_reached(struct offcut_search *search, uint32_t entry)
 static void entries_share_a_part_exactly_when_tied(void **state)
 {
     (void)state;
-    struct offcut_node nodes[NODES];
+    struct offcut_graph_node nodes[NODES];
     uint32_t edges[NODES * EDGES_EACH];
     struct offcut_graph graph = { .nodes = nodes, .edges = edges, .node_count = NODES };
     uint64_t seed = 1, ties[ENTRIES];

@@ -1,8 +1,8 @@
-#include "format/embedded.h"
+#include "format/search.h"
 
 #include "format/amd/bundle.h"
-#include "format/contents.h"
 #include "format/elf/elf.h"
+#include "format/kind.h"
 #include "format/nvidia/fatbin.h"
 #include "format/offload_binary.h"
 
@@ -55,11 +55,12 @@ static size_t find_candidate(struct offcut_span bytes, size_t at)
     return bytes.size;
 }
 
-struct offcut_span offcut_stray_find(struct offcut_stray_search *search, struct offcut_span bytes)
+struct offcut_span offcut_container_search_next(struct offcut_container_search *search,
+                                                struct offcut_span bytes)
 {
     for (size_t at = 0; (at = find_candidate(bytes, at)) < bytes.size; at++) {
         struct offcut_span rest = { bytes.data + at, bytes.size - at };
-        enum offcut_container_kind kind = offcut_contents_detect(rest);
+        enum offcut_container_kind kind = offcut_container_kind_of(rest);
         if (kind == OFFCUT_CONTAINER_UNKNOWN)
             continue;
         rest.size = search->misses < MAX_MISSES ? measure(kind, rest) : rest.size;

@@ -1,6 +1,6 @@
-/* What the parts of the examiner of AMD code objects share. */
-#ifndef OFFCUT_CHECK_AMD_CODE_OBJECT_H
-#define OFFCUT_CHECK_AMD_CODE_OBJECT_H
+/* An AMD code object that is being examined, with its symbols and functions. */
+#ifndef OFFCUT_CHECK_AMD_OBJECT_H
+#define OFFCUT_CHECK_AMD_OBJECT_H
 
 #include "check/calls.h"
 #include "check/code.h"
@@ -9,7 +9,7 @@
 #include "format/elf/elf.h"
 #include "target/limits.h"
 
-/* Of a kernel descriptor; amd_kernel.c has its layout. */
+/* Of a kernel descriptor; kernel.c has its layout. */
 enum { OFFCUT_DESCRIPTOR_SIZE = 64, OFFCUT_DESCRIPTOR_ENTRY_AT = 16 };
 
 struct offcut_amd_function {
@@ -32,13 +32,9 @@ struct offcut_amd_object {
 
 /* A symbol's bytes; empty if they do not lie in its section. */
 struct offcut_span offcut_amd_symbol_bytes(const struct offcut_amd_object *object, const GElf_Sym *symbol);
+/* Sorts `functions`. Aliases become one function, and none reaches into the next. */
+void offcut_amd_order_functions(struct offcut_amd_object *object);
 /* The index of the function that starts there, or OFFCUT_NONE. */
 uint32_t offcut_amd_function_at(const struct offcut_amd_object *object, uint64_t address);
-
-/* amd_kernel.c: adds the kernel, and checks its metadata against its descriptor and the hardware. */
-void offcut_amd_examine_kernel(struct offcut_amd_object *object,
-                               const struct offcut_kernel_metadata *metadata);
-/* amd_calls.c: fills object->calls. */
-void offcut_amd_trace_calls(struct offcut_amd_object *object);
 
 #endif

@@ -1,6 +1,6 @@
 /* A section is read from its wrappers: each points to a container, which gives its own size. Whatever lies
  * between two of those and is not padding has no wrapper, and so may be known to the host code in any way. */
-#include "repack/host_file.h"
+#include "repack/locate.h"
 
 #include "format/amd/bundle.h"
 #include "format/nvidia/ptx_image.h"
@@ -9,7 +9,6 @@
 
 #include <stdlib.h>
 
-static const char *const wrapped_sections[] = { ".hip_fatbin", ".nv_fatbin", "__nv_relfatbin" };
 /* The linker's driver reads this one, and the linker leaves it out. */
 static const char offloading_section[] = ".llvm.offloading";
 
@@ -28,33 +27,6 @@ struct limits {
     uint64_t each, *left;
 };
 
-struct offcut_slot *offcut_site_slot_at(const struct offcut_site *site, uint64_t offset)
-{
-    size_t low = 0, high = site->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (site->slots[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &site->slots[low - 1] : NULL;
-}
-
-size_t offcut_holder_site_of(const struct offcut_holder *holder, size_t section)
-{
-    size_t site = 0;
-    while (site < holder->site_count && holder->sites[site].section != section)
-        site++;
-    return site;
-}
-
-uint64_t offcut_site_base(const struct offcut_holder *holder, size_t site)
-{
-    const struct offcut_elf *elf = &holder->elf;
-    return elf->header.e_type == ET_REL ? 0 : elf->sections[holder->sites[site].section].header.sh_addr;
-}
-
 static bool add_slot(struct offcut_site *site, struct offcut_slot slot, struct offcut_error *err)
 {
     struct offcut_slot *slots = offcut_grow(site->slots, &site->capacity, site->count + 1, sizeof *slots);
@@ -69,8 +41,8 @@ static bool add_slot(struct offcut_site *site, struct offcut_slot slot, struct o
 }
 
 /* Adds the first thing that lies at or after `from`. `next` is where the next wrapper points, or the end. */
-static bool read_slot(const struct offcut_holder *holder, struct offcut_site *site, size_t from, size_t next,
-                      struct limits limits, size_t *end, struct offcut_error *err)
+static bool read_slot(const struct offcut_input_file *file, struct offcut_site *site, size_t from,
+                      size_t next, struct limits limits, size_t *end, struct offcut_error *err)
 {
     size_t at = from;
     while (at < next && !site->bytes.data[at])
@@ -84,10 +56,10 @@ static bool read_slot(const struct offcut_holder *holder, struct offcut_site *si
     if (site->needs_wrappers && at < next)
         slot.hold = OFFCUT_HOLD_NO_WRAPPER;
     struct offcut_error cause = { OFFCUT_EFORMAT, "the data is in no known format" };
-    bool known = offcut_container_detect(rest) || (!holder->is_host && at == 0);
+    bool known = offcut_container_detect(rest) || (!file->is_host && at == 0);
     if (!known || !offcut_container_measure(rest, limits.each, &slot.bytes.size, &slot.weight, &cause)) {
         if (!site->needs_wrappers || (known && at == next) || cause.code == OFFCUT_ENOMEM)
-            return offcut_fail(err, cause.code, "at byte %zu: %s", (size_t)(rest.data - holder->bytes.data),
+            return offcut_fail(err, cause.code, "at byte %zu: %s", (size_t)(rest.data - file->bytes.data),
                                cause.text);
         /* Its zeros may be data too. One that a wrapper points to gets its end from the caller. */
         slot = (struct offcut_slot){ .offset = at < next ? from : at, .hold = OFFCUT_HOLD_UNKNOWN };
@@ -109,23 +81,23 @@ static int compare_offsets(const void *left, const void *right)
     return (*a > *b) - (*a < *b);
 }
 
-static bool read_site(const struct offcut_holder *holder, size_t index, struct limits limits,
+static bool read_site(const struct offcut_input_file *file, size_t index, struct limits limits,
                       struct offcut_error *err)
 {
-    struct offcut_site *site = &holder->sites[index];
-    size_t *targets = calloc(holder->link_count + 1, sizeof *targets), count = 0;
+    struct offcut_site *site = &file->sites[index];
+    size_t *targets = calloc(file->link_count + 1, sizeof *targets), count = 0;
     if (!targets)
         return offcut_fail_memory(err);
-    for (size_t i = 0; i < holder->link_count; i++)
-        if (holder->links[i].site == index)
-            targets[count++] = holder->links[i].offset;
+    for (size_t i = 0; i < file->link_count; i++)
+        if (file->links[i].site == index)
+            targets[count++] = file->links[i].offset;
     targets[count++] = site->bytes.size;
     qsort(targets, count, sizeof *targets, compare_offsets);
     bool ok = true;
     for (size_t at = 0, next = 0; ok && at < site->bytes.size;) {
         while (targets[next] < at)
             next++;
-        ok = read_slot(holder, site, at, targets[next], limits, &at, err);
+        ok = read_slot(file, site, at, targets[next], limits, &at, err);
         struct offcut_slot *last = ok && site->count ? &site->slots[site->count - 1] : NULL;
         if (last && !last->bytes.size) {
             while (targets[next] <= at)
@@ -138,33 +110,25 @@ static bool read_site(const struct offcut_holder *holder, size_t index, struct l
     return ok;
 }
 
-bool offcut_section_is_wrapped(const struct offcut_section *section)
+static bool add_site(struct offcut_input_file *file, size_t index, struct offcut_error *err)
 {
-    for (size_t i = 0; i < OFFCUT_COUNT(wrapped_sections); i++)
-        if (strcmp(section->name, wrapped_sections[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool add_site(struct offcut_holder *holder, size_t index, struct offcut_error *err)
-{
-    const struct offcut_section *section = &holder->elf.sections[index];
-    bool in_object = holder->elf.header.e_type == ET_REL;
-    if (holder->site_count == OFFCUT_MAX_SITES)
+    const struct offcut_section *section = &file->elf.sections[index];
+    bool in_object = file->elf.header.e_type == ET_REL;
+    if (file->site_count == OFFCUT_MAX_SITES)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "it has more than %d sections of device code",
                            OFFCUT_MAX_SITES);
     if (section->header.sh_flags & (SHF_COMPRESSED | (in_object ? SHF_MERGE : 0)) ||
         (!in_object && !(section->header.sh_flags & SHF_ALLOC)))
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "its section %s is not plain data", section->name);
-    holder->sites[holder->site_count++] = (struct offcut_site){
+    file->sites[file->site_count++] = (struct offcut_site){
         .section = index, .bytes = section->bytes, .needs_wrappers = offcut_section_is_wrapped(section)
     };
     return true;
 }
 
-static bool find_sections(struct offcut_holder *holder, struct offcut_error *err)
+static bool find_sections(struct offcut_input_file *file, struct offcut_error *err)
 {
-    const struct offcut_elf *elf = &holder->elf;
+    const struct offcut_elf *elf = &file->elf;
     bool in_object = elf->header.e_type == ET_REL;
     for (size_t i = 1; i < elf->section_count; i++) {
         const struct offcut_section *section = &elf->sections[i];
@@ -173,18 +137,18 @@ static bool find_sections(struct offcut_holder *holder, struct offcut_error *err
         bool for_driver = in_object && !(section->header.sh_flags & SHF_ALLOC);
         if (offcut_section_is_wrapped(section) ||
             (for_driver && strcmp(section->name, offloading_section) == 0)) {
-            if (!add_site(holder, i, err))
+            if (!add_site(file, i, err))
                 return false;
         } else if (in_object && offcut_starts(section->name, OFFCUT_BUNDLE_MAGIC)) {
-            if (!holder->bundled_count) {
-                holder->bundled_sections = calloc(elf->section_count, sizeof *holder->bundled_sections);
-                holder->bundled_choices = calloc(elf->section_count, sizeof *holder->bundled_choices);
+            if (!file->bundled_count) {
+                file->bundled_sections = calloc(elf->section_count, sizeof *file->bundled_sections);
+                file->bundled_choices = calloc(elf->section_count, sizeof *file->bundled_choices);
             }
-            if (!holder->bundled_sections || !holder->bundled_choices)
+            if (!file->bundled_sections || !file->bundled_choices)
                 return offcut_fail_memory(err);
             const char *id = section->name + strlen(OFFCUT_BUNDLE_MAGIC);
-            holder->bundled_choices[holder->bundled_count] = offcut_choice_named(offcut_arch_of_entry(id));
-            holder->bundled_sections[holder->bundled_count++] = i;
+            file->bundled_choices[file->bundled_count] = offcut_choice_named(offcut_arch_of_entry(id));
+            file->bundled_sections[file->bundled_count++] = i;
         }
     }
     return true;
@@ -206,56 +170,42 @@ static bool check_machine(const GElf_Ehdr *header, struct offcut_error *err)
                        header->e_machine);
 }
 
-static bool read_host(struct offcut_holder *holder, struct limits limits, struct offcut_error *err)
+static bool read_host(struct offcut_input_file *file, struct limits limits, struct offcut_error *err)
 {
-    holder->is_host = true;
-    if (!offcut_elf_open(holder->bytes, &holder->elf, err))
+    file->is_host = true;
+    if (!offcut_elf_open(file->bytes, &file->elf, err))
         return false;
-    if (holder->elf.section_count == 0)
+    if (file->elf.section_count == 0)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED,
                            "no section headers, so its device code cannot be found");
-    if (!find_sections(holder, err))
+    if (!find_sections(file, err))
         return false;
-    if (!holder->site_count && !holder->bundled_count)
+    if (!file->site_count && !file->bundled_count)
         return true;
-    if (!check_machine(&holder->elf.header, err) || !offcut_references_find_wrappers(holder, err))
+    if (!check_machine(&file->elf.header, err) || !offcut_references_find_wrappers(file, err))
         return false;
-    for (size_t i = 0; i < holder->site_count; i++)
-        if (!read_site(holder, i, limits, err))
+    for (size_t i = 0; i < file->site_count; i++)
+        if (!read_site(file, i, limits, err))
             return false;
-    return offcut_references_hold_others(holder, err);
+    return offcut_references_hold_others(file, err);
 }
 
-bool offcut_holder_detect(struct offcut_span bytes)
+bool offcut_input_file_detect(struct offcut_span bytes)
 {
     return offcut_container_detect(bytes) || offcut_elf_detect(bytes) || offcut_ptx_image_detect(bytes);
 }
 
-bool offcut_holder_read(struct offcut_span bytes, uint64_t limit, uint64_t *allowance,
-                        struct offcut_holder *out, struct offcut_error *err)
+bool offcut_input_file_read(struct offcut_span bytes, uint64_t limit, uint64_t *allowance,
+                            struct offcut_input_file *out, struct offcut_error *err)
 {
     struct limits limits = { .each = limit };
     limits.left = allowance;
-    *out = (struct offcut_holder){ .bytes = bytes, .sites = calloc(OFFCUT_MAX_SITES, sizeof *out->sites) };
+    *out =
+        (struct offcut_input_file){ .bytes = bytes, .sites = calloc(OFFCUT_MAX_SITES, sizeof *out->sites) };
     if (!out->sites)
         return offcut_fail_memory(err);
     if (offcut_elf_detect(bytes) && !offcut_container_detect(bytes))
         return read_host(out, limits, err);
     out->sites[out->site_count++] = (struct offcut_site){ .bytes = bytes };
     return read_site(out, 0, limits, err);
-}
-
-void offcut_holder_free(struct offcut_holder *holder)
-{
-    for (size_t i = 0; i < holder->site_count; i++) {
-        for (size_t k = 0; k < holder->sites[i].count; k++)
-            offcut_buf_free(&holder->sites[i].slots[k].repacked.bytes);
-        free(holder->sites[i].slots);
-    }
-    free(holder->sites);
-    free(holder->links);
-    free(holder->bundled_sections);
-    free(holder->bundled_choices);
-    offcut_elf_close(&holder->elf);
-    *holder = (struct offcut_holder){ 0 };
 }

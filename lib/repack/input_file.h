@@ -1,7 +1,7 @@
 /* What repack knows of one file, or of one member of an archive: where its containers lie, and what points to
  * them. */
-#ifndef OFFCUT_REPACK_HOST_FILE_H
-#define OFFCUT_REPACK_HOST_FILE_H
+#ifndef OFFCUT_REPACK_INPUT_FILE_H
+#define OFFCUT_REPACK_INPUT_FILE_H
 
 #include "format/elf/elf.h"
 #include "repack/container/container.h"
@@ -42,7 +42,7 @@ struct offcut_site {
 };
 
 /* A 64-bit field that gives a wrapper its pointer: the wrapper's own, or a relocation's addend. */
-struct offcut_link {
+struct offcut_wrapper_pointer {
     size_t section, at;
     size_t site;
     uint64_t offset; /* of the target, in the site */
@@ -51,14 +51,14 @@ struct offcut_link {
     uint64_t base;
 };
 
-struct offcut_holder {
+struct offcut_input_file {
     struct offcut_span bytes;
     struct offcut_span member; /* its name in an archive, or empty */
     bool is_host;              /* an object, executable or library, so that `elf` is open */
     struct offcut_elf elf;
     struct offcut_site *sites;
     size_t site_count;
-    struct offcut_link *links;
+    struct offcut_wrapper_pointer *links;
     size_t link_count, link_capacity;
     struct offcut_movable movable; /* in a linked file */
     /* The sections of -fgpu-rdc, which together stand for one bundle. */
@@ -68,21 +68,15 @@ struct offcut_holder {
     bool changed;
 };
 
-/* Whether the bytes start like a container, bare code or an ELF file. */
-bool offcut_holder_detect(struct offcut_span bytes);
-/* Finds the containers in such bytes, which it borrows. Each may unpack to `limit` bytes, and all together to
- * *allowance, which is counted down. Free *out after a failure too. */
-bool offcut_holder_read(struct offcut_span bytes, uint64_t limit, uint64_t *allowance,
-                        struct offcut_holder *out, struct offcut_error *err);
-void offcut_holder_free(struct offcut_holder *holder);
+void offcut_input_file_free(struct offcut_input_file *file);
 
 /* Whether it is one in which compilers put containers for wrappers to point to. */
 bool offcut_section_is_wrapped(const struct offcut_section *section);
 /* The last slot that starts at or before the offset, or NULL. */
 struct offcut_slot *offcut_site_slot_at(const struct offcut_site *site, uint64_t offset);
-/* The index of the site that is this section, or holder->site_count. */
-size_t offcut_holder_site_of(const struct offcut_holder *holder, size_t section);
+/* The index of the site that is this section, or file->site_count. */
+size_t offcut_input_file_site_of(const struct offcut_input_file *file, size_t section);
 /* What symbols and pointers add to an offset in the site: its address, or 0 in an object. */
-uint64_t offcut_site_base(const struct offcut_holder *holder, size_t site);
+uint64_t offcut_site_base(const struct offcut_input_file *file, size_t site);
 
 #endif

@@ -1,7 +1,8 @@
-#include "repack/survey.h"
+#include "repack/input.h"
 
 #include "format/archive.h"
 #include "repack/audit.h"
+#include "repack/locate.h"
 #include "repack/members.h"
 #include "repack/output.h"
 #include "repack/rebuild.h"
@@ -15,54 +16,54 @@ enum { MAX_MEMBER_NAME = 200, COMPARE_STEP = 16 << 20 };
 enum { MAX_PADDING = 32 << 20 };
 
 struct tasks {
-    struct offcut_task *items;
+    struct offcut_repack_task *items;
     size_t count, capacity;
 };
 
 /* Puts the member's name, if there is one, before the error. */
-static bool fail_in(const struct offcut_holder *holder, struct offcut_error *err)
+static bool fail_in(const struct offcut_input_file *file, struct offcut_error *err)
 {
-    int size = holder->member.size < MAX_MEMBER_NAME ? (int)holder->member.size : MAX_MEMBER_NAME;
-    return size && offcut_fail(err, err->code, "%.*s: %s", size, holder->member.data, err->text);
+    int size = file->member.size < MAX_MEMBER_NAME ? (int)file->member.size : MAX_MEMBER_NAME;
+    return size && offcut_fail(err, err->code, "%.*s: %s", size, file->member.data, err->text);
 }
 
-static bool fail_at(const struct offcut_holder *holder, const struct offcut_slot *slot,
+static bool fail_at(const struct offcut_input_file *file, const struct offcut_slot *slot,
                     struct offcut_error *err)
 {
-    if (slot->bytes.data != holder->bytes.data)
+    if (slot->bytes.data != file->bytes.data)
         offcut_error_set(err, err->code, "the container at byte %zu: %s",
-                         (size_t)(slot->bytes.data - holder->bytes.data), err->text);
-    return fail_in(holder, err);
+                         (size_t)(slot->bytes.data - file->bytes.data), err->text);
+    return fail_in(file, err);
 }
 
-static bool add_holder(struct offcut_survey *survey, struct offcut_member member, uint64_t limit,
+static bool add_file(struct offcut_input *input, struct offcut_member member, uint64_t limit,
+                     struct offcut_error *err)
+{
+    struct offcut_input_file *files =
+        offcut_grow(input->files, &input->capacity, input->count + 1, sizeof *files);
+    if (!files)
+        return offcut_fail_memory(err);
+    input->files = files;
+    struct offcut_input_file *file = &files[input->count++];
+    *file = (struct offcut_input_file){ .bytes = member.bytes };
+    bool ok = !offcut_input_file_detect(member.bytes) ||
+              offcut_input_file_read(member.bytes, limit, &input->allowance, file, err);
+    file->member = member.name;
+    offcut_view_release(input->view, member.bytes);
+    return ok || fail_in(file, err);
+}
+
+bool offcut_input_read(const struct offcut_view *view, uint64_t limit, struct offcut_input *out,
                        struct offcut_error *err)
 {
-    struct offcut_holder *holders =
-        offcut_grow(survey->holders, &survey->capacity, survey->count + 1, sizeof *holders);
-    if (!holders)
-        return offcut_fail_memory(err);
-    survey->holders = holders;
-    struct offcut_holder *holder = &holders[survey->count++];
-    *holder = (struct offcut_holder){ .bytes = member.bytes };
-    bool ok = !offcut_holder_detect(member.bytes) ||
-              offcut_holder_read(member.bytes, limit, &survey->allowance, holder, err);
-    holder->member = member.name;
-    offcut_view_release(survey->view, member.bytes);
-    return ok || fail_in(holder, err);
-}
-
-bool offcut_survey_read(const struct offcut_view *view, uint64_t limit, struct offcut_survey *out,
-                        struct offcut_error *err)
-{
-    *out = (struct offcut_survey){ .view = view, .is_archive = offcut_archive_detect(view->bytes) };
+    *out = (struct offcut_input){ .view = view, .is_archive = offcut_archive_detect(view->bytes) };
     out->allowance = limit + OFFCUT_MAX_RATIO * view->bytes.size;
     if (!view->bytes.size)
         return offcut_fail(err, OFFCUT_EFORMAT, "the file is empty");
-    if (!out->is_archive && !offcut_holder_detect(view->bytes))
+    if (!out->is_archive && !offcut_input_file_detect(view->bytes))
         return offcut_fail(err, OFFCUT_EFORMAT, "not a fat binary, device code, an ELF file or an archive");
     if (!out->is_archive)
-        return add_holder(out, (struct offcut_member){ .bytes = view->bytes }, limit, err);
+        return add_file(out, (struct offcut_member){ .bytes = view->bytes }, limit, err);
     struct offcut_archive archive = offcut_archive_open(view->bytes);
     if (archive.thin)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "a thin archive only names its members; repack those");
@@ -71,28 +72,28 @@ bool offcut_survey_read(const struct offcut_view *view, uint64_t limit, struct o
             return false;
         if (!member.name.data)
             return true;
-        if (!add_holder(out, member, limit, err))
+        if (!add_file(out, member, limit, err))
             return false;
     }
 }
 
 /* A task for each slot that may be rewritten, or that was made from one. */
-static bool list_tasks(const struct offcut_survey *survey, bool read_back, struct tasks *tasks,
+static bool list_tasks(const struct offcut_input *input, bool read_back, struct tasks *tasks,
                        struct offcut_error *err)
 {
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct offcut_holder *holder = &survey->holders[i];
-        for (size_t site = 0; site < holder->site_count; site++) {
-            for (size_t k = 0; k < holder->sites[site].count; k++) {
-                struct offcut_slot *slot = &holder->sites[site].slots[k];
+    for (size_t i = 0; i < input->count; i++) {
+        const struct offcut_input_file *file = &input->files[i];
+        for (size_t site = 0; site < file->site_count; site++) {
+            for (size_t k = 0; k < file->sites[site].count; k++) {
+                struct offcut_slot *slot = &file->sites[site].slots[k];
                 if (read_back ? !slot->origin : slot->hold != OFFCUT_HOLD_NONE)
                     continue;
-                struct offcut_task *items =
+                struct offcut_repack_task *items =
                     offcut_grow(tasks->items, &tasks->capacity, tasks->count + 1, sizeof *items);
                 if (!items)
                     return offcut_fail_memory(err);
                 tasks->items = items;
-                items[tasks->count++] = (struct offcut_task){ slot, holder, slot->weight, 0 };
+                items[tasks->count++] = (struct offcut_repack_task){ slot, file, slot->weight, 0 };
             }
         }
     }
@@ -104,7 +105,7 @@ struct stage {
     const struct offcut_view *input, *output;
 };
 
-static bool repack_slot(const struct offcut_task *task, const void *context, struct offcut_error *err)
+static bool repack_slot(const struct offcut_repack_task *task, const void *context, struct offcut_error *err)
 {
     const struct stage *stage = context;
     struct offcut_slot *slot = task->subject;
@@ -113,12 +114,12 @@ static bool repack_slot(const struct offcut_task *task, const void *context, str
     return ok || fail_at(task->owner, slot, err);
 }
 
-static bool repack_slots(const struct offcut_survey *survey, const struct offcut_repack_options *options,
+static bool repack_slots(const struct offcut_input *input, const struct offcut_repack_options *options,
                          struct offcut_repack_result *result, struct offcut_error *err)
 {
     struct tasks tasks = { 0 };
-    struct stage stage = { options, survey->view, NULL };
-    bool ok = list_tasks(survey, false, &tasks, err) &&
+    struct stage stage = { options, input->view, NULL };
+    bool ok = list_tasks(input, false, &tasks, err) &&
               offcut_workers_run(tasks.items, tasks.count, repack_slot, &stage, "repacking", options, err);
     for (size_t i = 0; ok && i < tasks.count; i++) {
         const struct offcut_slot *slot = tasks.items[i].subject;
@@ -131,10 +132,10 @@ static bool repack_slots(const struct offcut_survey *survey, const struct offcut
 }
 
 /* A container that stays as it is asks as much of the runtime as any. */
-static unsigned traits_of_held(const struct offcut_holder *holder, uint64_t limit)
+static unsigned traits_of_held(const struct offcut_input_file *file, uint64_t limit)
 {
     unsigned traits = 0;
-    for (const struct offcut_site *site = holder->sites; site < holder->sites + holder->site_count; site++) {
+    for (const struct offcut_site *site = file->sites; site < file->sites + file->site_count; site++) {
         for (size_t i = 0; i < site->count; i++) {
             struct offcut_repacked same = { 0 };
             struct offcut_error ignored;
@@ -149,16 +150,16 @@ static unsigned traits_of_held(const struct offcut_holder *holder, uint64_t limi
 }
 
 /* The bitcode in these sections is kept or dropped, and never rewritten. */
-static bool select_bundled(const struct offcut_holder *holder, const struct offcut_repack_options *options,
+static bool select_bundled(const struct offcut_input_file *file, const struct offcut_repack_options *options,
                            struct offcut_repack_result *result, struct offcut_error *err)
 {
-    if (!holder->bundled_count)
+    if (!file->bundled_count)
         return true;
-    if (!offcut_select(holder->bundled_choices, holder->bundled_count, options, &result->traits, err))
-        return fail_in(holder, err);
+    if (!offcut_select(file->bundled_choices, file->bundled_count, options, &result->traits, err))
+        return fail_in(file, err);
     bool changed = false;
-    for (size_t i = 0; i < holder->bundled_count; i++)
-        changed |= !holder->bundled_choices[i].keep;
+    for (size_t i = 0; i < file->bundled_count; i++)
+        changed |= !file->bundled_choices[i].keep;
     result->containers++;
     result->changed += changed;
     result->traits |= options->strip_debug ? OFFCUT_HAS_UNSTRIPPED : 0;
@@ -166,26 +167,26 @@ static bool select_bundled(const struct offcut_holder *holder, const struct offc
     return true;
 }
 
-static bool rebuild_archive(const struct offcut_survey *survey, struct offcut_rope *out,
+static bool rebuild_archive(const struct offcut_input *input, struct offcut_pieces *out,
                             struct offcut_fit_losses *losses, struct offcut_error *err)
 {
-    struct offcut_new_member *members = calloc(survey->count + 1, sizeof *members);
+    struct offcut_new_member *members = calloc(input->count + 1, sizeof *members);
     if (!members)
         return offcut_fail_memory(err);
     size_t count = 0;
     bool ok = true;
-    for (size_t i = 0; ok && i < survey->count; i++) {
-        struct offcut_holder *holder = &survey->holders[i];
-        members[count].old = holder->bytes;
-        ok = offcut_rebuild(holder, &members[count].contents, losses, err) || fail_in(holder, err);
-        if (holder->changed)
+    for (size_t i = 0; ok && i < input->count; i++) {
+        struct offcut_input_file *file = &input->files[i];
+        members[count].old = file->bytes;
+        ok = offcut_rebuild(file, &members[count].contents, losses, err) || fail_in(file, err);
+        if (file->changed)
             count++;
         else
-            offcut_rope_free(&members[count].contents);
+            offcut_pieces_free(&members[count].contents);
     }
-    ok = ok && offcut_members_replace(survey->view->bytes, members, count, out, err);
+    ok = ok && offcut_members_replace(input->view->bytes, members, count, out, err);
     for (size_t i = 0; i < count; i++)
-        offcut_rope_free(&members[i].contents);
+        offcut_pieces_free(&members[i].contents);
     free(members);
     return ok;
 }
@@ -201,29 +202,29 @@ static bool fail_unexamined(const struct offcut_strv *warnings, struct offcut_er
     return false;
 }
 
-bool offcut_survey_repack(struct offcut_survey *survey, const struct offcut_repack_options *options,
-                          struct offcut_rope *out, struct offcut_repack_result *result,
-                          struct offcut_error *err)
+bool offcut_input_repack(struct offcut_input *input, const struct offcut_repack_options *options,
+                         struct offcut_pieces *out, struct offcut_repack_result *result,
+                         struct offcut_error *err)
 {
-    *result = (struct offcut_repack_result){ .size_before = survey->view->bytes.size };
-    for (size_t i = 0; i < survey->count; i++) {
-        if (!select_bundled(&survey->holders[i], options, result, err))
+    *result = (struct offcut_repack_result){ .size_before = input->view->bytes.size };
+    for (size_t i = 0; i < input->count; i++) {
+        if (!select_bundled(&input->files[i], options, result, err))
             return false;
-        offcut_warn_unexamined(&survey->holders[i], survey->view, &result->warnings);
+        offcut_warn_unexamined(&input->files[i], input->view, &result->warnings);
     }
-    if (!repack_slots(survey, options, result, err))
+    if (!repack_slots(input, options, result, err))
         return false;
     if (!result->containers && result->warnings.count)
         return fail_unexamined(&result->warnings, err);
-    for (size_t i = 0; i < survey->count; i++)
-        result->traits |= traits_of_held(&survey->holders[i], options->limit);
+    for (size_t i = 0; i < input->count; i++)
+        result->traits |= traits_of_held(&input->files[i], options->limit);
     struct offcut_fit_losses losses = { 0 };
-    if (!(survey->is_archive ? rebuild_archive(survey, out, &losses, err)
-                             : offcut_rebuild(survey->holders, out, &losses, err)))
+    if (!(input->is_archive ? rebuild_archive(input, out, &losses, err)
+                            : offcut_rebuild(input->files, out, &losses, err)))
         return false;
     offcut_warn_shortfalls(result->traits, &losses, &result->warnings);
     result->size_after = out->size;
-    return offcut_rope_ok(out, err) && offcut_strv_ok(&result->warnings, err);
+    return offcut_pieces_ok(out, err) && offcut_strv_ok(&result->warnings, err);
 }
 
 static bool same_bytes(const struct stage *stage, struct offcut_span was, struct offcut_span is)
@@ -238,7 +239,7 @@ static bool same_bytes(const struct stage *stage, struct offcut_span was, struct
     return same;
 }
 
-static bool verify_slot(const struct offcut_task *task, const void *context, struct offcut_error *err)
+static bool verify_slot(const struct offcut_repack_task *task, const void *context, struct offcut_error *err)
 {
     const struct stage *stage = context;
     const struct offcut_slot *slot = task->subject, *origin = slot->origin;
@@ -258,16 +259,16 @@ static bool verify_slot(const struct offcut_task *task, const void *context, str
     return fail_at(task->owner, slot, err);
 }
 
-static bool audit_holders(const struct offcut_survey *before, const struct offcut_survey *after,
-                          const struct stage *stage, struct offcut_error *err)
+static bool audit_files(const struct offcut_input *before, const struct offcut_input *after,
+                        const struct stage *stage, struct offcut_error *err)
 {
     if (before->is_archive != after->is_archive || before->count != after->count)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "its members have changed");
     if (before->is_archive && !offcut_members_match(before->view->bytes, after->view->bytes, err))
         return false;
     for (size_t i = 0; i < before->count; i++) {
-        const struct offcut_holder *was = &before->holders[i];
-        struct offcut_holder *is = &after->holders[i];
+        const struct offcut_input_file *was = &before->files[i];
+        struct offcut_input_file *is = &after->files[i];
         bool ok = was->changed ? offcut_audit(was, is, err)
                                : same_bytes(stage, was->bytes, is->bytes) ||
                                      offcut_fail(err, OFFCUT_EUNSUPPORTED, "its bytes differ");
@@ -279,47 +280,47 @@ static bool audit_holders(const struct offcut_survey *before, const struct offcu
     return true;
 }
 
-bool offcut_survey_verify(const struct offcut_survey *survey, const struct offcut_view *written,
-                          const struct offcut_repack_options *options, struct offcut_error *err)
+bool offcut_input_verify(const struct offcut_input *input, const struct offcut_view *written,
+                         const struct offcut_repack_options *options, struct offcut_error *err)
 {
-    struct stage stage = { options, survey->view, written };
+    struct stage stage = { options, input->view, written };
     bool changed = false;
-    for (size_t i = 0; i < survey->count; i++)
-        changed |= survey->holders[i].changed;
+    for (size_t i = 0; i < input->count; i++)
+        changed |= input->files[i].changed;
     if (!changed)
-        return same_bytes(&stage, survey->view->bytes, written->bytes) ||
+        return same_bytes(&stage, input->view->bytes, written->bytes) ||
                offcut_fail(err, OFFCUT_EUNSUPPORTED, "its bytes differ");
-    struct offcut_survey after;
+    struct offcut_input after;
     struct tasks tasks = { 0 };
-    bool ok = offcut_survey_read(written, INT64_MAX, &after, err) &&
-              audit_holders(survey, &after, &stage, err) && list_tasks(&after, true, &tasks, err) &&
+    bool ok = offcut_input_read(written, INT64_MAX, &after, err) && audit_files(input, &after, &stage, err) &&
+              list_tasks(&after, true, &tasks, err) &&
               offcut_workers_run(tasks.items, tasks.count, verify_slot, &stage, "checking", options, err);
     free(tasks.items);
-    offcut_survey_free(&after);
+    offcut_input_free(&after);
     return ok;
 }
 
-bool offcut_survey_devices(const struct offcut_survey *survey, uint64_t limit, struct offcut_set *devices,
-                           struct offcut_error *err)
+bool offcut_input_devices(const struct offcut_input *input, uint64_t limit, struct offcut_set *devices,
+                          struct offcut_error *err)
 {
     struct tasks tasks = { 0 };
-    bool ok = list_tasks(survey, false, &tasks, err);
+    bool ok = list_tasks(input, false, &tasks, err);
     for (size_t i = 0; ok && i < tasks.count; i++) {
         const struct offcut_slot *slot = tasks.items[i].subject;
         ok = offcut_container_devices(slot->bytes, limit, devices, err) ||
              fail_at(tasks.items[i].owner, slot, err);
-        offcut_view_release(survey->view, slot->bytes);
+        offcut_view_release(input->view, slot->bytes);
     }
-    for (size_t i = 0; i < survey->count; i++)
-        offcut_select_devices(survey->holders[i].bundled_choices, survey->holders[i].bundled_count, devices);
+    for (size_t i = 0; i < input->count; i++)
+        offcut_select_devices(input->files[i].bundled_choices, input->files[i].bundled_count, devices);
     free(tasks.items);
     return ok && offcut_strv_ok(&devices->list, err);
 }
 
-void offcut_survey_free(struct offcut_survey *survey)
+void offcut_input_free(struct offcut_input *input)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        offcut_holder_free(&survey->holders[i]);
-    free(survey->holders);
-    *survey = (struct offcut_survey){ 0 };
+    for (size_t i = 0; i < input->count; i++)
+        offcut_input_file_free(&input->files[i]);
+    free(input->files);
+    *input = (struct offcut_input){ 0 };
 }
