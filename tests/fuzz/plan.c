@@ -13,7 +13,7 @@ static void read_clang(struct offcut_span text)
     if (offcut_plan_parse(text, &plan, &err)) {
         (void)offcut_plan_clang_release(&plan);
         for (size_t i = 0; i < plan.count; i++)
-            FUZZ_CHECK(plan.jobs[i].count > 0 && offcut_job_output(&plan.jobs[i]) < plan.jobs[i].count);
+            FUZZ_CHECK(plan.jobs[i].count > 0 && offcut_argv_output(&plan.jobs[i]) < plan.jobs[i].count);
         bool understood = offcut_recipe_read(&plan, &recipe, &reason, &err);
         FUZZ_CHECK(understood || offcut_reason_name(reason));
         for (size_t i = 0; understood && i < recipe.unit_count; i++)
