@@ -7,11 +7,26 @@ if(OFFCUT_STATIC)
   add_link_options(-static -s)
 endif()
 
+# Gives a tool its --help, which is made from its page in the manual. See cmake/RenderReference.cmake.
+function(_offcut_add_help tool)
+  set(script "${PROJECT_SOURCE_DIR}/cmake/RenderReference.cmake")
+  set(page "${PROJECT_SOURCE_DIR}/share/doc/reference/${tool}.md")
+  set(settings "")
+  if(tool STREQUAL "offcut")
+    set(settings "${PROJECT_SOURCE_DIR}/share/doc/settings.md")
+  endif()
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/help/${tool}.c")
+  add_custom_command(OUTPUT "${source}" DEPENDS "${script}" "${page}" ${settings} VERBATIM
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${source}" "-DPAGE=${page}" "-DSETTINGS=${settings}" -P "${script}")
+  target_sources(${tool} PRIVATE "${source}")
+endfunction()
+
 # offcut-NAME is known to CMake as Offcut::NAME, and the launcher as Offcut::offcut.
 function(_offcut_add_tool tool pattern)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
   string(REPLACE "offcut-" "" name "${tool}")
   add_executable(${tool} ${sources})
+  _offcut_add_help(${tool})
   add_executable(Offcut::${name} ALIAS ${tool})
   set_target_properties(${tool} PROPERTIES EXPORT_NAME ${name})
   target_compile_options(${tool} PRIVATE ${offcut_warnings})

@@ -52,39 +52,6 @@ struct check_request {
     bool json, together;
 };
 
-static int help(void)
-{
-    (void)fputs(
-        "usage: " TOOL " [OPTION...] FILE-OR-FOLDER...\n"
-        "\n"
-        "Checks the AMD and NVIDIA device code of objects, libraries, programs and fat binaries.\n"
-        "\n"
-        "  --arch LIST          every bundle must serve these GPUs, as in gfx90a:xnack-,sm_90\n"
-        "  --min-rocm VERSION   and load on this ROCm, as in 6.1\n"
-        "  --min-driver VERSION and on this NVIDIA driver, as in 535, or 12.2 for that of a CUDA release\n"
-        "  --budget FILE        kernels must keep within its limits\n"
-        "  --write-budget FILE  record today's figures as a budget\n"
-        "  --against REFERENCE  compare with another build, in a file or folder\n"
-        "  --together           the files make one whole, so only one of them needs device code\n"
-        "  --exclude TEXT       in a folder, pass over paths that contain TEXT\n"
-        "  --ignore IDS         leave these findings out\n"
-        "  --fail-on IDS        make these findings errors; 'warning' stands for all warnings\n"
-        "  --list-checks        show all IDs\n"
-        "\n"
-        "  --resources          show each kernel's registers, memory, spills and occupancy\n"
-        "  --all                show every finding, and whole names\n"
-        "  --json               print the result as JSON\n"
-        "  --sarif FILE         write the findings as SARIF too; '-' prints only that\n"
-        "  --html FILE          write a page with a size map and a table too; likewise\n"
-        "  --max-size SIZE      the most that a bundle may unpack to (default: 4G)\n"
-        "  -h, --help; --version; @FILE reads arguments from FILE\n"
-        "\n"
-        "Exit status: 0 if all passed; 1 for errors, or code that was not examined; 2 for a wrong call or\n"
-        "unreadable input.\n",
-        stdout);
-    return CLI_OK;
-}
-
 static int list_checks(void)
 {
     for (size_t i = 0; i < OFFCUT_RULE_COUNT; i++)
@@ -148,7 +115,7 @@ static bool read_options(int argc, char **argv, struct check_request *request, i
          *status < 0 && (option = getopt_long(argc, argv, ":h", options, &index)) != -1;) {
         struct offcut_error err;
         if (option == 'h')
-            *status = help();
+            *status = cli_help(argv[0]);
         else if (option == OPTION_VERSION)
             *status = cli_version(TOOL);
         else if (option == OPTION_LIST)

@@ -15,23 +15,6 @@
 
 #define TOOL "offcut-extract"
 
-static const char help[] =
-    "usage: offcut-extract -o DIR [--target LIST] [--auto] FILE.c [-- CFLAG...]\n"
-    "\n"
-    "Makes kernels of the loops in functions marked OFFCUT_OFFLOAD. Writes DIR/FILE.host.c, which\n"
-    "takes the source's place in the build and needs liboffcut-rt, and DIR/FILE.cl, .cu and .hip.\n"
-    "Each loop gets a remark: its kernel's name, or why it stays as it is. CFLAG... are the flags that\n"
-    "the source is compiled with.\n"
-    "\n"
-    "  -o, --output DIR   where the files go\n"
-    "  --target LIST      of opencl, cuda, hip (default: all), or host for threads alone\n"
-    "  --auto             try every function, marked or not\n"
-    "  --reorder          allow floating-point reductions, as OFFCUT_REORDER does\n"
-    "  --inexact          allow devices with inexact floating point, as OFFCUT_INEXACT does\n"
-    "  --depfile FILE     write the host file's dependencies, for Make or Ninja\n"
-    "  -q, --quiet        print no remarks\n"
-    "  --help, --version, @FILE\n";
-
 /* The folder of <offcut/offload.h>, beside this program in an installation or in a build folder. */
 static void find_headers(struct offcut_buf *out)
 {
@@ -126,7 +109,7 @@ static int run(int argc, char **argv)
         case VERSION:
             return cli_version(TOOL);
         case 'h':
-            return fputs(help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+            return cli_help(argv[0]);
         default:
             return cli_bad_option(TOOL, option, argv);
         }

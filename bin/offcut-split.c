@@ -10,24 +10,6 @@
 
 #define TOOL "offcut-split"
 
-static const char help[] =
-    "usage: offcut-split [-n PARTS] [--json] [--llvm-dis PROGRAM] -o DIR MODULE\n"
-    "       offcut-split --compile -o OBJECT PART -- COMPILER [ARG...]\n"
-    "       offcut-split --join [--linker PROGRAM] -o OUT PART...\n"
-    "\n"
-    "Cuts LLVM IR, as text or bitcode, or PTX into self-contained modules DIR/part-*.ll or *.ptx,\n"
-    "and prints their paths. Parts that did not change keep their file times; those of an earlier\n"
-    "run are removed. If one part has most of the work, a note says why and what would help.\n"
-    "\n"
-    "  -n, --parts PARTS    make that many parts, if the kernels allow (default: by estimated cost)\n"
-    "  -o, --output PATH    where the result goes\n"
-    "  --json               explain each part: its kernels, its cost, and why they are together\n"
-    "  --llvm-dis PROGRAM   reads bitcode (default: that of the LLVM that wrote it)\n"
-    "  --compile            compile one part as COMPILER ARG... compiles device code\n"
-    "  --join               link compiled AMD parts into one code object, or PTX into one module\n"
-    "  --linker PROGRAM     default: ld.lld\n"
-    "  --help, --version, @FILE\n";
-
 struct split_request {
     const char *output, *disassembler, *linker;
     uint64_t parts;
@@ -180,7 +162,7 @@ static int run(int argc, char **argv)
         case VERSION:
             return cli_version(TOOL);
         case 'h':
-            return fputs(help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+            return cli_help(argv[0]);
         default:
             return cli_bad_option(TOOL, option, argv);
         }

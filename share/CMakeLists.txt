@@ -10,8 +10,6 @@ file(GLOB pages CONFIGURE_DEPENDS man/*.scd)
 set(tools offcut offcut-bundle offcut-check offcut-split)
 if(TARGET offcut-extract)
   list(APPEND tools offcut-extract)
-else()
-  list(FILTER pages EXCLUDE REGEX "/offcut-extract\\.1\\.scd$")
 endif()
 
 # bash-completion loads the file that has the command's name.
@@ -34,6 +32,20 @@ endif()
 # NAME.SECTION.scd becomes manSECTION/NAME.SECTION.
 find_program(OFFCUT_SCDOC scdoc)
 if(OFFCUT_SCDOC)
+  # The tools' pages are made from the manual's reference.
+  function(_offcut_render_page name page)
+    set(script "${PROJECT_SOURCE_DIR}/cmake/RenderReference.cmake")
+    set(page "${CMAKE_CURRENT_SOURCE_DIR}/doc/${page}")
+    set(output "${CMAKE_CURRENT_BINARY_DIR}/${name}.scd")
+    add_custom_command(OUTPUT "${output}" DEPENDS "${script}" "${page}" VERBATIM
+      COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${output}" "-DPAGE=${page}" -P "${script}")
+    set(pages ${pages} "${output}" PARENT_SCOPE)
+  endfunction()
+  foreach(tool IN LISTS tools)
+    _offcut_render_page(${tool}.1 reference/${tool}.md)
+  endforeach()
+  _offcut_render_page(offcut.conf.5 settings.md)
+
   set(outputs "")
   foreach(page IN LISTS pages)
     cmake_path(GET page STEM LAST_ONLY name)

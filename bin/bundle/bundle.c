@@ -13,7 +13,7 @@ bool bundle_common_option(int option, char **argv, uint64_t *max_size, int *stat
 {
     struct offcut_error err;
     if (option == 'h')
-        *status = bundle_help();
+        *status = cli_help(argv[0]);
     else if (option == BUNDLE_VERSION)
         *status = cli_version(BUNDLE_TOOL);
     else if (option != BUNDLE_MAX_SIZE)

@@ -30,7 +30,6 @@ int bundle_repack(int argc, char **argv);
 /* Takes the command line of clang-offload-bundler. */
 int bundle_with_clang_flags(int argc, char **argv);
 
-int bundle_help(void);
 /* Handles what getopt_long() returned, if the command has no case for it. False if the command is to end with
  * *status. */
 bool bundle_common_option(int option, char **argv, uint64_t *max_size, int *status);

@@ -42,35 +42,6 @@ struct repack_request {
     bool per_arch, in_place;
 };
 
-static int help(void)
-{
-    (void)fputs("Usage: offcut-bundle repack -o OUT [--compress MODE] [--arch LIST]\n"
-                "                            [--strip-debug | --debug-dir DIR] [--per-arch] FILE\n"
-                "       offcut-bundle repack --in-place [--exclude TEXT] [OPTION...] FILE-OR-FOLDER...\n"
-                "\n"
-                "Rewrites the device code in a fat binary, object, static archive, executable or\n"
-                "shared library, and checks the result before it takes its name.\n"
-                "  -o, --output OUT   the file to write, which may be FILE\n"
-                "  --in-place         rewrite each file that has device code; keep hard links\n"
-                "  --exclude TEXT     with --in-place: pass over paths that contain TEXT\n"
-                "  --compress MODE    off, fast, max, or a zstd level from 1 to 22. Default: as it is,\n"
-                "                     or fast if nothing else is asked for (off for AMD code, where this\n"
-                "                     machine's comgr mixes up compressed bundles)\n"
-                "  --codec NAME       for NVIDIA code: lz4, zstd (needs the driver of CUDA 12.4), or\n"
-                "                     auto (default): zstd for code from CUDA 13 or later\n"
-                "  --arch LIST        keep only the code that these architectures run\n"
-                "  --allow-missing    accept a container that has no code for one of them\n"
-                "  --strip-debug      drop the device code's debug information\n"
-                "  --debug-dir DIR    drop it, and keep the unstripped code in DIR\n"
-                "  --per-arch         write OUT/ARCHITECTURE/FILE for each architecture\n"
-                "  -j, --jobs N       threads (default: $OFFCUT_JOBS, or one per core)\n"
-                "  --max-size SIZE    refuse a container that unpacks to more (default: 4G)\n"
-                "\n"
-                "Exit status: 0 success, 1 a refusal or failure, 2 a wrong call or unreadable input.\n",
-                stdout);
-    return CLI_OK;
-}
-
 static void show_progress(void *context, const char *stage, uint64_t done, uint64_t total)
 {
     static const char full[BAR_WIDTH + 1] = "##############################";
@@ -128,8 +99,6 @@ static int take_option(int option, char **argv, struct repack_request *request)
     case OPTION_STRIP_DEBUG:
         options->strip_debug = true;
         return GO_ON;
-    case 'h':
-        return help();
     default:
         return bundle_common_option(option, argv, &options->limit, &status) ? GO_ON : status;
     }

@@ -49,6 +49,15 @@ int cli_bad_option(const char *tool, int result, char *const argv[])
     return cli_bad_call(tool, "unknown option '%s'", word);
 }
 
+int cli_help(const char *command)
+{
+    const struct cli_help *help = cli_helps;
+    while (*help->command && strcmp(help->command, command) != 0)
+        help++;
+    (void)fputs(help->text, stdout); /* cli_main() checks. */
+    return CLI_OK;
+}
+
 int cli_version(const char *tool)
 {
     printf("%s %s\n", tool, OFFCUT_VERSION);

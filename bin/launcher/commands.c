@@ -16,22 +16,6 @@
 
 #define TOOL "offcut"
 
-static const char help[] =
-    "usage: offcut COMPILER ARG...\n"
-    "       offcut --stats [--json] | --clear | --doctor [--json] [COMPILER...]\n"
-    "       offcut --show-config [--json]\n"
-    "\n"
-    "Runs a HIP or CUDA compile with its device code cut into parts that compile in parallel and\n"
-    "are cached. Outputs, messages and exit status are those of COMPILER ARG...\n"
-    "\n"
-    "  --stats        show cache hits, misses, and the reasons for compiles that were not split\n"
-    "  --clear        empty the cache and zero its counters\n"
-    "  --doctor       try the compilers named or found, the shared cache and the runner\n"
-    "  --show-config  print each setting, and where its value comes from\n"
-    "  --json         print --stats, --doctor or --show-config as JSON\n"
-    "  --serve-part   compile the part on standard input; the far end of OFFCUT_RUNNER\n"
-    "  --help, --version\n";
-
 static const struct {
     const char *name, *label;
 } counters[] = {
@@ -148,11 +132,8 @@ int run_command(int argc, char **argv)
     int action = 0;
     bool as_json = false;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            (void)fputs(help, stdout);
-            show_config_help();
-            return CLI_OK;
-        }
+        if (option == 'h')
+            return cli_help(argv[0]);
         if (option == VERSION)
             return cli_version(TOOL);
         if (option < STATS)

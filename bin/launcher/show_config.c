@@ -97,20 +97,3 @@ int show_config(const struct offcut_settings *settings, bool as_json)
         print_value(&view);
     return CLI_OK;
 }
-
-void show_config_help(void)
-{
-    puts("\nVariables. Each is also a key, without OFFCUT_, in /etc/offcut.conf, "
-         "~/.config/offcut/offcut.conf\n"
-         "and a project's .offcut.conf:");
-    struct offcut_setting_view view;
-    for (size_t i = 0; offcut_settings_view(NULL, i, &view); i++) {
-        int width = printf("  %s=%s", view.variable, view.argument);
-        printf("%*s  %s", width < 30 ? 30 - width : 0, "", view.help);
-        if (view.value)
-            printf(" (default: %s)", view.value);
-        putchar('\n');
-    }
-    puts("\nOFFCUT_CONFIG=FILE names the project's file, and OFFCUT_CONFIG=off reads no file at all.\n"
-         "OFFCUT_SYSTEM_CONFIG=FILE stands for /etc/offcut.conf.");
-}

@@ -1,4 +1,4 @@
-/* The launcher's settings, as --show-config and --help print them. */
+/* The launcher's settings, as --show-config prints them. */
 #ifndef OFFCUT_BIN_SHOW_CONFIG_H
 #define OFFCUT_BIN_SHOW_CONFIG_H
 
@@ -8,9 +8,7 @@
 int read_config(struct offcut_settings *out);
 /* Also warns of variables that nearly name a setting. */
 int show_config(const struct offcut_settings *settings, bool as_json);
-/* Prints the part of --help that lists the settings. */
-void show_config_help(void);
-/* Prints them where a compiler cache in front of us does not store them. */
+/* Prints warnings where a compiler cache in front of us does not store them. */
 void print_warnings(const struct offcut_strv *warnings);
 
 #endif

@@ -15,6 +15,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(offcut-extract "${PROJECT_SOURCE_DIR}/bin/offcut-extract.c" ${sources} ../runtime/proof.c)
+_offcut_add_help(offcut-extract)
 add_executable(Offcut::extract ALIAS offcut-extract)
 set_target_properties(offcut-extract PROPERTIES EXPORT_NAME extract INSTALL_RPATH_USE_LINK_PATH ON)
 file(RELATIVE_PATH include_from_bin "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -1,10 +1,15 @@
 # shellcheck shell=bash
-# Completion for Offcut's tools. It does not need bash-completion, but with it the compiler's own completion works too.
+# Completion for Offcut's tools, which reads their options from --help. It does not need bash-completion, but with it
+# the compiler's own completion works too.
 
-# _offcut_offer OPTIONS [WORDS]: completes an option, an option's value, or else one of the words. Without any match,
-# bash offers file names.
+# _offcut_options [COMMAND]: prints the long options of the tool that is being completed.
+_offcut_options() {
+  "${COMP_WORDS[0]/#\~\//$HOME/}" "$@" --help 2>/dev/null | sed -nE 's/^  (-[a-z], )?(--[a-z-]+).*/\2/p'
+}
+
+# _offcut_offer [COMMAND]: completes an option or an option's value. Without any match, bash offers file names.
 _offcut_offer() {
-  local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices=${2:-}
+  local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices=''
   # bash cuts --option=value into three words.
   if [[ $word == = ]]; then
     word=
@@ -17,14 +22,18 @@ _offcut_offer() {
     --bundle-version) choices='2 3' ;;
     --target) choices='opencl cuda hip host' ;;
     --ignore | --fail-on) choices="warning note $(offcut-check --list-checks 2>/dev/null | cut -d ' ' -f 1)" ;;
-    *) [[ $word != -* ]] || choices="$1 --help --version" ;;
+    *) [[ $word != -* ]] || choices=$(_offcut_options "$@") ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
 
+_offcut_tool() {
+  _offcut_offer
+}
+
 _offcut() {
   if [[ ${COMP_WORDS[1]} == -* ]]; then
-    _offcut_offer '--clear --doctor --json --serve-part --show-config --stats'
+    _offcut_offer
   elif declare -F _comp_command_offset >/dev/null; then
     _comp_command_offset 1
   elif declare -F _command_offset >/dev/null; then
@@ -35,38 +44,15 @@ _offcut() {
 }
 
 _offcut_bundle() {
+  local words='create list extract repack'
   if ((COMP_CWORD == 1)); then
-    _offcut_offer '' 'create list extract repack'
-    return
+    [[ ${COMP_WORDS[1]} != -* ]] || words='--help --version'
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "${COMP_WORDS[1]}")
+  elif [[ " $words " == *" ${COMP_WORDS[1]} "* ]]; then
+    _offcut_offer "${COMP_WORDS[1]}"
   fi
-  local options=''
-  case ${COMP_WORDS[1]} in
-    create) options='--bundle-version --codec --compress --output' ;;
-    list) options='--all-sections --json --kernels --summary' ;;
-    extract) options='--all-sections --arch --host --output' ;;
-    repack)
-      options='--allow-missing --arch --codec --compress --debug-dir --exclude --in-place --jobs --output --per-arch
-        --strip-debug'
-      ;;
-  esac
-  _offcut_offer "$options --max-size"
-}
-
-_offcut_check() {
-  _offcut_offer '--against --all --arch --budget --fail-on --html --ignore --json --list-checks --max-size --min-driver
-    --exclude --min-rocm --resources --sarif --together --write-budget'
-}
-
-_offcut_extract() {
-  _offcut_offer '--auto --depfile --inexact --output --quiet --reorder --target'
-}
-
-_offcut_split() {
-  _offcut_offer '--compile --join --json --linker --llvm-dis --output --parts'
 }
 
 complete -o default -F _offcut offcut
 complete -o default -F _offcut_bundle offcut-bundle
-complete -o default -F _offcut_check offcut-check
-complete -o default -F _offcut_extract offcut-extract
-complete -o default -F _offcut_split offcut-split
+complete -o default -F _offcut_tool offcut-check offcut-extract offcut-split

@@ -230,8 +230,8 @@ with_fatbins() {
 }
 
 @test "help, version, response files and wrong calls" {
-  offcut-bundle --help | grep -q '^Usage: offcut-bundle create'
-  offcut-bundle list --help | grep -q '^Usage:'
+  offcut-bundle --help | grep -q '^usage: offcut-bundle create'
+  offcut-bundle list --help | grep -q '^usage:'
   offcut-bundle --version | grep -qE '^offcut-bundle [0-9]+\.'
   echo "create a.co --compress ' MAX ' -o 'with space é'" >args
   offcut-bundle @args
