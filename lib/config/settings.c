@@ -19,24 +19,24 @@
 #include <strings.h>
 
 #define PREFIX "OFFCUT_"
-#define FIELD(name) offsetof(struct offcut_settings, name)
+#define FIELD(name) .field = offsetof(struct offcut_settings, name)
 
-enum { MAX_JOBS = 4096, MAX_LEVEL = 22, MOST_SLIPS = 4, MAX_TIMEOUT = 600000 };
+enum { MAX_JOBS = 4096, MAX_LEVEL = 22, MAX_TYPOS = 4, MAX_TIMEOUT = 600000 };
 enum { ANY_PROJECT = 1, NO_PROJECT = 2, SECRET = 4 };
 
-struct row;
+struct setting_row;
 
-struct kind {
-    bool (*parse)(const char *text, const struct row *row, struct offcut_settings *out);
+struct setting_kind {
+    bool (*parse)(const char *text, const struct setting_row *row, struct offcut_settings *out);
     const char *expected; /* with the row's `most`, if it has one, after it */
     const char *const *words;
 };
 
-struct row {
+struct setting_row {
     const char *key;
-    const struct kind *kind;
+    const struct setting_kind *kind;
     size_t field;
-    const char *argument, *preset, *help; /* Without a preset, the field stays zero. */
+    const char *preset; /* Without a preset, the field stays zero. */
     unsigned flags;
     uint32_t most;
 };
@@ -47,14 +47,14 @@ struct offcut_setting_value {
     unsigned line;
 };
 
-static void *field_of(const struct row *row, struct offcut_settings *settings)
+static void *field_of(const struct setting_row *row, struct offcut_settings *settings)
 {
     return (char *)settings + row->field;
 }
 
 static const char *const switch_words[] = { "off", "on", "no", "yes", "false", "true", "0", "1", NULL };
 
-static bool parse_switch(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_switch(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     size_t i = 0;
     while (switch_words[i] && !offcut_config_is_word(text, switch_words[i]))
@@ -63,7 +63,7 @@ static bool parse_switch(const char *text, const struct row *row, struct offcut_
     return switch_words[i];
 }
 
-static bool parse_count(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_count(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     uint64_t count = 0;
     bool ok = offcut_config_is_word(text, "auto") || offcut_args_number(text, 1, row->most, &count);
@@ -71,38 +71,38 @@ static bool parse_count(const char *text, const struct row *row, struct offcut_s
     return ok;
 }
 
-static bool parse_size(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_size(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     return offcut_args_size(text, field_of(row, out));
 }
 
-static bool parse_memory(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_memory(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     bool off = offcut_config_is_word(text, "off") || offcut_config_is_word(text, "0");
     *(uint64_t *)field_of(row, out) = off ? OFFCUT_MEMORY_UNCHECKED : 0;
     return off || offcut_config_is_word(text, "auto") || parse_size(text, row, out);
 }
 
-static bool parse_release(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_release(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     return offcut_config_is_word(text, "auto") || offcut_rocm_parse(text, field_of(row, out));
 }
 
-static bool parse_compression(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_compression(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     struct offcut_error ignored;
     out->compress_auto = offcut_config_is_word(text, "auto");
     return out->compress_auto || offcut_compression_parse(text, field_of(row, out), &ignored);
 }
 
-static bool parse_path(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_path(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     *(const char **)field_of(row, out) = text;
     return true;
 }
 
 /* `off` lets a variable undo what a file sets. */
-static bool parse_text(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_text(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     return parse_path(offcut_config_is_word(text, "off") ? NULL : text, row, out);
 }
@@ -111,7 +111,7 @@ static const char *const layouts[] = {
     [OFFCUT_LAYOUT_SUBDIRS] = "subdirs", [OFFCUT_LAYOUT_FLAT] = "flat", [OFFCUT_LAYOUT_BAZEL] = "bazel", NULL
 };
 
-static bool parse_layout(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_layout(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     size_t i = 0;
     while (layouts[i] && !offcut_config_is_word(text, layouts[i]))
@@ -120,12 +120,12 @@ static bool parse_layout(const char *text, const struct row *row, struct offcut_
     return layouts[i];
 }
 
-static bool parse_location(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_location(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     return parse_text(text, row, out) && (!out->remote.location || offcut_remote_is_location(text));
 }
 
-static bool parse_token(const char *text, const struct row *row, struct offcut_settings *out)
+static bool parse_token(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
     return parse_text(text, row, out) && offcut_remote_is_token(text);
 }
@@ -133,63 +133,51 @@ static bool parse_token(const char *text, const struct row *row, struct offcut_s
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* The comments give the type of the field. */
-static const struct kind a_switch = { parse_switch, "on or off (or 1 or 0)", switch_words }, /* bool */
-    a_count = { parse_count, "auto or a number from 1 to", WORDS("auto") },                  /* uint32_t */
-    a_size = { parse_size, "a size such as 500M or 20G", NULL },                             /* uint64_t */
-    a_memory = { parse_memory, "a size such as 800M or 4G, or off", WORDS("auto", "off") },  /* uint64_t */
-    a_release = { parse_release, "a ROCm release such as 6.1", WORDS("auto") },              /* unsigned */
-    a_path = { parse_path, NULL, NULL }, /* const char * */
-    a_text = { parse_text, NULL, NULL }; /* const char * */
-static const struct kind a_compression = { parse_compression,
-                                           "auto, off, fast, max or a zstd level from 1 to",
-                                           WORDS("auto", "off", "fast", "max") };
-static const struct kind
+static const struct setting_kind a_switch = { parse_switch, "on or off (or 1 or 0)",
+                                              switch_words },                               /* bool */
+    a_count = { parse_count, "auto or a number from 1 to", WORDS("auto") },                 /* uint32_t */
+    a_size = { parse_size, "a size such as 500M or 20G", NULL },                            /* uint64_t */
+    a_memory = { parse_memory, "a size such as 800M or 4G, or off", WORDS("auto", "off") }, /* uint64_t */
+    a_release = { parse_release, "a ROCm release such as 6.1", WORDS("auto") },             /* unsigned */
+    a_path = { parse_path, NULL, NULL },                                                    /* const char * */
+    a_text = { parse_text, NULL, NULL };                                                    /* const char * */
+static const struct setting_kind a_compression = { parse_compression,
+                                                   "auto, off, fast, max or a zstd level from 1 to",
+                                                   WORDS("auto", "off", "fast", "max") };
+static const struct setting_kind
     a_layout = { parse_layout, "subdirs, flat or bazel", layouts },
     a_location = { parse_location,
                    "an absolute path, or one http, https or file URL without a query or |attributes", NULL },
     a_token = { parse_token, "one word", NULL };
 
-static const struct row rows[] = {
-    { "jobs", &a_count, FIELD(jobs), "N", "auto", "most jobs at once; auto asks make, else shares slots",
-      .flags = ANY_PROJECT, .most = MAX_JOBS },
-    { "job_memory", &a_memory, FIELD(job_memory), "SIZE", "auto", "the least that a job needs, or off",
-      .flags = ANY_PROJECT },
-    { "parts", &a_count, FIELD(parts), "N", "auto", "parts per architecture", .flags = ANY_PROJECT,
-      .most = OFFCUT_MAX_PARTS },
-    { "cache", &a_switch, FIELD(cache_on), "off", "on", "use no cache", .flags = ANY_PROJECT },
-    { "cache_dir", &a_path, FIELD(cache_dir), "DIR", .help = "the cache, in place of ~/.cache/offcut" },
-    { "cache_size", &a_size, FIELD(cache_size), "SIZE", "5G", .help = "its limit" },
-    { "compress", &a_compression, FIELD(compression), "MODE", "auto", "off, fast, max or a zstd level",
-      .flags = ANY_PROJECT, .most = MAX_LEVEL },
-    { "min_rocm", &a_release, FIELD(min_rocm), "X.Y", "auto",
-      "the oldest runtime that compression must serve", .flags = ANY_PROJECT },
-    { "strict", &a_switch, FIELD(strict), "1", "off", "fail rather than compile device code unsplit",
-      .flags = ANY_PROJECT },
-    { "verify", &a_switch, FIELD(verify), "1", "off", "build with the compiler alone too, and compare",
-      .flags = ANY_PROJECT },
-    { "report", &a_path, FIELD(report), "FILE", .help = "append a JSON line per command" },
-    { "trace", &a_path, FIELD(trace), "FILE", .help = "append the job timeline, for Perfetto" },
-    { "remote_cache", &a_location, FIELD(remote.location), "URL",
-      .help = "a shared cache: a server or a folder" },
-    { "remote_layout", &a_layout, FIELD(remote.layout), "LAYOUT", "subdirs",
-      .help = "how it names entries, or flat or bazel" },
-    { "remote_token", &a_token, FIELD(remote.token), "TEXT", NULL, "its bearer token", .flags = SECRET },
-    { "remote_insecure_hosts", &a_text, FIELD(remote.insecure_hosts), "HOSTS",
-      .help = "those that may get it over plain http" },
-    { "remote_read_only", &a_switch, FIELD(remote.read_only), "1", "off", .help = "never write to it" },
-    { "remote_timeout", &a_count, FIELD(remote.timeout_ms), "MS", "auto",
-      "how long it may stall a command; auto is 1000", .most = MAX_TIMEOUT },
-    { "runner", &a_text, FIELD(runner), "PREFIX",
-      .help = "a command that runs parts elsewhere, such as srun" },
-    { "runner_jobs", &a_count, FIELD(runner_jobs), "N", "auto", "most parts there at once; auto is 32",
-      .most = MAX_JOBS },
-    { "runner_timeout", &a_count, FIELD(runner_timeout), "SECS", "auto", "how long a part may take there",
-      .most = MAX_TIMEOUT },
-    { "trusted_projects", &a_text, FIELD(trusted_projects), "DIRS", NULL,
-      "folders whose .offcut.conf may set anything", .flags = NO_PROJECT },
+/* share/doc/settings.md describes them, for --help too. */
+static const struct setting_row rows[] = {
+    { "jobs", &a_count, FIELD(jobs), .preset = "auto", .flags = ANY_PROJECT, .most = MAX_JOBS },
+    { "job_memory", &a_memory, FIELD(job_memory), .preset = "auto", .flags = ANY_PROJECT },
+    { "parts", &a_count, FIELD(parts), .preset = "auto", .flags = ANY_PROJECT, .most = OFFCUT_MAX_PARTS },
+    { "cache", &a_switch, FIELD(cache_on), .preset = "on", .flags = ANY_PROJECT },
+    { "cache_dir", &a_path, FIELD(cache_dir) },
+    { "cache_size", &a_size, FIELD(cache_size), .preset = "5G" },
+    { "compress", &a_compression, FIELD(compression), .preset = "auto", .flags = ANY_PROJECT,
+      .most = MAX_LEVEL },
+    { "min_rocm", &a_release, FIELD(min_rocm), .preset = "auto", .flags = ANY_PROJECT },
+    { "strict", &a_switch, FIELD(strict), .preset = "off", .flags = ANY_PROJECT },
+    { "verify", &a_switch, FIELD(verify), .preset = "off", .flags = ANY_PROJECT },
+    { "report", &a_path, FIELD(report) },
+    { "trace", &a_path, FIELD(trace) },
+    { "remote_cache", &a_location, FIELD(remote.location) },
+    { "remote_layout", &a_layout, FIELD(remote.layout), .preset = "subdirs" },
+    { "remote_token", &a_token, FIELD(remote.token), .flags = SECRET },
+    { "remote_insecure_hosts", &a_text, FIELD(remote.insecure_hosts) },
+    { "remote_read_only", &a_switch, FIELD(remote.read_only), .preset = "off" },
+    { "remote_timeout", &a_count, FIELD(remote.timeout_ms), .preset = "auto", .most = MAX_TIMEOUT },
+    { "runner", &a_text, FIELD(runner) },
+    { "runner_jobs", &a_count, FIELD(runner_jobs), .preset = "auto", .most = MAX_JOBS },
+    { "runner_timeout", &a_count, FIELD(runner_timeout), .preset = "auto", .most = MAX_TIMEOUT },
+    { "trusted_projects", &a_text, FIELD(trusted_projects), .flags = NO_PROJECT },
 };
 
-static void name_variable(const struct row *row, char *out, size_t size)
+static void name_variable(const struct setting_row *row, char *out, size_t size)
 {
     (void)snprintf(out, size, PREFIX "%s", row->key);
     for (; *out; out++)
@@ -197,7 +185,7 @@ static void name_variable(const struct row *row, char *out, size_t size)
 }
 
 /* Sets *nearest to the valid key that is most like `key`, and returns its row if it is the same. */
-static const struct row *find_row(struct offcut_span key, struct offcut_nearest *nearest)
+static const struct setting_row *find_row(struct offcut_span key, struct offcut_nearest *nearest)
 {
     if (key.size > strlen(PREFIX) && strncasecmp(key.data, PREFIX, strlen(PREFIX)) == 0)
         key = offcut_span_between(key.data + strlen(PREFIX), key.data + key.size);
@@ -219,7 +207,7 @@ static struct offcut_setting_value *value_named(struct offcut_settings *settings
 }
 
 /* Leaves out a secret, the user and password of a URL, and control characters. */
-static void show(const struct row *row, struct offcut_setting_value *value)
+static void show(const struct setting_row *row, struct offcut_setting_value *value)
 {
     const char *text = offcut_buf_text(&value->text), *host = strstr(text, "://");
     const char *user = host ? host + strlen("://") : text;
@@ -238,7 +226,7 @@ static void show(const struct row *row, struct offcut_setting_value *value)
             (char)(iscntrl((unsigned char)value->shown.data[i]) ? '?' : value->shown.data[i]);
 }
 
-static void add_suggestion(const struct row *row, const char *text, struct offcut_buf *out)
+static void add_suggestion(const struct setting_row *row, const char *text, struct offcut_buf *out)
 {
     char *end;
     long long number = strtoll(text, &end, 10);
@@ -255,7 +243,7 @@ static void add_suggestion(const struct row *row, const char *text, struct offcu
 }
 
 /* `name` says where the value stands, and what it is called there. */
-static bool check(const struct row *row, struct offcut_setting_value *value, const char *name,
+static bool check(const struct setting_row *row, struct offcut_setting_value *value, const char *name,
                   struct offcut_error *err)
 {
     struct offcut_settings scratch = { 0 };
@@ -275,7 +263,7 @@ static bool check(const struct row *row, struct offcut_setting_value *value, con
 }
 
 /* The value is not quoted, for it may be a secret, and would look right anyway. */
-static bool check_characters(const struct row *row, struct offcut_span text, const char *name,
+static bool check_characters(const struct setting_row *row, struct offcut_span text, const char *name,
                              struct offcut_error *err)
 {
     bool has_paths =
@@ -286,7 +274,7 @@ static bool check_characters(const struct row *row, struct offcut_span text, con
 }
 
 /* Empties the row's value, for a new text. */
-static struct offcut_setting_value *replace(struct offcut_settings *settings, const struct row *row,
+static struct offcut_setting_value *replace(struct offcut_settings *settings, const struct setting_row *row,
                                             enum offcut_origin origin, unsigned line)
 {
     struct offcut_setting_value *value = &settings->values[row - rows];
@@ -296,7 +284,7 @@ static struct offcut_setting_value *replace(struct offcut_settings *settings, co
     return value;
 }
 
-static bool project_may_set(struct offcut_settings *settings, const struct row *row)
+static bool project_may_set(struct offcut_settings *settings, const struct setting_row *row)
 {
     const struct offcut_config_file *file = &settings->files[OFFCUT_FROM_PROJECT];
     if (row->flags & (ANY_PROJECT | NO_PROJECT))
@@ -311,9 +299,9 @@ static bool take_line(struct offcut_settings *settings, enum offcut_origin origi
 {
     const struct offcut_config_file *file = &settings->files[origin];
     struct offcut_nearest nearest;
-    const struct row *row = find_row(line->key, &nearest);
+    const struct setting_row *row = find_row(line->key, &nearest);
     /* A token in base 64, pasted by itself, reads as a key without a value. */
-    if (!row && nearest.distance > MOST_SLIPS && (!line->value.size || offcut_span_is(line->value, "=")))
+    if (!row && nearest.distance > MAX_TYPOS && (!line->value.size || offcut_span_is(line->value, "=")))
         return offcut_fail(err, OFFCUT_EUSAGE, "%s:%u: this is not a setting", file->path.data, line->number);
     if (!row)
         return offcut_fail(err, OFFCUT_EUSAGE, "%s:%u: '%.*s' is not a setting; the nearest is '%s'",
@@ -347,7 +335,8 @@ static bool take_file(struct offcut_settings *settings, enum offcut_origin origi
     return ok;
 }
 
-static bool take_variable(struct offcut_settings *settings, const struct row *row, struct offcut_error *err)
+static bool take_variable(struct offcut_settings *settings, const struct setting_row *row,
+                          struct offcut_error *err)
 {
     char name[64];
     name_variable(row, name, sizeof name);
@@ -369,12 +358,12 @@ static void preset_cache_dir(struct offcut_buf *dir)
         offcut_buf_printf(dir, "%s/.cache/offcut", home);
 }
 
-static bool settle(struct offcut_settings *settings, const struct row *row, struct offcut_error *err)
+static bool settle(struct offcut_settings *settings, const struct setting_row *row, struct offcut_error *err)
 {
     struct offcut_setting_value *value = &settings->values[row - rows];
     if (!value->text.size && row->preset)
         offcut_buf_add_text(&value->text, row->preset);
-    if (!value->text.size && row->field == FIELD(cache_dir))
+    if (!value->text.size && row->field == offsetof(struct offcut_settings, cache_dir))
         preset_cache_dir(&value->text);
     return check(row, value, row->key, err) &&
            (!value->text.size || row->kind->parse(value->text.data, row, settings));
@@ -425,10 +414,8 @@ bool offcut_settings_view(const struct offcut_settings *settings, size_t index,
 {
     if (index >= OFFCUT_COUNT(rows))
         return false;
-    const struct row *row = &rows[index];
-    *out = (struct offcut_setting_view){
-        .key = row->key, .argument = row->argument, .help = row->help, .value = row->preset
-    };
+    const struct setting_row *row = &rows[index];
+    *out = (struct offcut_setting_view){ .key = row->key, .value = row->preset };
     name_variable(row, out->variable, sizeof out->variable);
     if (!settings)
         return true;

@@ -1,5 +1,6 @@
 /* The launcher's settings. Each is a key in the files of config_file.h, and a variable: OFFCUT_ and the key
- * in capitals. An empty variable counts as unset. A new setting is a field here and a row in settings.c. */
+ * in capitals. An empty variable counts as unset. A new setting is a field here, a row in settings.c and a
+ * row in share/doc/settings.md. */
 #ifndef OFFCUT_CONFIG_SETTINGS_H
 #define OFFCUT_CONFIG_SETTINGS_H
 
@@ -48,7 +49,7 @@ struct offcut_settings {
 
 /* One setting, for display. */
 struct offcut_setting_view {
-    const char *key, *argument, *help;
+    const char *key;
     char variable[64];
     const char *value; /* NULL if unset; never holds a secret */
     enum offcut_origin origin;
