@@ -1,4 +1,15 @@
-/* Matches the parts' symbols, orders them, names the literals, and writes the module. */
+/* Matches the parts' symbols, orders them, names the literals, and writes the module. A definition replaces
+ * .extern declarations. Literals ($str, __unnamed_1, _$_str, __const_$_*) are identified by their contents.
+ * Labels, .file numbers and .debug_str are renumbered and merged, and only comments before .version stay.
+ *
+ * The join never chooses between two versions of a symbol. Parts must be compiled together if:
+ *
+ * - a function or variable differs, as when each part specialised a __noinline__ function for its callers;
+ * - a static __shared__ variable is inside a function in one part and elsewhere in another, for each saw only
+ *   some of its users;
+ * - they use function pointers and know different targets; see offcut_ptx_join.optimises_shared;
+ * - they have an equal __unnamed_N that is not plainly one function's signature. It may be a temporary that a
+ *   static reference keeps, or the __func__ of two functions. */
 #include "ptx/join.h"
 
 #include "ptx/order.h"

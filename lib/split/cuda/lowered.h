@@ -4,7 +4,8 @@
  *
  * Beside the PTX, cicc writes the device code as C, with every template and constant expression resolved:
  * nvcc's file *.cudafe1.gpu. The survey sees every body, so its C is that of the whole source. A part is
- * sound if it agrees with the survey on every function, variable and type. */
+ * sound if it agrees with the survey on every function, variable and type. The check errs on the safe side:
+ * it also fails where kernels give a template one array type under two names. */
 #ifndef OFFCUT_SPLIT_CUDA_LOWERED_H
 #define OFFCUT_SPLIT_CUDA_LOWERED_H
 

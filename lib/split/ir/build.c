@@ -1,6 +1,9 @@
 /* On a GPU the entries are the kernels, and everything they call is copied beside them, because the back
  * end derives registers, stack and shared memory from the callees it can see. On other targets calls follow
- * an ABI, so each external function is an entry and other parts merely declare it. */
+ * an ABI, so each external function is an entry and other parts merely declare it.
+ *
+ * A kernel's registers and stack must cover any function that it might call, so all users of function
+ * pointers share a part. So do all users of buffered printf, for a code object has one table of formats. */
 #include "split/ir/build.h"
 
 #include "split/ir/cost.h"

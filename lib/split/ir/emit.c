@@ -51,7 +51,8 @@ void offcut_ir_mention(struct offcut_ir_writer *writer, uint32_t entity)
 }
 
 /* LLVM tells equal type names apart with a module-wide counter, as in %struct.anon.17. Its linker also merges
- * types of one layout under the name that it meets first, so there any kernel may name another's types. */
+ * types of one layout under the name that it meets first, so there any kernel may name another's types.
+ * With clang 15, a new unnamed struct can still change the parts of later kernels that have one. */
 static void emit_type_name(const struct offcut_ir_writer *writer, struct offcut_span name, uint32_t number,
                            struct offcut_buf *out)
 {
