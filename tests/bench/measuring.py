@@ -7,6 +7,7 @@ import shlex
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 TWO_ARCHITECTURES = ["--offload-arch=gfx90a", "--offload-arch=gfx1030"]
 LEAST_SAME_INSTRUCTIONS = 90.0
+MOST_CPU_SPREAD = 1.1
 
 
 @dataclass
@@ -24,6 +26,28 @@ class Usage:
 
 def median_wall(usages: list[Usage]) -> float:
     return statistics.median(usage.wall for usage in usages)
+
+
+def median_cpu(usages: list[Usage]) -> float:
+    return statistics.median(usage.cpu for usage in usages)
+
+
+def in_turn(builds: list[Callable[[], None]], rounds: int) -> None:
+    """Every other round runs backwards, so that a steady change in the machine's speed meets all builds alike."""
+    for number in range(rounds):
+        for build in builds[::-1] if number % 2 else builds:
+            build()
+
+
+def find_drift(stock: list[Usage], cold: list[Usage], others: list[list[Usage]], cores: int) -> str | None:
+    """Says what shows that the machine changed its speed. The same build does the same work in every round, and
+    Offcut does at least the stock compiler's."""
+    for usages in (stock, cold, *others):
+        least, most = min(usage.cpu for usage in usages), max(usage.cpu for usage in usages)
+        if most > least * MOST_CPU_SPREAD:
+            return f"the same build took from {least:.2f} to {most:.2f} s of CPU time"
+    speedup = median_wall(stock) / median_wall(cold)
+    return f"a cold speed-up of {speedup:.2f}x on {cores} cores" if speedup > cores else None
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
