@@ -15,6 +15,7 @@ system_kind() (
 SYSTEM=$(system_kind)
 BUILD_PACKAGES=(gcc g++ libc6-dev cmake make ninja-build pkgconf libzstd-dev zlib1g-dev libelf-dev libjansson-dev
   liblz4-dev libmd-dev libxxhash-dev)
+BUILD_TARGETS=() # for build_offcut; none means all
 if [[ $SYSTEM == 12 ]]; then
   BUILD_PACKAGES+=(libmsgpack-dev)
 else
@@ -80,12 +81,22 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" >/dev/null || die "cannot install ${missing[*]}"
 }
 
+# download_package NAME FOLDER: puts the package's file there, and installs nothing.
+download_package() {
+  local update=(apt-get -qq update)
+  ((EUID == 0)) || update=(sudo "${update[@]}")
+  # apt's lists may be missing or out of date.
+  (cd "$2" && { apt-get -qq download "$1" 2>/dev/null || { "${update[@]}"; apt-get -qq download "$1"; }; }) >&2 ||
+    die "cannot download $1"
+}
+
 # build_offcut SOURCE FOLDER [CMAKE_OPTION...]: shows the build's output only if it fails.
 build_offcut() {
   local generator=(-G Ninja)
   [[ ! -e $2/CMakeCache.txt ]] || generator=()
   mkdir -p "$2"
-  { cmake -S "$1" -B "$2" "${generator[@]}" "${@:3}" && cmake --build "$2"; } >"$2/build.log" 2>&1 && return
+  { cmake -S "$1" -B "$2" "${generator[@]}" "${@:3}" && cmake --build "$2" --target "${BUILD_TARGETS[@]:-all}"; } \
+    >"$2/build.log" 2>&1 && return
   cat "$2/build.log" >&2
   die "the build in $2 failed"
 }

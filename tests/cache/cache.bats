@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What is recompiled after a change, and that a hit is never stale.
+# needs: hipcc jq llvm python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../helpers/common

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Files that change between builds and during them: a warm build is always the stock one.
+# needs: jq llvm older-llvm python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../helpers/common

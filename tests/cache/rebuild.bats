@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What makes a rebuild quick beyond the parts: the host's cached back end, and front ends that share processors.
+# needs: hipcc jq llvm older-llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The shared cache, against nginx, a folder, and a server that misbehaves.
+# needs: jq libcurl llvm nginx openssl python3 zstd
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../helpers/common
@@ -20,6 +21,7 @@ teardown() {
 }
 
 need_libcurl() {
+  uses libcurl
   pkg-config --exists libcurl || skip "libcurl's headers are not installed"
 }
 

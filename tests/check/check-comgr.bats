@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # create, repack and offcut-check on a machine whose comgr gives one compressed bundle's code for another.
+# needs: jq llvm perl python3 zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # offcut-check on one piece of code: sound code passes with the vendors' figures, and each planted fault triggers its
 # own finding alone.
+# needs: comgr cuobjdump jq llvm nvcc12 older-llvm perl python3 zstd
 load ../helpers/common
 load ../helpers/format
 load ../helpers/bundle

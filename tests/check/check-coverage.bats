@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-check --arch, --min-rocm and --min-driver; folders; and code that it cannot examine.
+# needs: comgr jq llvm nvcc12 perl python3 zstd
 load ../helpers/common
 load ../helpers/format
 load ../helpers/bundle

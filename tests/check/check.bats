@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-check: budgets, comparison and the forms of output; and the checks inside the launcher.
+# needs: chromium jq llvm older-llvm python3
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

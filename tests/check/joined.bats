@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Objects that `ld -r` has joined: one source file's architectures must not stand in for another's.
+# needs: jq llvm python3
 load ../helpers/common
 load ../helpers/format
 load ../helpers/bundle

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Wheels, packages and compressed files among the inputs of offcut-check, list, extract and repack.
+# needs: debhelper hipcc jq lz4 python3 xz zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/bundle

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What offcut-check --against and OFFCUT_VERIFY compare besides kernels: variables, registrations and units' IDs.
+# needs: jq llvm mold python3
 # shellcheck disable=SC2016,SC2030,SC2031  # PTX has dollar signs; each test has its own variables
 load ../helpers/common
 load ../helpers/format

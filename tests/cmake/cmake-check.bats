@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut_add_check(), from the installed package.
+# needs: cmake-3.21 hipcc jq llvm
 # shellcheck disable=SC2030,SC2031  # bats sets output for each run
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The installed CMake package, with nvcc. Enabling the CUDA language is slow, so each project tests much.
+# needs: cmake-3.21 cuobjdump hipcc jq nvcc12 python3
 # shellcheck disable=SC2016 # ${...} and $<...> in single quotes are CMake's.
 load ../helpers/common
 load ../helpers/package

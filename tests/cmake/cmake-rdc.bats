@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut_enable and the link of relocatable device code.
+# needs: cmake-3.21 jq llvm
 load ../helpers/common
 load ../helpers/format
 load ../helpers/package

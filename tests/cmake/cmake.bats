@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The installed CMake package. Kernels use no HIP headers, which keeps each compile short.
+# needs: ccache cmake-3.21 hipcc jq llvm python3
 # shellcheck disable=SC2016 # ${...} and $<...> in single quotes are CMake's.
 load ../helpers/common
 load ../helpers/package

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # offcut_offload(), the example and pkg-config, against the installed package; and the programs of
 # tests/gpu/offload.bats as far as they go without a GPU.
+# needs: cmake-3.21 hipcc jq libclang pocl
 load ../helpers/common
 load ../helpers/package
 load ../helpers/runtime
@@ -17,6 +18,7 @@ setup() {
 }
 
 need_extract() {
+  uses libclang
   [[ -e $PREFIX/bin/offcut-extract ]] || skip "offcut-extract was not built"
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Offcut built inside another project. Every test builds it unoptimised at the same paths, so that ccache
 # compiles it only once.
+# needs: ccache cmake-3.21 git hipcc jq libclang
 load ../helpers/common
 load ../helpers/package
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Settings from files, and --show-config.
+# needs: jq llvm
 # shellcheck disable=SC2030,SC2031 # bats sets `output` in each test.
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Scripts and programs that stand in front of a compiler, or of a tool that its plan names.
+# needs: hipcc jq llvm python3
 # shellcheck disable=SC2016,SC2030,SC2031  # scripts expand their own variables; each test has its own
 
 load ../helpers/common

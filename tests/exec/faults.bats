@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A few rounds of each fault in tests/bench/faults, which compares every success with a clean build.
+# needs: jq llvm older-llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # How many compilers run at once, and how a build ends. The compiler here is the real driver, whose plan names
 # a wrapper that records each job and can hold it up.
+# needs: jq llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Parts through OFFCUT_RUNNER, with prefixes that stay on this machine. tests/cluster has Slurm.
+# needs: jq llvm python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 # shellcheck disable=SC2016  # The prefixes expand their own variables.
 

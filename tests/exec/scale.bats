@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Large modules, the recorded job graph, and the simulation that replays it. Times are in tests/bench.
+# needs: jq llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What stands around a loop: declarations that come late, text that only gcc understands, and host code that shares
 # registered buffers with it.
+# needs: jq libclang pocl
 
 load ../helpers/common
 load ../helpers/runtime

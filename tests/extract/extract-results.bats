@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Extracted loops, run on host threads and on PoCL, give the results of the plain build.
+# needs: jq libclang pocl python3
 
 load ../helpers/common
 load ../helpers/runtime

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # errno, floating-point exception flags and traps: an extracted loop leaves them as the plain build does.
+# needs: jq libclang pocl
 
 load ../helpers/common
 load ../helpers/runtime

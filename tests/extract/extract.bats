@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-extract: its command line, its remarks and the files that it writes.
+# needs: hipcc jq libclang
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load ../helpers/common

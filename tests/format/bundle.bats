@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-bundle, judged by clang-offload-bundler and comgr.
+# needs: comgr jq llvm older-llvm perl zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-bundle list and extract, on every kind of file that holds AMD code.
+# needs: fuzz-targets jq llvm mold older-llvm perl zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format
@@ -300,6 +301,7 @@ assert_extracted() {
 
 @test "the fuzz targets accept their seeds" {
   need_llvm 19
+  uses fuzz-targets
   "$ROOT/tests/fuzz/seeds" seeds
   local source target
   for source in "$ROOT"/tests/fuzz/*.c; do

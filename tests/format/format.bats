@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The two edits that the launcher makes to ELF files: merging metadata notes, and filling in the fat binary.
+# needs: comgr llvm older-llvm
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

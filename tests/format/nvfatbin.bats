@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # NVIDIA fat binaries, judged by fatbinary, cuobjdump and nvlink.
+# needs: cuobjdump jq nvcc12 zstd
 load ../helpers/common
 load ../helpers/bundle
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Offloaded loops on a real GPU. tests/cmake/offload.bats builds the same programs without one, and runs them on PoCL.
+# needs: hipcc jq libclang
 load ../helpers/common
 load ../helpers/package
 load ../helpers/runtime

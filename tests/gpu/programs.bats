@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Puts tests/gpu/run among the suites. Without a GPU these skip; tests/launch/gpu-script.bats then does the building.
+# needs: hipcc llvm
 
 run_on_gpu() {
   run "$BATS_TEST_DIRNAME/run" "$1"

@@ -15,9 +15,15 @@ common_setup() {
   export OFFCUT_JOB_MEMORY=1M # so that job counts do not depend on the machine's memory
 }
 
+# uses NEED...: tells tests/run, which holds it against the suite's line "# needs:". See tests/needs.bash.
+uses() {
+  [[ -z ${OFFCUT_TEST_USES:-} ]] || printf '%s\n' "$@" >>"$OFFCUT_TEST_USES"
+}
+
 # Skips the test unless every named program is installed.
 need() {
   local program
+  uses "$@"
   for program; do
     command -v "$program" >/dev/null || skip "$program is not installed"
   done
@@ -30,6 +36,7 @@ thorough() {
 
 # Skips the test unless there is an nvcc of CUDA 12, and puts it into NVCC.
 need_nvcc12() {
+  uses nvcc12
   [[ -n ${OFFCUT_TEST_NVCC12:-} ]] || skip "nvcc 12 is not installed"
   # shellcheck disable=SC2034  # for the suites
   NVCC=$OFFCUT_TEST_NVCC12

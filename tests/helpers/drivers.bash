@@ -35,6 +35,7 @@ both_drivers() {
 # The same for each installed clang.
 each_driver() {
   local dir
+  uses older-llvm
   for dir in "${COMPILERS[@]}"; do
     use_compiler "$dir"
     both_drivers "$@"

@@ -5,6 +5,7 @@ EXTRACT_FIXTURES=$ROOT/tests/fixtures/extract
 
 extract_setup() {
   common_setup
+  uses libclang
   [[ -x $BUILD/bin/offcut-extract ]] || skip "offcut-extract was not built, for lack of libclang"
   opencl_setup
   export OFFCUT_TRACE=$PWD/trace.json OFFCUT_THREADS=3

@@ -5,6 +5,7 @@
 find_compilers() {
   local dir dirs=(/usr/lib/llvm-{15..40}/bin "${ROCM_PATH:-/opt/rocm}/llvm/bin")
   [[ -z ${OFFCUT_TEST_LLVM:-} ]] || IFS=: read -ra dirs <<<"$OFFCUT_TEST_LLVM"
+  uses llvm
   COMPILERS=()
   for dir in "${dirs[@]}"; do
     [[ -x $dir/clang++ && -x $dir/ld.lld && -x $dir/clang-offload-bundler && -x $dir/llvm-readelf ]] || continue
@@ -27,6 +28,7 @@ need_llvm() {
 }
 
 need_comgr() {
+  uses comgr
   [[ -n ${OFFCUT_TEST_COMGR:-} ]] || skip "OFFCUT_TEST_COMGR does not name a comgr library, 2.8 or later"
 }
 

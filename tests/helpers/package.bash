@@ -18,6 +18,7 @@ package_setup() {
 }
 
 use_oldest_cmake() {
+  uses cmake-3.21
   [[ -n ${OFFCUT_TEST_CMAKE:-} ]] || skip "OFFCUT_TEST_CMAKE does not name CMake 3.21"
   CMAKE=$OFFCUT_TEST_CMAKE
   [[ $("$CMAKE" --version) == "cmake version 3.21."* ]]

@@ -38,6 +38,7 @@ opencl_setup() {
 }
 
 need_pocl() {
+  uses pocl
   [[ -e /etc/OpenCL/vendors/pocl.icd ]] || skip "PoCL is not installed"
   export OCL_ICD_VENDORS=pocl.icd
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut.mk and Meson, each outside the checkout and against the installed package.
+# needs: hipcc jq meson
 load ../helpers/common
 load ../helpers/package
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The examples, copied out of the checkout and built against the installed package.
+# needs: cuobjdump hipcc jq llvm python3
 load ../helpers/common
 load ../helpers/package
 load ../helpers/cuda

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # --help, the man pages and the completions are made from the manual's reference. It must say what the tools take, and
 # the manual must name nothing that does not exist.
+# needs: groff jq libclang python3 scdoc zsh
 load ../helpers/common
 
 setup() {

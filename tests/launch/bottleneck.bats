@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A unit that does not split well says which kernels set the critical path, why, and what would help.
+# needs: jq llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # tests/gpu/run, as far as it goes without a GPU: all its builds, and its verdicts on stand-ins for the programs.
+# needs: cuobjdump hipcc jq llvm python3
 load ../helpers/common
 load ../helpers/cuda
 

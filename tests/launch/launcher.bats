@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The launcher gives the outputs, messages and exit status of the compiler.
+# needs: ccache comgr hipcc jq llvm python3 sccache
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../helpers/common

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The benchmark's inputs, with the default partition, against the stock compiler.
+# needs: comgr hipcc jq llvm older-llvm python3 rocprim
 
 load ../helpers/common
 load ../helpers/format
@@ -10,6 +11,7 @@ setup() {
 }
 
 use_rocprim() {
+  uses rocprim
   use_hipcc
   [[ -d /usr/include/rocprim || -d ${ROCM_PATH:-/opt/rocm}/include/rocprim ]] || skip "rocPRIM is not installed"
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # repack --in-place, the debhelper add-on and the RPM macros, judged by the packages that dh and rpmbuild make.
+# needs: debhelper dwz elfutils hipcc jq llvm perl rpm xz
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

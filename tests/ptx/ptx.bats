@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # PTX: offcut-split's parts, and the join of parts that nvcc compiled apart. ptxas and cuobjdump judge.
+# needs: cuobjdump jq llvm nvcc12
 
 load ../helpers/common
 

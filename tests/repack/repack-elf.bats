@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-bundle repack: host files, judged by the dynamic loader, linkers and binutils.
+# needs: dwz elfutils gdb llvm mold patchelf perl
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

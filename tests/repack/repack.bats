@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-bundle repack: containers, options and safety, judged by clang-offload-bundler, comgr and cuobjdump.
+# needs: comgr cuobjdump jq llvm perl
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format

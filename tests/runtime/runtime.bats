@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # liboffcut-rt, under a host file that was written by hand: on host threads, on PoCL, and on stand-ins for the CUDA
 # and HIP libraries. The program, tests/fixtures/runtime/scenarios.c, checks every result and where it was made.
+# needs: hipcc jq pocl python3
 load ../helpers/common
 load ../helpers/runtime
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Split code is run. There may be no GPU, so host programs go through the same splitter, and their output must
 # be the unsplit program's.
+# needs: clang-14 csmith jq llvm older-llvm python3
 
 load ../helpers/common
 load ../helpers/format

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Split CUDA source against nvcc's own code, with every kernel that may stand alone in a part of its own.
+# needs: cuobjdump jq nvcc12 python3
 
 load ../helpers/common
 load ../helpers/cuda

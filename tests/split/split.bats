@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # offcut-split: parts, their explanation, and compiling and joining them by hand.
+# needs: hipcc jq llvm python3
 
 load ../helpers/common
 load ../helpers/format

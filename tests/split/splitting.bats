@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What must stay together: split builds against the stock compiler's, with every toolchain that is installed.
+# needs: comgr hipcc jq llvm python3
 
 load ../helpers/common
 load ../helpers/format

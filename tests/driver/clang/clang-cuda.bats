@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # clang as the CUDA compiler: split builds against the stock compiler's, judged by cuobjdump.
+# needs: cuobjdump jq llvm nvcc12 older-llvm python3
 # shellcheck disable=SC2030,SC2031  # each test is meant to have its own variables
 
 load ../../helpers/common

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --offload-new-driver without -fgpu-rdc, where the compiler's passes and then the linker's run on each part.
+# needs: jq llvm older-llvm python3
 # shellcheck disable=SC2030,SC2031 # Each test sets its own variables.
 load ../../helpers/common
 load ../../helpers/format

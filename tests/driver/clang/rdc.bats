@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # -fgpu-rdc: compiles are cached whole, and links are split.
+# needs: hipcc jq llvm older-llvm python3
 # shellcheck disable=SC2030,SC2031 # Each test sets its own variables.
 load ../../helpers/common
 load ../../helpers/format

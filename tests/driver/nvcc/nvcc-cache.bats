@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What runs again under nvcc after a change, and that nothing stale is returned.
+# needs: ccache cuobjdump jq llvm python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../../helpers/common

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The module ID of a unit that defines no external name, which nvcc makes of a random number.
+# needs: cuobjdump jq nvcc12 python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 load ../../helpers/common
