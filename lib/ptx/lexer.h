@@ -9,12 +9,17 @@ struct offcut_ptx_tokens {
     const char *at, *end;
 };
 
-/* The text ends at its first NUL. */
+static inline struct offcut_ptx_tokens offcut_ptx_tokens_of(struct offcut_span text)
+{
+    return (struct offcut_ptx_tokens){ text.data, text.size ? text.data + text.size : text.data };
+}
+
+/* For a whole module, which ends at its first NUL. */
 static inline struct offcut_ptx_tokens offcut_ptx_tokens_open(struct offcut_span text)
 {
     text = offcut_span_skip_bom(text);
-    return (struct offcut_ptx_tokens){ text.data,
-                                       text.data + (text.size ? strnlen(text.data, text.size) : 0) };
+    text.size = text.size ? strnlen(text.data, text.size) : 0;
+    return offcut_ptx_tokens_of(text);
 }
 
 static inline bool offcut_ptx_is_blank(char c)
@@ -132,6 +137,21 @@ static inline struct offcut_span offcut_ptx_tokens_next(struct offcut_ptx_tokens
 {
     (void)offcut_ptx_tokens_gap(in);
     return offcut_ptx_tokens_take(in);
+}
+
+static inline struct offcut_span offcut_ptx_tokens_peek(struct offcut_ptx_tokens in)
+{
+    return offcut_ptx_tokens_next(&in);
+}
+
+/* Takes the next token if it is that text. */
+static inline bool offcut_ptx_tokens_accept(struct offcut_ptx_tokens *in, const char *text)
+{
+    struct offcut_ptx_tokens ahead = *in;
+    if (!offcut_span_is(offcut_ptx_tokens_next(&ahead), text))
+        return false;
+    *in = ahead;
+    return true;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads the top level of a module token by token, and hands bodies and initialisers to the scanner. */
+/* Takes a module's items from the reader, resolves their names, and hands their text to the scanner. */
 #include "ptx/module.h"
 
 #include "ptx/scan.h"
@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct parser {
+struct ptx_indexer {
+    struct offcut_ptx_reader reader;
     struct offcut_ptx_scanner scanner;
     struct offcut_ptx *ptx;
     size_t item_capacity;
@@ -14,28 +15,7 @@ struct parser {
     struct offcut_strv numbers;       /* the keys of `files`, in decimal */
 };
 
-static const char *const linkages[] = { [OFFCUT_PTX_EXTERN] = ".extern",
-                                        [OFFCUT_PTX_COMMON] = ".common",
-                                        [OFFCUT_PTX_WEAK] = ".weak",
-                                        [OFFCUT_PTX_VISIBLE] = ".visible" };
-
-static struct offcut_span take(struct parser *self)
-{
-    return offcut_ptx_token(&self->scanner.at, self->scanner.end);
-}
-
-static struct offcut_span peek(const struct parser *self)
-{
-    const char *p = self->scanner.at;
-    return offcut_ptx_token(&p, self->scanner.end);
-}
-
-static bool accept(struct parser *self, const char *text)
-{
-    return offcut_span_is(peek(self), text) && take(self).size;
-}
-
-static bool fail_at(const struct parser *self, struct offcut_span token, const char *problem)
+static bool fail_at(const struct ptx_indexer *self, struct offcut_span token, const char *problem)
 {
     if (offcut_span_starts(token, "/*"))
         problem = "the comment is not closed";
@@ -43,59 +23,13 @@ static bool fail_at(const struct parser *self, struct offcut_span token, const c
     return false;
 }
 
-static bool expect(struct parser *self, const char *text, const char *problem)
+static bool is_well_formed(const struct ptx_indexer *self)
 {
-    return accept(self, text) || fail_at(self, peek(self), problem);
+    return !self->reader.problem || fail_at(self, self->reader.problem_token, self->reader.problem);
 }
 
-static bool is_one_of(struct offcut_span token, const char *characters)
+static bool declare(struct ptx_indexer *self, struct offcut_ptx_item *item)
 {
-    return token.size == 1 && *token.data && strchr(characters, *token.data);
-}
-
-static bool is_string(struct offcut_span token)
-{
-    return token.size > 1 && *token.data == '"' && token.data[token.size - 1] == '"';
-}
-
-/* From an opening parenthesis to just past the one that closes it. */
-static bool skip_parentheses(struct parser *self)
-{
-    struct offcut_span open = take(self);
-    for (size_t depth = 1; depth > 0;) {
-        struct offcut_span token = take(self);
-        if (token.size == 0 || is_one_of(token, "{};"))
-            return fail_at(self, open, "the parenthesis is not closed");
-        depth += is_one_of(token, "(");
-        depth -= is_one_of(token, ")");
-    }
-    return true;
-}
-
-/* The new item is valid until the next one is added. */
-static struct offcut_ptx_item *add_item(struct parser *self, const struct offcut_ptx_item *model)
-{
-    struct offcut_ptx *ptx = self->ptx;
-    struct offcut_ptx_item *items =
-        offcut_grow(ptx->items, &self->item_capacity, (size_t)ptx->item_count + 1, sizeof *items);
-    if (!items) {
-        offcut_fail_memory(self->scanner.err);
-        return NULL;
-    }
-    ptx->items = items;
-    struct offcut_ptx_item *item = &items[ptx->item_count];
-    *item = *model;
-    item->first_mark = ptx->mark_count;
-    item->first = ptx->item_count++;
-    item->definition = OFFCUT_NONE;
-    return item;
-}
-
-static bool take_name(struct parser *self, struct offcut_ptx_item *item)
-{
-    item->name = take(self);
-    if (!offcut_ptx_is_name(item->name))
-        return fail_at(self, item->name, "expected a name");
     uint32_t first = offcut_map_get(&self->ptx->names, item->name);
     if (first == OFFCUT_NONE)
         return item->kind == OFFCUT_PTX_ALIAS
@@ -107,7 +41,7 @@ static bool take_name(struct parser *self, struct offcut_ptx_item *item)
            fail_at(self, item->name, "the name was declared as something else");
 }
 
-static bool define(struct parser *self, struct offcut_ptx_item *item)
+static bool define(struct ptx_indexer *self, struct offcut_ptx_item *item)
 {
     uint32_t *definition = &self->ptx->items[item->first].definition;
     if (*definition != OFFCUT_NONE)
@@ -117,121 +51,7 @@ static bool define(struct parser *self, struct offcut_ptx_item *item)
     return true;
 }
 
-/* Skips directives with their numbers and parentheses, up to a name. */
-static bool take_head(struct parser *self, struct offcut_ptx_item *item)
-{
-    for (struct offcut_span token = peek(self);; token = peek(self)) {
-        if (is_one_of(token, "(")) {
-            if (!skip_parentheses(self))
-                return false;
-        } else if (token.size && (*token.data == '.' || (*token.data >= '0' && *token.data <= '9'))) {
-            take(self);
-        } else {
-            item->head = offcut_span_between(item->head.data, token.data);
-            return true;
-        }
-    }
-}
-
-/* Marks what lies between the name and the present position. */
-static bool end_tail(struct parser *self, struct offcut_ptx_item *item)
-{
-    item->tail = offcut_span_between(item->name.data + item->name.size, self->scanner.at);
-    self->scanner.at = item->tail.data;
-    return offcut_ptx_scan_range(&self->scanner, item, item->tail.data + item->tail.size);
-}
-
-static bool parse_function(struct parser *self, struct offcut_ptx_item *item)
-{
-    if (!take_head(self, item) || !take_name(self, item))
-        return false;
-    struct offcut_span token = peek(self);
-    if (is_one_of(token, "(")) {
-        if (!skip_parentheses(self))
-            return false;
-        item->params = offcut_span_between(token.data, self->scanner.at);
-    }
-    for (bool in_pragma = false; token = peek(self), !is_one_of(token, in_pragma ? "{" : "{;"); take(self)) {
-        if (token.size == 0 || offcut_ptx_is_name(token) || is_one_of(token, "}()"))
-            return fail_at(self, token, "expected the function's body or ';'");
-        in_pragma = in_pragma ? !is_one_of(token, ";") : offcut_span_is(token, ".pragma");
-    }
-    if (!end_tail(self, item))
-        return false;
-    if (accept(self, ";"))
-        return true;
-    self->scanner.at = token.data;
-    if (!define(self, item) || !offcut_ptx_scan_block(&self->scanner, item))
-        return false;
-    item->body = offcut_span_between(token.data, self->scanner.at);
-    return true;
-}
-
-/* The dimensions and the initialiser. A list can have megabytes, so it is not read token by token. */
-static bool parse_declarator(struct parser *self, struct offcut_ptx_item *item)
-{
-    while (accept(self, "[")) {
-        while (peek(self).size && !is_one_of(peek(self), "]{};"))
-            take(self);
-        if (!expect(self, "]", "expected ']'"))
-            return false;
-    }
-    if (!accept(self, "="))
-        return end_tail(self, item);
-    struct offcut_span first = peek(self);
-    if (is_one_of(first, "{")) {
-        self->scanner.at = first.data;
-        if (!end_tail(self, item) || !offcut_ptx_scan_block(&self->scanner, item))
-            return false;
-        item->tail = offcut_span_between(item->tail.data, self->scanner.at);
-    } else {
-        while (peek(self).size && !is_one_of(peek(self), ",;{}"))
-            take(self);
-        if (self->scanner.at <= first.data)
-            return fail_at(self, first, "expected an initialiser");
-        if (!end_tail(self, item))
-            return false;
-    }
-    item->body = offcut_span_between(first.data, self->scanner.at);
-    return true;
-}
-
-static bool parse_variables(struct parser *self, struct offcut_ptx_item *model)
-{
-    if (!take_head(self, model))
-        return false;
-    do {
-        struct offcut_ptx_item *item = add_item(self, model);
-        if (!item || !take_name(self, item) || (item->linkage != OFFCUT_PTX_EXTERN && !define(self, item)) ||
-            !parse_declarator(self, item))
-            return false;
-    } while (accept(self, ","));
-    return expect(self, ";", "expected ';' after the variable");
-}
-
-static bool parse_alias(struct parser *self, struct offcut_ptx_item *item)
-{
-    if (!take_head(self, item) || !take_name(self, item) || !define(self, item) ||
-        !expect(self, ",", "expected ',' in .alias"))
-        return false;
-    struct offcut_span target = take(self);
-    if (offcut_map_get(&self->ptx->names, target) == OFFCUT_NONE)
-        return fail_at(self, target, "the alias's target is not declared");
-    return end_tail(self, item) && expect(self, ";", "expected ';' after .alias");
-}
-
-static bool parse_pragma(struct parser *self, struct offcut_ptx_item *item)
-{
-    do {
-        struct offcut_span token = take(self);
-        if (!is_string(token))
-            return fail_at(self, token, "expected a string in .pragma");
-    } while (accept(self, ","));
-    item->head = offcut_span_between(item->head.data, self->scanner.at);
-    return expect(self, ";", "expected ';' after .pragma");
-}
-
-static bool add_note(struct parser *self, struct offcut_map *map, struct offcut_span key,
+static bool add_note(struct ptx_indexer *self, struct offcut_map *map, struct offcut_span key,
                      struct offcut_span text)
 {
     struct offcut_strv *notes = &self->ptx->notes;
@@ -246,139 +66,80 @@ static bool add_note(struct parser *self, struct offcut_map *map, struct offcut_
     return true;
 }
 
-/* .file NUMBER "name" [, timestamp, size] */
-static bool parse_file(struct parser *self)
+static bool add_file(struct ptx_indexer *self, const struct offcut_ptx_item *file)
 {
-    struct offcut_span number = take(self), name = take(self);
-    if (offcut_ptx_integer(number) == OFFCUT_NONE || !is_string(name))
-        return fail_at(self, number, "expected a number and a name in .file");
-    if (is_string(peek(self))) /* LLVM can write the folder first. */
-        take(self);
-    while (accept(self, ",")) {
-        struct offcut_span token = take(self);
-        if (token.size == 0 || *token.data < '0' || *token.data > '9')
-            return fail_at(self, token, "expected a time or a size in .file");
-    }
-    offcut_strv_printf(&self->numbers, "%u", offcut_ptx_integer(number));
+    offcut_strv_printf(&self->numbers, "%u", offcut_ptx_integer(file->name));
     return offcut_strv_ok(&self->numbers, self->scanner.err) &&
            add_note(self, &self->files, offcut_span_of(self->numbers.items[self->numbers.count - 1]),
-                    offcut_span_between(name.data, self->scanner.at));
+                    file->tail);
 }
 
-static bool parse_section(struct parser *self, struct offcut_ptx_item *item)
+static bool index_section(struct ptx_indexer *self, struct offcut_ptx_item *item)
 {
-    item->name = take(self);
-    struct offcut_span open = peek(self), label = { 0 };
-    if (!expect(self, "{", "expected '{' after the section's name"))
-        return false;
+    struct offcut_ptx_tokens *in = &self->reader.in;
+    struct offcut_span open = offcut_ptx_tokens_next(in), label = { 0 };
     bool has_strings = offcut_span_is(item->name, ".debug_str");
-    for (const char *data = NULL, *last = NULL;; last = self->scanner.at) {
-        struct offcut_span token = take(self);
+    for (const char *data = NULL, *last = NULL;; last = in->at) {
+        struct offcut_span token = offcut_ptx_tokens_next(in);
         if (token.size == 0)
             return fail_at(self, open, "the brace is not closed");
-        bool closes = is_one_of(token, "}");
-        bool is_label = has_strings && offcut_ptx_is_name(token) && accept(self, ":");
+        bool closes = *token.data == '}';
+        bool is_label = has_strings && offcut_ptx_is_name(token) && offcut_ptx_tokens_accept(in, ":");
         if ((closes || is_label) && label.size &&
             !add_note(self, &self->strings, label,
                       data ? offcut_span_between(data, last) : offcut_span_of("")))
             return false;
         if (closes)
-            break;
+            return true;
         item->defined = true;
         if (is_label)
             label = token;
         data = is_label ? NULL : data ? data : token.data;
     }
-    item->body = offcut_span_between(open.data, self->scanner.at);
-    return true;
 }
 
-/* Of the variable whose statement goes on at p; empty for any other statement. */
-static struct offcut_span find_state_space(const char *p, const char *end)
+static bool index_symbol(struct ptx_indexer *self, struct offcut_ptx_item *item)
 {
-    struct offcut_span token = offcut_ptx_token(&p, end);
-    for (; offcut_span_is(token, ".align") || offcut_span_is(token, ".attribute");
-         token = offcut_ptx_token(&p, end))
-        for (size_t depth = 0; (token = offcut_ptx_token(&p, end)).size &&
-                               (depth += (size_t)is_one_of(token, "(") - is_one_of(token, ")"));)
-            continue;
-    bool is_space = offcut_span_is(token, ".global") || offcut_span_is(token, ".const") ||
-                    offcut_span_is(token, ".shared") || offcut_span_is(token, ".local") ||
-                    offcut_span_is(token, ".tex");
-    return is_space ? token : (struct offcut_span){ 0 };
-}
-
-static bool parse_item(struct parser *self, struct offcut_ptx_item *model)
-{
-    static const struct {
-        const char *directive;
-        enum offcut_ptx_kind kind;
-        bool (*parse)(struct parser *self, struct offcut_ptx_item *item);
-    } statements[] = {
-        { ".func", OFFCUT_PTX_FUNCTION, parse_function },  { ".entry", OFFCUT_PTX_ENTRY, parse_function },
-        { ".alias", OFFCUT_PTX_ALIAS, parse_alias },       { ".pragma", OFFCUT_PTX_PRAGMA, parse_pragma },
-        { ".section", OFFCUT_PTX_SECTION, parse_section },
-    };
-    model->space = find_state_space(self->scanner.at, self->scanner.end);
-    model->head = take(self);
-    if (model->space.size)
-        return parse_variables(self, model);
-    if (offcut_span_is(model->head, ".file"))
-        return parse_file(self);
-    for (size_t i = 0; i < OFFCUT_COUNT(statements); i++) {
-        if (offcut_span_is(model->head, statements[i].directive)) {
-            model->kind = statements[i].kind;
-            struct offcut_ptx_item *item = add_item(self, model);
-            return item && statements[i].parse(self, item);
-        }
-    }
-    return fail_at(self, model->head, "expected a function, a variable or a directive");
-}
-
-static bool parse_statement(struct parser *self)
-{
-    struct offcut_ptx_item model = { .kind = OFFCUT_PTX_VARIABLE };
-    const char *begin = peek(self).data;
-    for (enum offcut_ptx_linkage i = OFFCUT_PTX_EXTERN; i <= OFFCUT_PTX_VISIBLE && !model.linkage; i++)
-        if (accept(self, linkages[i]))
-            model.linkage = i;
-    uint32_t first = self->ptx->item_count;
-    if (!parse_item(self, &model))
+    bool has_block = item->body.data == self->reader.in.at;
+    bool defines = item->kind == OFFCUT_PTX_VARIABLE ? item->linkage != OFFCUT_PTX_EXTERN
+                                                     : has_block || item->kind == OFFCUT_PTX_ALIAS;
+    if (!declare(self, item) || (defines && !define(self, item)))
         return false;
-    for (uint32_t i = first; i < self->ptx->item_count; i++)
-        self->ptx->items[i].text = offcut_span_between(begin, self->scanner.at);
-    return true;
+    struct offcut_ptx_tokens in = offcut_ptx_tokens_of(item->tail);
+    if (item->kind == OFFCUT_PTX_ALIAS && offcut_ptx_tokens_accept(&in, ",") &&
+        offcut_map_get(&self->ptx->names, offcut_ptx_tokens_peek(in)) == OFFCUT_NONE)
+        return fail_at(self, offcut_ptx_tokens_peek(in), "the alias's target is not declared");
+    return offcut_ptx_scan_tail(&self->scanner, item) &&
+           (!has_block || offcut_ptx_scan_block(&self->scanner, item));
 }
 
-static bool parse_header(struct parser *self)
+/* Takes over an item whose start has been read. */
+static bool add_item(struct ptx_indexer *self, const struct offcut_ptx_item *start)
 {
     struct offcut_ptx *ptx = self->ptx;
-    ptx->banner = offcut_span_between(self->scanner.at, peek(self).data);
-    if (!expect(self, ".version", "expected .version, with which PTX starts"))
+    struct offcut_ptx_item *items =
+        offcut_grow(ptx->items, &self->item_capacity, (size_t)ptx->item_count + 1, sizeof *items);
+    if (!items)
+        return offcut_fail_memory(self->scanner.err);
+    ptx->items = items;
+    struct offcut_ptx_item *item = &items[ptx->item_count];
+    *item = *start;
+    item->first_mark = ptx->mark_count;
+    item->first = ptx->item_count++;
+    item->definition = OFFCUT_NONE;
+    if (offcut_ptx_is_symbol(item) ? !index_symbol(self, item)
+                                   : item->kind == OFFCUT_PTX_SECTION && !index_section(self, item))
         return false;
-    struct offcut_span major = take(self), minor = take(self);
-    if (offcut_ptx_number(major) == OFFCUT_NONE || !offcut_span_starts(minor, ".") ||
-        offcut_ptx_number((struct offcut_span){ minor.data + 1, minor.size - 1 }) == OFFCUT_NONE)
-        return fail_at(self, major, "expected a version such as 8.0");
-    ptx->version = offcut_span_between(major.data, self->scanner.at);
-    if (!expect(self, ".target", "expected .target after .version"))
-        return false;
-    const char *target = peek(self).data;
-    do {
-        struct offcut_span token = take(self);
-        if (!offcut_ptx_is_name(token))
-            return fail_at(self, token, "expected a target such as sm_80");
-    } while (accept(self, ","));
-    ptx->target = offcut_span_between(target, self->scanner.at);
-    if (!accept(self, ".address_size"))
-        return true;
-    ptx->address_size = take(self);
-    return offcut_ptx_integer(ptx->address_size) != OFFCUT_NONE ||
-           fail_at(self, ptx->address_size, "expected a number after .address_size");
+    offcut_ptx_read_end(&self->reader, item);
+    /* The variables of one statement share all of its text. */
+    for (struct offcut_ptx_item *at = item;
+         !self->reader.in_list && at > items && at[-1].text.data == item->text.data;)
+        (--at)->text = item->text;
+    return is_well_formed(self);
 }
 
 /* Files and strings may follow their uses. */
-static bool resolve_locations(const struct parser *self)
+static bool resolve_locations(const struct ptx_indexer *self)
 {
     for (uint32_t i = 0; i < self->ptx->mark_count; i++) {
         struct offcut_ptx_mark *mark = &self->ptx->marks[i];
@@ -414,9 +175,7 @@ static bool list_module_wide(struct offcut_ptx *ptx)
 
 bool offcut_ptx_detect(struct offcut_span text)
 {
-    text = offcut_span_skip_bom(text);
-    const char *p = text.data;
-    struct offcut_span token = text.size ? offcut_ptx_token(&p, p + text.size) : text;
+    struct offcut_span token = offcut_ptx_tokens_peek(offcut_ptx_tokens_of(offcut_span_skip_bom(text)));
     /* A header in the wrong order is then reported as bad PTX, rather than as bad IR. */
     return offcut_span_is(token, ".version") || offcut_span_is(token, ".target");
 }
@@ -430,14 +189,16 @@ bool offcut_ptx_index(const char *path, struct offcut_span text, struct offcut_p
     *out = (struct offcut_ptx){ .path = path, .text = text };
     if (text.size >= OFFCUT_NONE)
         return offcut_fail(err, OFFCUT_EFORMAT, "%s: PTX of 4 GiB or more is past the limit", path);
-    struct parser self = {
-        .ptx = out, .scanner = { .ptx = out, .err = err, .at = text.data, .end = text.data + text.size }
-    };
+    struct ptx_indexer self = { .ptx = out, .reader.in = offcut_ptx_tokens_of(text) };
+    self.scanner = (struct offcut_ptx_scanner){ .ptx = out, .err = err, .in = &self.reader.in };
     out->marks = offcut_grow(NULL, &self.scanner.mark_capacity, 1, sizeof *out->marks);
-    bool ok = (out->marks || offcut_fail_memory(err)) && parse_header(&self);
-    while (ok && peek(&self).size)
-        ok = parse_statement(&self);
-    ok = ok && resolve_locations(&self) && (list_module_wide(out) || offcut_fail_memory(err));
+    offcut_ptx_read_header(&self.reader, out);
+    bool ok = (out->marks || offcut_fail_memory(err)) && is_well_formed(&self);
+    for (struct offcut_ptx_item item; ok && offcut_ptx_read_start(&self.reader, &item);)
+        ok = is_well_formed(&self) &&
+             (item.kind == OFFCUT_PTX_FILE ? add_file(&self, &item) : add_item(&self, &item));
+    ok = ok && is_well_formed(&self) && resolve_locations(&self) &&
+         (list_module_wide(out) || offcut_fail_memory(err));
     offcut_map_free(&self.files);
     offcut_strv_free(&self.numbers);
     offcut_map_free(&self.strings);
@@ -452,11 +213,6 @@ void offcut_ptx_free(struct offcut_ptx *ptx)
     offcut_map_free(&ptx->names);
     offcut_strv_free(&ptx->notes);
     *ptx = (struct offcut_ptx){ 0 };
-}
-
-const char *offcut_ptx_linkage_name(enum offcut_ptx_linkage linkage)
-{
-    return linkages[linkage];
 }
 
 const struct offcut_ptx_item *offcut_ptx_find(const struct offcut_ptx *ptx, struct offcut_span name)

@@ -6,7 +6,7 @@
  * it lists a string where its own kernels first use it, so only the part with the first use of all counts. */
 #include "ptx/order.h"
 
-#include "ptx/scan.h"
+#include "ptx/reader.h"
 
 #include <stdlib.h>
 
@@ -410,7 +410,8 @@ static bool read_given_order(struct sorter *self)
             if (!offcut_span_starts(line, OFFCUT_PTX_ORDER_LINE))
                 continue;
             const char *name = line.data + strlen(OFFCUT_PTX_ORDER_LINE);
-            ok = give(self, offcut_ptx_token(&name, line.data + line.size));
+            ok =
+                give(self, offcut_ptx_tokens_peek((struct offcut_ptx_tokens){ name, line.data + line.size }));
         }
     }
     return ok;

@@ -35,7 +35,7 @@ static const struct {
 };
 
 /* The state of one range or block. */
-struct scan {
+struct ptx_scan {
     struct offcut_ptx_scanner *scanner;
     struct offcut_ptx_item *item;
     const char *end;
@@ -57,25 +57,6 @@ static const char *skip_name(const char *p, const char *end)
     return p;
 }
 
-struct offcut_span offcut_ptx_token(const char **at, const char *end)
-{
-    struct offcut_ptx_tokens in = { *at, end };
-    struct offcut_span token = offcut_ptx_tokens_next(&in);
-    *at = in.at;
-    return token;
-}
-
-uint32_t offcut_ptx_number(struct offcut_span token)
-{
-    uint32_t value = 0;
-    for (size_t i = 0; i < token.size; i++) {
-        if (i == 9 || token.data[i] < '0' || token.data[i] > '9')
-            return OFFCUT_NONE;
-        value = value * 10 + (uint32_t)(token.data[i] - '0');
-    }
-    return token.size ? value : OFFCUT_NONE;
-}
-
 bool offcut_ptx_scan_fail(const struct offcut_ptx_scanner *scanner, const char *where, const char *problem)
 {
     size_t line = 1;
@@ -90,7 +71,7 @@ bool offcut_ptx_scan_declare(struct offcut_ptx_scanner *scanner, struct offcut_s
     return offcut_map_put(&scanner->ptx->names, name, item) || offcut_fail_memory(scanner->err);
 }
 
-static bool mark(const struct scan *scan, enum offcut_ptx_mark_kind kind, struct offcut_span text,
+static bool mark(const struct ptx_scan *scan, enum offcut_ptx_mark_kind kind, struct offcut_span text,
                  uint32_t value)
 {
     struct offcut_ptx_scanner *scanner = scan->scanner;
@@ -106,7 +87,7 @@ static bool mark(const struct scan *scan, enum offcut_ptx_mark_kind kind, struct
     return true;
 }
 
-static bool mark_serial(struct scan *scan, struct offcut_span label, struct offcut_span digits)
+static bool mark_serial(struct ptx_scan *scan, struct offcut_span label, struct offcut_span digits)
 {
     uint32_t serial = offcut_map_get(&scan->serials, label);
     if (serial == OFFCUT_NONE && !offcut_map_put(&scan->serials, label, serial = scan->item->serial_count++))
@@ -114,7 +95,7 @@ static bool mark_serial(struct scan *scan, struct offcut_span label, struct offc
     return mark(scan, OFFCUT_PTX_MARK_SERIAL, digits, serial);
 }
 
-static bool scan_label(struct scan *scan, struct offcut_span name)
+static bool scan_label(struct ptx_scan *scan, struct offcut_span name)
 {
     for (size_t i = 0; i < OFFCUT_COUNT(counted_labels); i++) {
         if (*name.data != *counted_labels[i].prefix || !offcut_span_starts(name, counted_labels[i].prefix))
@@ -138,34 +119,33 @@ static bool scan_label(struct scan *scan, struct offcut_span name)
 /* Tells `max.s32` from `max.x`, an element of a vector variable. */
 static bool has_modifier(const char *p, const char *end)
 {
-    struct offcut_span next = offcut_ptx_token(&p, end);
+    struct offcut_span next = offcut_ptx_tokens_peek((struct offcut_ptx_tokens){ p, end });
     return next.size > 2 && *next.data == '.';
 }
 
 /* Tells the opcode `call` from a symbol of that name, which no modifier or operand can follow. */
 static bool has_operands(const char *p, const char *end)
 {
-    struct offcut_span next = offcut_ptx_token(&p, end);
+    struct offcut_span next = offcut_ptx_tokens_peek((struct offcut_ptx_tokens){ p, end });
     return next.size && (*next.data == '(' || class_of(*next.data) & GLUE);
 }
 
 static const char *end_of_statement(const char *p, const char *end)
 {
-    while (p < end) {
-        struct offcut_span token = offcut_ptx_token(&p, end);
-        if (offcut_span_is(token, ";") || offcut_span_is(token, "}"))
-            break;
-    }
-    return p;
+    struct offcut_ptx_tokens in = { p, end };
+    for (struct offcut_span token;
+         (token = offcut_ptx_tokens_next(&in)).size && *token.data != ';' && *token.data != '}';)
+        continue;
+    return in.at;
 }
 
-static void end_call(struct scan *scan)
+static void end_call(struct ptx_scan *scan)
 {
     scan->item->calls_indirectly |= scan->call_end != NULL;
     scan->call_end = NULL;
 }
 
-static bool scan_name(struct scan *scan, const char **at)
+static bool scan_name(struct ptx_scan *scan, const char **at)
 {
     const struct offcut_ptx *ptx = scan->scanner->ptx;
     struct offcut_span name = offcut_span_between(*at, skip_name(*at + 1, scan->end));
@@ -193,33 +173,23 @@ static bool scan_name(struct scan *scan, const char **at)
     return mark(scan, called ? OFFCUT_PTX_MARK_CALL : OFFCUT_PTX_MARK_SYMBOL, name, symbol);
 }
 
-/* .loc FILE LINE COLUMN [, function_name LABEL [+ N], inlined_at FILE LINE COLUMN] */
-static bool scan_location(const struct scan *scan, const char **at)
+static bool scan_location(const struct ptx_scan *scan, const char **at)
 {
-    struct offcut_span file = offcut_ptx_token(at, scan->end);
-    if (offcut_ptx_integer(file) == OFFCUT_NONE)
-        return offcut_ptx_scan_fail(scan->scanner, file.data, "expected a file's number in .loc");
-    if (!mark(scan, OFFCUT_PTX_MARK_FILE, file, 0))
-        return false;
-    const char *p = *at;
-    for (unsigned i = 0; i < 2; i++)
-        offcut_ptx_token(&p, scan->end);
-    if (!offcut_span_is(offcut_ptx_token(&p, scan->end), ",") ||
-        !offcut_span_is(offcut_ptx_token(&p, scan->end), "function_name"))
-        return true;
-    struct offcut_span label = offcut_ptx_token(&p, scan->end), token = offcut_ptx_token(&p, scan->end);
-    if (offcut_span_is(token, "+")) {
-        offcut_ptx_token(&p, scan->end);
-        token = offcut_ptx_token(&p, scan->end);
-    }
-    if (!offcut_span_is(token, ",") || !offcut_span_is(offcut_ptx_token(&p, scan->end), "inlined_at"))
-        return offcut_ptx_scan_fail(scan->scanner, label.data, "expected inlined_at after function_name");
-    file = offcut_ptx_token(&p, scan->end);
-    *at = p;
-    return mark(scan, OFFCUT_PTX_MARK_STRING, label, 0) && mark(scan, OFFCUT_PTX_MARK_FILE, file, 0);
+    struct offcut_ptx_location location =
+        offcut_ptx_read_location(&(struct offcut_ptx_tokens){ *at, scan->end });
+    if (offcut_ptx_integer(location.file) == OFFCUT_NONE)
+        return offcut_ptx_scan_fail(scan->scanner, location.file.data, "expected a file's number in .loc");
+    if (location.label.data && !location.caller_file.data)
+        return offcut_ptx_scan_fail(scan->scanner, location.label.data,
+                                    "expected inlined_at after function_name");
+    struct offcut_span last = location.label.data ? location.caller_file : location.file;
+    *at = last.data + last.size;
+    return mark(scan, OFFCUT_PTX_MARK_FILE, location.file, 0) &&
+           (!location.label.data || (mark(scan, OFFCUT_PTX_MARK_STRING, location.label, 0) &&
+                                     mark(scan, OFFCUT_PTX_MARK_FILE, location.caller_file, 0)));
 }
 
-static bool scan_comment(struct scan *scan, const char **at)
+static bool scan_comment(struct ptx_scan *scan, const char **at)
 {
     struct offcut_span comment = offcut_span_between(*at, offcut_ptx_skip_comment(*at, scan->end));
     if (comment.size == 0)
@@ -231,7 +201,7 @@ static bool scan_comment(struct scan *scan, const char **at)
     return mark(scan, OFFCUT_PTX_MARK_BLANK, comment, 0);
 }
 
-static const char *next_stop(const struct scan *scan, const char *p)
+static const char *next_stop(const struct ptx_scan *scan, const char *p)
 {
     const char *start = p;
     for (unsigned previous = class_of(p[-1]); p < scan->end; p++) {
@@ -245,9 +215,9 @@ static const char *next_stop(const struct scan *scan, const char *p)
     return percent ? percent : p;
 }
 
-static bool scan_text(struct scan *scan, bool block)
+static bool scan_text(struct ptx_scan *scan, const char **at, bool block)
 {
-    const char *begin = scan->scanner->at, *p = begin;
+    const char *begin = *at, *p = begin;
     size_t depth = 0;
     bool ok = true;
     while (ok && (p = next_stop(scan, p)) < scan->end) {
@@ -287,18 +257,23 @@ static bool scan_text(struct scan *scan, bool block)
     }
     end_call(scan);
     offcut_map_free(&scan->serials);
-    scan->scanner->at = p;
+    *at = p;
     return ok && (depth == 0 || offcut_ptx_scan_fail(scan->scanner, begin, "the brace is not closed"));
 }
 
-bool offcut_ptx_scan_range(struct offcut_ptx_scanner *scanner, struct offcut_ptx_item *item, const char *end)
+bool offcut_ptx_scan_tail(struct offcut_ptx_scanner *scanner, struct offcut_ptx_item *item)
 {
-    return scan_text(&(struct scan){ .scanner = scanner, .item = item, .end = end, .ordinal = OFFCUT_NONE },
-                     false);
+    const char *at = item->tail.data;
+    struct ptx_scan scan = {
+        .scanner = scanner, .item = item, .end = at + item->tail.size, .ordinal = OFFCUT_NONE
+    };
+    return scan_text(&scan, &at, false);
 }
 
 bool offcut_ptx_scan_block(struct offcut_ptx_scanner *scanner, struct offcut_ptx_item *item)
 {
-    struct scan scan = { .scanner = scanner, .item = item, .end = scanner->end, .ordinal = OFFCUT_NONE };
-    return scan_text(&scan, true);
+    struct ptx_scan scan = {
+        .scanner = scanner, .item = item, .end = scanner->in->end, .ordinal = OFFCUT_NONE
+    };
+    return scan_text(&scan, &scanner->in->at, true);
 }

@@ -3,7 +3,7 @@
  * parts that hold it form a group: compiled together, they would see every use, as the whole module does. */
 #include "ptx/symbols.h"
 
-#include "ptx/scan.h"
+#include "ptx/reader.h"
 
 #include <stdlib.h>
 
@@ -139,8 +139,8 @@ static bool spells_part_of(struct offcut_span initialiser, struct offcut_span ma
 {
     char letters[256];
     size_t count = 0;
-    const char *p = initialiser.data, *end = p + initialiser.size;
-    for (struct offcut_span token; (token = offcut_ptx_token(&p, end)).size && count < sizeof letters;) {
+    struct offcut_ptx_tokens in = offcut_ptx_tokens_of(initialiser);
+    for (struct offcut_span token; (token = offcut_ptx_tokens_next(&in)).size && count < sizeof letters;) {
         uint32_t letter = offcut_ptx_number(token);
         if (letter != OFFCUT_NONE && letter)
             letters[count++] = (char)letter;
@@ -214,10 +214,10 @@ static bool assign_ids(struct matcher *self, const struct offcut_ptx_module *mod
 }
 
 /* The next token that matters to a caller. Names do not, nor does what .ptr says about a pointer's target. */
-static struct offcut_span next_in_signature(const char **p, const char *end)
+static struct offcut_span next_in_signature(struct offcut_ptx_tokens *in)
 {
     for (bool in_pointer = false;;) {
-        struct offcut_span token = offcut_ptx_token(p, end);
+        struct offcut_span token = offcut_ptx_tokens_next(in);
         if (offcut_ptx_is_name(token))
             in_pointer = false;
         else if (offcut_span_is(token, ".ptr"))
@@ -227,22 +227,22 @@ static struct offcut_span next_in_signature(const char **p, const char *end)
     }
 }
 
-static struct offcut_span next_in_type(const char **p, const char *end)
+static struct offcut_span next_in_type(struct offcut_ptx_tokens *in)
 {
     struct offcut_span token;
-    while (offcut_span_is(token = offcut_ptx_token(p, end), ".align"))
-        offcut_ptx_token(p, end);
+    while (offcut_span_is(token = offcut_ptx_tokens_next(in), ".align"))
+        offcut_ptx_tokens_next(in);
     return token;
 }
 
 static bool same_shape(struct offcut_span a, struct offcut_span b,
-                       struct offcut_span (*next)(const char **p, const char *end))
+                       struct offcut_span (*next)(struct offcut_ptx_tokens *in))
 {
     a = a.size ? a : offcut_span_of("()");
     b = b.size ? b : offcut_span_of("()");
-    for (const char *p = a.data, *q = b.data;;) {
-        struct offcut_span token = next(&p, a.data + a.size);
-        if (!offcut_span_equal(token, next(&q, b.data + b.size)))
+    for (struct offcut_ptx_tokens p = offcut_ptx_tokens_of(a), q = offcut_ptx_tokens_of(b);;) {
+        struct offcut_span token = next(&p);
+        if (!offcut_span_equal(token, next(&q)))
             return false;
         if (token.size == 0)
             return true;
@@ -261,7 +261,7 @@ static bool same_interface(const struct offcut_ptx_item *a, const struct offcut_
 
 static bool same_tokens(struct offcut_span a, struct offcut_span b)
 {
-    return offcut_span_equal(a, b) || same_shape(a, b, offcut_ptx_token);
+    return offcut_span_equal(a, b) || same_shape(a, b, offcut_ptx_tokens_next);
 }
 
 static bool same_text(struct matcher *self, struct offcut_ptx_place a, struct offcut_ptx_place b)

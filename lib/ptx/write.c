@@ -1,5 +1,7 @@
 #include "ptx/write.h"
 
+#include "ptx/reader.h"
+
 #define STRING_LABEL "$L__info_string"
 
 void offcut_ptx_write_banner(struct offcut_ptx_writer *writer, const struct offcut_ptx *ptx)

@@ -8,7 +8,7 @@
  *   taken. All such kernels share one part. */
 #include "split/ptx.h"
 
-#include "ptx/scan.h"
+#include "ptx/reader.h"
 #include "ptx/symbols.h"
 
 #include <stdlib.h>
@@ -108,17 +108,8 @@ static bool build_graph(struct offcut_ptx_split *split)
 /* Without .align, a variable is aligned as its type, or its vector of them. */
 static uint64_t alignment_of(const struct offcut_ptx_item *variable)
 {
-    const char *p = variable->head.data, *end = p + variable->head.size;
-    uint64_t bits = 1;
-    for (struct offcut_span token; (token = offcut_ptx_token(&p, end)).size;) {
-        if (offcut_span_is(token, ".align"))
-            return offcut_ptx_integer(offcut_ptx_token(&p, end));
-        uint32_t number = token.size > 2
-                              ? offcut_ptx_number((struct offcut_span){ token.data + 2, token.size - 2 })
-                              : OFFCUT_NONE;
-        bits *= number == OFFCUT_NONE ? 1 : number;
-    }
-    return bits / 8;
+    struct offcut_ptx_type type = offcut_ptx_type_of(variable->head);
+    return type.alignment ? type.alignment : type.element_size * type.lanes;
 }
 
 static uint32_t find_dynamic_shared(const struct offcut_ptx *ptx)

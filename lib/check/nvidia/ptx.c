@@ -2,7 +2,7 @@
 #include "check/calls.h"
 #include "check/code.h"
 #include "format/nvidia/ptx_image.h"
-#include "ptx/lexer.h"
+#include "ptx/reader.h"
 #include "target/release.h"
 
 #include <stdlib.h>
@@ -22,18 +22,10 @@ struct ptx_functions {
     struct offcut_map declared; /* the functions that have a declaration */
 };
 
-/* Of a type such as .u64; 0 for any other word. */
-static uint64_t size_of_type(struct offcut_span word)
-{
-    bool is_type = word.size > 2 && word.data[0] == '.' && strchr("busf", word.data[1]);
-    uint32_t bits = is_type ? offcut_ptx_integer((struct offcut_span){ word.data + 2, word.size - 2 }) : 0;
-    return bits == UINT32_MAX ? 0 : bits / 8;
-}
-
-/* Their sizes, as nv_cubin.c writes them. NULL if one has a type of no stated size, such as a texture. */
+/* Their sizes, as cubin.c writes them. NULL if one has a type of no stated size, such as a texture. */
 static const char *read_parameters(struct offcut_check *check, struct offcut_span text)
 {
-    struct offcut_ptx_tokens in = { text.data, text.data + text.size };
+    struct offcut_ptx_tokens in = offcut_ptx_tokens_of(text);
     struct offcut_buf layout = { 0 };
     uint64_t size = 0;
     bool more = offcut_span_is(offcut_ptx_tokens_next(&in), "("), is_open = false, is_known = true;
@@ -44,7 +36,7 @@ static const char *read_parameters(struct offcut_check *check, struct offcut_spa
             size = count == UINT32_MAX ? 0 : (uint32_t)size * (uint64_t)count;
         } else if (token.data[0] != ',' && more) {
             is_open = true;
-            size = size ? size : size_of_type(token);
+            size = size ? size : offcut_ptx_type_of(token).element_size;
         } else if (is_open) {
             is_known = is_known && size;
             offcut_buf_add_text(&layout, layout.size ? ", " : "");
@@ -58,11 +50,10 @@ static const char *read_parameters(struct offcut_check *check, struct offcut_spa
     return is_known ? kept : NULL;
 }
 
-enum kind { FUNCTION, KERNEL, VARIABLE };
-
-static void add_function(struct ptx_functions *module, struct offcut_span name, struct offcut_span text,
-                         enum kind kind)
+static void add_function(struct ptx_functions *module, const struct offcut_ptx_item *item)
 {
+    struct offcut_span name = item->name,
+                       text = offcut_span_between(item->tail.data, item->body.data + item->body.size);
     struct offcut_check *check = module->check;
     struct ptx_function *items =
         offcut_check_grow(check, module->functions, &module->capacity, module->count, sizeof *items);
@@ -74,91 +65,40 @@ static void add_function(struct ptx_functions *module, struct offcut_span name, 
                             "%.*s is defined more than once", OFFCUT_QUOTE(name));
         return;
     }
-    struct offcut_checked_kernel *kernel = kind == KERNEL ? offcut_check_add_kernel(check, name) : NULL;
+    struct offcut_checked_kernel *kernel =
+        item->kind == OFFCUT_PTX_ENTRY ? offcut_check_add_kernel(check, name) : NULL;
     if (kernel) {
-        kernel->arguments = read_parameters(check, text);
+        kernel->arguments = read_parameters(check, item->params);
         kernel->figures[OFFCUT_FIGURE_CODE_SIZE] = (uint32_t)text.size;
     }
     (void)offcut_check_has(check, offcut_map_put(&module->by_name, name, (uint32_t)module->count));
     items[module->count++] =
         (struct ptx_function){ text, kernel ? (uint32_t)check->kernel_count - 1 : OFFCUT_NONE,
-                               kind == VARIABLE };
+                               item->kind == OFFCUT_PTX_VARIABLE };
 }
 
-/* After the directive that opens a definition: the first identifier outside parentheses. */
-static struct offcut_span take_name(struct offcut_ptx_tokens *in)
+static bool has_name(struct offcut_span text)
 {
-    struct offcut_span token;
-    for (long depth = 0; (token = offcut_ptx_tokens_next(in)).size;) {
-        depth += (token.data[0] == '(') - (token.data[0] == ')');
-        if (depth == 0 && offcut_ptx_is_name(token))
-            break;
-    }
-    return token;
-}
-
-/* False for a declaration. After a string, a semicolon only ends a .pragma. */
-static bool take_body(struct offcut_ptx_tokens *in)
-{
-    size_t depth = 0;
-    for (struct offcut_span token, last = { 0 }; (token = offcut_ptx_tokens_next(in)).size; last = token) {
-        if (token.data[0] == '{')
-            depth++;
-        else if (token.data[0] == '}' && depth-- <= 1)
+    struct offcut_ptx_tokens in = offcut_ptx_tokens_of(text);
+    for (struct offcut_span token; (token = offcut_ptx_tokens_next(&in)).size;)
+        if (offcut_ptx_is_name(token))
             return true;
-        else if (token.data[0] == ';' && depth == 0 && !offcut_span_starts(last, "\""))
-            break;
-    }
     return false;
-}
-
-/* To the semicolon. True if an identifier came before it. */
-static bool take_value(struct offcut_ptx_tokens *in)
-{
-    bool has_value = false, has_name = false;
-    for (struct offcut_span token; (token = offcut_ptx_tokens_next(in)).size && token.data[0] != ';';) {
-        has_value |= token.data[0] == '=';
-        has_name |= has_value && offcut_ptx_is_name(token);
-    }
-    return has_name;
 }
 
 static void read_functions(struct ptx_functions *module, struct offcut_span text)
 {
-    struct offcut_ptx_tokens in = offcut_ptx_tokens_open(text);
+    struct offcut_ptx_reader reader = { .in = offcut_ptx_tokens_open(text) };
     bool has_variables = false;
-    for (struct offcut_span token; !module->check->failed && (token = offcut_ptx_tokens_next(&in)).size;) {
-        bool is_kernel = offcut_span_is(token, ".entry");
-        bool is_variable = offcut_span_is(token, ".global") || offcut_span_is(token, ".const");
-        has_variables |= is_variable;
-        if (!is_kernel && !is_variable && !offcut_span_is(token, ".func"))
-            continue;
-        struct offcut_span name = take_name(&in);
-        const char *start = in.at;
-        if (is_variable ? take_value(&in) : take_body(&in))
-            add_function(module, name, offcut_span_between(start, in.at),
-                         is_kernel     ? KERNEL
-                         : is_variable ? VARIABLE
-                                       : FUNCTION);
-        else if (!is_variable)
-            (void)offcut_check_has(module->check, offcut_map_put(&module->declared, name, 0));
+    for (struct offcut_ptx_item item; !module->check->failed && offcut_ptx_read(&reader, &item);) {
+        bool is_function = item.kind == OFFCUT_PTX_FUNCTION || item.kind == OFFCUT_PTX_ENTRY;
+        has_variables |= offcut_ptx_is_device_memory(&item);
+        if (is_function ? item.body.size != 0 : offcut_ptx_is_device_memory(&item) && has_name(item.body))
+            add_function(module, &item);
+        else if (is_function)
+            (void)offcut_check_has(module->check, offcut_map_put(&module->declared, item.name, 0));
     }
     offcut_latest_image(module->check)->is_idle = module->count == 0 && !has_variables;
-}
-
-/* After .loc: FILE LINE COLUMN [, function_name LABEL [+ N], inlined_at FILE LINE COLUMN] */
-static void skip_location(struct offcut_ptx_tokens *in)
-{
-    for (;;) {
-        for (unsigned i = 0; i < 3; i++)
-            (void)offcut_ptx_tokens_next(in);
-        struct offcut_ptx_tokens ahead = *in;
-        if (!offcut_span_is(offcut_ptx_tokens_next(&ahead), ","))
-            return;
-        for (struct offcut_span token;
-             (token = offcut_ptx_tokens_next(in)).size && !offcut_span_is(token, "inlined_at");)
-            continue;
-    }
 }
 
 /* Labels, parameters, strings and variables are numbered by their first use, for their names are addresses.
@@ -166,7 +106,7 @@ static void skip_location(struct offcut_ptx_tokens *in)
 static void trace_function(const struct ptx_functions *module, const struct ptx_function *function,
                            struct offcut_calls *calls)
 {
-    struct offcut_ptx_tokens in = { function->text.data, function->text.data + function->text.size };
+    struct offcut_ptx_tokens in = offcut_ptx_tokens_of(function->text);
     struct offcut_map seen = { 0 };
     struct offcut_buf code = { 0 };
     for (struct offcut_span token; (token = offcut_ptx_tokens_next(&in)).size;) {
@@ -175,7 +115,7 @@ static void trace_function(const struct ptx_functions *module, const struct ptx_
             (token.data[0] == '$' || token.data[0] == '_' || offcut_span_starts(token, "prototype_")) &&
             offcut_map_get(&module->declared, token) == OFFCUT_NONE;
         if (offcut_span_is(token, ".loc")) {
-            skip_location(&in);
+            (void)offcut_ptx_read_location(&in);
         } else if (callee != OFFCUT_NONE) {
             offcut_calls_refer(calls, callee);
         } else if (function->is_variable) {

@@ -6,12 +6,12 @@
 
 #include "check/code.h"
 #include "check/facts.h"
-#include "ptx/lexer.h"
+#include "ptx/reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LONGEST_NUMBER = 80, MOST_LANES = 8, WIDEST_TYPE = 128 };
+enum { LONGEST_NUMBER = 80 };
 
 struct ptx_variable_reader {
     struct offcut_check *check;
@@ -19,13 +19,6 @@ struct ptx_variable_reader {
     struct offcut_span token;
     struct offcut_map literals; /* to the place of their description among the check's texts */
     struct offcut_buf bytes, pointers;
-};
-
-/* What the directives at the start of a statement say. */
-struct head {
-    const char *space;
-    unsigned element_size, lanes;
-    bool is_float, is_visible, is_extern, is_function;
 };
 
 static bool next(struct ptx_variable_reader *self)
@@ -39,7 +32,7 @@ static bool is_at(const struct ptx_variable_reader *self, char mark)
 }
 
 /* False unless the whole token is an integer, or the bits of a floating-point number. */
-static bool read_number(struct offcut_span token, const struct head *head, bool is_negative, uint64_t *out)
+static bool read_number(struct offcut_span token, bool is_float, bool is_negative, uint64_t *out)
 {
     char text[LONGEST_NUMBER], *end;
     if (token.size == 0 || token.size >= sizeof text || !offcut_ptx_is_digit(token.data[0]))
@@ -51,34 +44,12 @@ static bool read_number(struct offcut_span token, const struct head *head, bool 
            : base == 'b' ? strtoull(text + 2, &end, 2)
                          : strtoull(text, &end, 0);
     *out = is_negative ? -*out : *out;
-    return (*end == '\0' || strcmp(end, "U") == 0) && (is_bits ? !is_negative : !head->is_float);
-}
-
-static void note_directive(struct offcut_span word, struct head *head)
-{
-    uint32_t number =
-        word.size > 2 ? offcut_ptx_integer((struct offcut_span){ word.data + 2, word.size - 2 }) : UINT32_MAX;
-    if (offcut_span_is(word, ".global") && !head->space) {
-        head->space = "global";
-    } else if (offcut_span_is(word, ".const")) {
-        head->space = "constant";
-    } else if (offcut_span_is(word, ".managed")) {
-        head->space = "managed";
-    } else if (number <= MOST_LANES && word.data[1] == 'v') {
-        head->lanes = number;
-    } else if (number <= WIDEST_TYPE && strchr("busf", word.data[1])) {
-        head->element_size = number / 8;
-        head->is_float = word.data[1] == 'f';
-    }
-    head->is_visible |=
-        offcut_span_is(word, ".visible") || offcut_span_is(word, ".weak") || offcut_span_is(word, ".common");
-    head->is_extern |= offcut_span_is(word, ".extern");
-    head->is_function |= offcut_span_is(word, ".entry") || offcut_span_is(word, ".func");
+    return (*end == '\0' || strcmp(end, "U") == 0) && (is_bits ? !is_negative : !is_float);
 }
 
 static bool ends_element(const struct ptx_variable_reader *self)
 {
-    return self->token.size == 0 || is_at(self, ',') || is_at(self, '}') || is_at(self, ';');
+    return self->token.size == 0 || is_at(self, ',') || is_at(self, '}');
 }
 
 static void add_expression(struct ptx_variable_reader *self)
@@ -96,35 +67,33 @@ static void add_expression(struct ptx_variable_reader *self)
     offcut_buf_add_char(&self->pointers, '\n');
 }
 
-static void read_element(struct ptx_variable_reader *self, const struct head *head)
+static void read_element(struct ptx_variable_reader *self, const struct offcut_ptx_type *type)
 {
     struct ptx_variable_reader start = { .in = self->in, .token = self->token };
     bool is_negative = is_at(self, '-') && next(self);
     uint64_t value;
-    if (!read_number(self->token, head, is_negative, &value) || !next(self) || !ends_element(self)) {
+    bool is_number = read_number(self->token, type->is_float, is_negative, &value);
+    next(self);
+    if (!is_number || !ends_element(self)) {
         self->in = start.in;
         self->token = start.token;
         add_expression(self);
         value = 0;
     }
-    size_t stored = head->element_size < sizeof value ? head->element_size : sizeof value;
+    size_t stored = type->element_size < sizeof value ? type->element_size : sizeof value;
     offcut_buf_add_le(&self->bytes, stored, value);
-    offcut_buf_add_zeros(&self->bytes, head->element_size - stored);
+    offcut_buf_add_zeros(&self->bytes, type->element_size - stored);
 }
 
-/* From the equals sign to the comma or semicolon after the value. */
-static void read_value(struct ptx_variable_reader *self, const struct head *head)
+static void read_value(struct ptx_variable_reader *self, struct offcut_span value,
+                       const struct offcut_ptx_type *type)
 {
-    size_t depth = 0;
-    for (next(self); self->token.size && !is_at(self, ';') && (depth || !is_at(self, ','));) {
-        if (!is_at(self, '{') && !ends_element(self)) {
-            read_element(self, head);
-            continue;
-        }
-        depth += is_at(self, '{');
-        depth -= depth && is_at(self, '}');
-        next(self);
-    }
+    self->in = offcut_ptx_tokens_of(value);
+    for (next(self); self->token.size;)
+        if (is_at(self, '{') || ends_element(self))
+            next(self);
+        else
+            read_element(self, type);
 }
 
 static void note_literal(struct ptx_variable_reader *self, struct offcut_span name)
@@ -136,28 +105,29 @@ static void note_literal(struct ptx_variable_reader *self, struct offcut_span na
     offcut_buf_free(&text);
 }
 
-/* From its name to the comma or semicolon. */
-static void read_variable(struct ptx_variable_reader *self, const struct head *head)
+static void read_variable(struct ptx_variable_reader *self, const struct offcut_ptx_item *item,
+                          const struct offcut_ptx_type *type)
 {
-    struct offcut_device_variable variable = { .name = self->token,
-                                               .space = head->space,
-                                               .size = (uint64_t)head->element_size * head->lanes,
-                                               .is_local = !head->is_visible,
+    struct offcut_device_variable variable = { .name = item->name,
+                                               .space = type->is_managed                        ? "managed"
+                                                        : offcut_span_is(item->space, ".const") ? "constant"
+                                                                                                : "global",
+                                               .size = (uint64_t)type->element_size * type->lanes,
+                                               .is_local = item->linkage == OFFCUT_PTX_INTERNAL,
                                                .is_writable = true };
-    while (next(self) && !ends_element(self) && !is_at(self, '=')) {
+    for (self->in = offcut_ptx_tokens_of(item->tail); next(self) && !is_at(self, '=');) {
         uint64_t length;
-        if (read_number(self->token, &(struct head){ 0 }, false, &length))
+        if (read_number(self->token, false, false, &length))
             variable.size *= length;
     }
     offcut_buf_resize(&self->bytes, 0);
     offcut_buf_resize(&self->pointers, 0);
-    if (is_at(self, '='))
-        read_value(self, head);
+    read_value(self, item->body, type);
     variable.bytes = offcut_buf_span(&self->bytes);
     variable.pointers = offcut_buf_span(&self->pointers);
     if (variable.size < variable.bytes.size) /* Its value gives its length. */
         variable.size = variable.bytes.size;
-    if (head->is_extern || !offcut_check_has(self->check, !self->bytes.failed && !self->pointers.failed))
+    if (!offcut_check_has(self->check, !self->bytes.failed && !self->pointers.failed))
         return;
     if (offcut_facts_is_literal(variable.name))
         note_literal(self, variable.name);
@@ -166,18 +136,14 @@ static void read_variable(struct ptx_variable_reader *self, const struct head *h
 
 void offcut_facts_of_ptx(struct offcut_check *check, struct offcut_span code)
 {
-    const struct head none = { .lanes = 1 };
-    struct ptx_variable_reader self = { .check = check, .in = offcut_ptx_tokens_open(code) };
-    struct head head = none;
-    for (size_t depth = 0; !check->failed && next(&self);) {
-        if (depth == 0 && is_at(&self, '.'))
-            note_directive(self.token, &head);
-        else if (depth == 0 && head.space && !head.is_function && offcut_ptx_is_name(self.token))
-            read_variable(&self, &head);
-        depth += is_at(&self, '{');
-        depth -= depth && is_at(&self, '}');
-        if (is_at(&self, ';') || is_at(&self, '}'))
-            head = none;
+    struct ptx_variable_reader self = { .check = check };
+    struct offcut_ptx_reader reader = { .in = offcut_ptx_tokens_open(code) };
+    struct offcut_ptx_type type = { 0 };
+    struct offcut_ptx_item item;
+    for (bool in_list = false; !check->failed && offcut_ptx_read(&reader, &item); in_list = reader.in_list) {
+        type = in_list ? type : offcut_ptx_type_of(item.head);
+        if (offcut_ptx_is_device_memory(&item) && item.linkage != OFFCUT_PTX_EXTERN)
+            read_variable(&self, &item, &type);
     }
     offcut_map_free(&self.literals);
     offcut_buf_free(&self.bytes);

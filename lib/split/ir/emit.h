@@ -1,5 +1,5 @@
-/* What the two halves of the part writer share: ir_write.c decides what a part holds and writes its
- * globals; ir_emit.c copies text with its references renumbered, and writes metadata. */
+/* What the two halves of the part writer share: write.c decides what a part holds and writes its
+ * globals; emit.c copies text with its references renumbered, and writes metadata. */
 #ifndef OFFCUT_SPLIT_IR_EMIT_H
 #define OFFCUT_SPLIT_IR_EMIT_H
 

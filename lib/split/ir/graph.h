@@ -23,7 +23,7 @@ struct offcut_ir_graph {
     uint32_t *users;     /* per entity: mentions by globals. For a comdat, that is its member count */
     bool *stays_a_call;  /* per node: a helper that the estimate takes not to be inlined */
     bool for_gpu;
-    bool for_ptx;            /* see ir_nvptx.h */
+    bool for_ptx;            /* see nvptx.h */
     bool knows_printf_users; /* they all have the tie. Otherwise every part needs the table of formats */
 };
 

@@ -7,7 +7,7 @@
 #include "split/ir/emit.h"
 
 /* Ties the kernels that would get other code apart than together, and keeps what the whole module would.
- * Needs the estimate (ir_cost.h). */
+ * Needs the estimate (cost.h). */
 void offcut_ir_nvptx_apply_rules(struct offcut_ir_graph *module);
 /* Without the optimiser even a variable that nothing uses, such as threadIdx, takes an address. */
 bool offcut_ir_nvptx_keeps_unused(const struct offcut_ir_graph *module, uint32_t entity);
