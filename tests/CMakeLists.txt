@@ -42,6 +42,7 @@ foreach(tool IN LISTS tools)
   target_link_libraries(tool-${name} PRIVATE offcut_core ${CMAKE_DL_LIBS})
   add_dependencies(test-tools tool-${name})
 endforeach()
+target_include_directories(tool-count-host-threads PRIVATE ../lib/include)
 
 # fuzz/NAME.c becomes fuzz/NAME. It fuzzes in the build that fuzz/run makes, and elsewhere replays files.
 option(OFFCUT_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)

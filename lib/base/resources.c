@@ -173,7 +173,8 @@ static uint64_t processors_granted(const char *group, bool is_v1)
 
 uint32_t offcut_processors_available(const char *root, cpu_set_t *cpus)
 {
-    if (sched_getaffinity(0, sizeof *cpus, cpus) != 0)
+    /* Those of the main thread, for another may be pinned to one. */
+    if (sched_getaffinity(getpid(), sizeof *cpus, cpus) != 0)
         memset(cpus, 0xff, sizeof *cpus); /* The machine has more than the set can hold. */
     uint64_t least = (uint64_t)CPU_COUNT(cpus);
     struct offcut_strv groups = { 0 };

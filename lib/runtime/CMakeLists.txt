@@ -33,6 +33,9 @@ function(offcut_plugin name)
 endfunction()
 
 offcut_plugin(host)
+# The archive alone, without the libraries that it lists: the plugin takes only the reader of resource limits.
+target_link_libraries(offcut-plugin-host PRIVATE "$<TARGET_FILE:offcut_core>")
+add_dependencies(offcut-plugin-host offcut_core)
 offcut_plugin(opencl plugins/vendor.c ../base/error.c)
 offcut_plugin(cuda plugins/gpu.c plugins/vendor.c ../base/error.c)
 offcut_plugin(hip plugins/gpu.c plugins/vendor.c ../base/error.c)

@@ -34,6 +34,14 @@ grant_mebibytes() {
   done
 }
 
+@test "a quota of CPU time bounds the host threads of offloaded loops" {
+  local count
+  for count in 1 2; do
+    grant_processors "$count"
+    [[ $(in_groups "$BUILD/tools/count-host-threads" "$BUILD/lib/offcut/plugins-1/host.so") == "$count" ]]
+  done
+}
+
 @test "a memory limit bounds repack's workers" {
   grant_mebibytes 1000
   [[ $(in_groups "$BUILD/tools/count-workers") == 1 ]]

@@ -7,6 +7,7 @@
  * vain; then it sleeps; and it ends after a while, so that it keeps no process alive whose own threads have
  * ended. */
 #include "base/bytes.h"
+#include "base/resources.h"
 #include "runtime/plugin.h"
 
 #include <errno.h>
@@ -240,11 +241,9 @@ static void after_fork_in_child(void)
 static bool open_pool(struct offcut_device_facts *facts, struct offcut_error *err)
 {
     (void)err;
-    long cores = sched_getaffinity(getpid(), sizeof pool.cores, &pool.cores) == 0
-                     ? CPU_COUNT(&pool.cores)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
+    uint32_t available = offcut_processors_available("", &pool.cores);
     if (!facts->threads)
-        facts->threads = cores > 1 ? (unsigned)cores : 1;
+        facts->threads = available;
     facts->is_cpu = true;
     pool.wanted_workers = pthread_atfork(NULL, NULL, after_fork_in_child) == 0 ? facts->threads - 1 : 0;
     return true;
