@@ -234,7 +234,7 @@ static bool unpack(const offcut_bundle_t *bundle, struct offcut_span holder, str
                                                       .context = walk,
                                                       .on_code = visit_object };
     struct offcut_inventory strings = { 0 };
-    struct offcut_scan scan = { .inventory = &strings, .options = &options, .allowance = UINT64_MAX };
+    struct offcut_file_scan scan = { .inventory = &strings, .options = &options, .allowance = UINT64_MAX };
     struct offcut_container again = { .kind = known->kind, .section = known->section };
     offcut_error_set(err, OFFCUT_EIO, "the file has changed since it was opened");
     if (known->offset <= holder.size && known->size <= holder.size - known->offset)

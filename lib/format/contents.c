@@ -19,7 +19,7 @@ static const struct {
     { OFFCUT_NVFATBIN_MAGIC, OFFCUT_ENTRY_NVFATBIN },
 };
 
-const char *offcut_scan_keep(struct offcut_scan *scan, struct offcut_span text)
+const char *offcut_file_scan_keep(struct offcut_file_scan *scan, struct offcut_span text)
 {
     struct offcut_set *strings = &scan->inventory->strings;
     if (text.size == 0)
@@ -29,18 +29,18 @@ const char *offcut_scan_keep(struct offcut_scan *scan, struct offcut_span text)
     return strings->list.failed ? NULL : strings->list.items[offcut_map_get(&strings->index, text)];
 }
 
-static const char *keep(struct offcut_scan *scan, const char *text)
+static const char *keep(struct offcut_file_scan *scan, const char *text)
 {
-    return offcut_scan_keep(scan, offcut_span_of(text));
+    return offcut_file_scan_keep(scan, offcut_span_of(text));
 }
 
-static uint64_t limit_of(const struct offcut_scan *scan)
+static uint64_t limit_of(const struct offcut_file_scan *scan)
 {
     return scan->allowance < scan->options->limit ? scan->allowance : scan->options->limit;
 }
 
 /* Goes by the room that was taken, since a stream that fails at its end has cost as much as a sound one. */
-static void charge(struct offcut_scan *scan, const struct offcut_buf *unpacked)
+static void charge(struct offcut_file_scan *scan, const struct offcut_buf *unpacked)
 {
     scan->allowance -= unpacked->capacity < scan->allowance ? unpacked->capacity : scan->allowance;
 }
@@ -92,8 +92,8 @@ static bool read_code(struct offcut_span *code, struct offcut_inventory_entry *e
     return true;
 }
 
-static bool keep_kernels(struct offcut_scan *scan, const struct offcut_kernels *kernels, const char *target,
-                         struct offcut_error *err)
+static bool keep_kernels(struct offcut_file_scan *scan, const struct offcut_kernels *kernels,
+                         const char *target, struct offcut_error *err)
 {
     struct offcut_inventory *inventory = scan->inventory;
     if (kernels->count == 0)
@@ -104,14 +104,14 @@ static bool keep_kernels(struct offcut_scan *scan, const struct offcut_kernels *
         return offcut_fail_memory(err);
     inventory->kernels = copies;
     for (size_t i = 0; i < kernels->count; i++) {
-        const char *name = offcut_scan_keep(scan, kernels->items[i].name);
+        const char *name = offcut_file_scan_keep(scan, kernels->items[i].name);
         copies[inventory->kernel_count++] =
             (struct offcut_kernel_copy){ name ? name : "", target, kernels->items[i].size };
     }
     return true;
 }
 
-static bool visit(struct offcut_scan *scan, const struct offcut_container *container,
+static bool visit(struct offcut_file_scan *scan, const struct offcut_container *container,
                   const struct offcut_inventory_entry *entry, struct offcut_span code,
                   struct offcut_error *err)
 {
@@ -123,7 +123,7 @@ static bool visit(struct offcut_scan *scan, const struct offcut_container *conta
 
 /* Completes an entry of known kind. One with no size yet lies in no container, and ends where its code does.
  */
-static bool describe(struct offcut_scan *scan, const struct offcut_container *container,
+static bool describe(struct offcut_file_scan *scan, const struct offcut_container *container,
                      struct offcut_inventory_entry *entry, struct offcut_span code, struct offcut_error *err)
 {
     struct offcut_kernels kernels = { 0 };
@@ -140,8 +140,8 @@ static bool describe(struct offcut_scan *scan, const struct offcut_container *co
 }
 
 /* Gathers the faults of a container's entries: the first is reported, unless a later one ends the scan. */
-static bool note_fault(struct offcut_scan *scan, const char *entry_name, const struct offcut_error *cause,
-                       bool is_first, struct offcut_error *err)
+static bool note_fault(struct offcut_file_scan *scan, const char *entry_name,
+                       const struct offcut_error *cause, bool is_first, struct offcut_error *err)
 {
     scan->stopped = scan->stopped || cause->code == OFFCUT_ENOMEM;
     if (scan->stopped)
@@ -158,8 +158,8 @@ static bool make_entries(struct offcut_container *container, size_t count, struc
     return container->entries || offcut_fail_memory(err);
 }
 
-static bool read_entries(struct offcut_scan *scan, const struct offcut_bundle_entry *entries, size_t count,
-                         struct offcut_container *out, struct offcut_error *err)
+static bool read_entries(struct offcut_file_scan *scan, const struct offcut_bundle_entry *entries,
+                         size_t count, struct offcut_container *out, struct offcut_error *err)
 {
     bool ok = make_entries(out, count, err);
     for (size_t i = 0; out->entries && i < count && !scan->stopped; i++) {
@@ -177,8 +177,8 @@ static bool read_entries(struct offcut_scan *scan, const struct offcut_bundle_en
 }
 
 /* As offcut_bundle_read(). What the quick way cannot read goes the usual one, for its error. */
-static bool open_bundle(const struct offcut_scan *scan, struct offcut_span bytes, struct offcut_bundle *out,
-                        struct offcut_error *err)
+static bool open_bundle(const struct offcut_file_scan *scan, struct offcut_span bytes,
+                        struct offcut_bundle *out, struct offcut_error *err)
 {
     struct offcut_span stored = { bytes.data, scan->options->trusts_hashes ? offcut_ccob_measure(bytes) : 0 };
     struct offcut_buf plain = { 0 };
@@ -196,7 +196,7 @@ static bool open_bundle(const struct offcut_scan *scan, struct offcut_span bytes
     return ok;
 }
 
-static bool read_bundle(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
+static bool read_bundle(struct offcut_file_scan *scan, struct offcut_span bytes, struct offcut_container *out,
                         struct offcut_error *err)
 {
     struct offcut_bundle bundle;
@@ -214,7 +214,7 @@ static bool read_bundle(struct offcut_scan *scan, struct offcut_span bytes, stru
 }
 
 /* Its entry gets the ID that a bundle would give the same image. */
-static bool read_offload_binary(struct offcut_scan *scan, struct offcut_span bytes,
+static bool read_offload_binary(struct offcut_file_scan *scan, struct offcut_span bytes,
                                 struct offcut_container *out, struct offcut_error *err)
 {
     struct offcut_offload_binary binary;
@@ -234,8 +234,8 @@ static bool read_offload_binary(struct offcut_scan *scan, struct offcut_span byt
     return ok;
 }
 
-static bool read_section(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
-                         struct offcut_error *err)
+static bool read_section(struct offcut_file_scan *scan, struct offcut_span bytes,
+                         struct offcut_container *out, struct offcut_error *err)
 {
     struct offcut_bundle_entry entry = { out->section + strlen(OFFCUT_BUNDLE_MAGIC), bytes };
     out->size = out->plain_size = bytes.size;
@@ -245,7 +245,7 @@ static bool read_section(struct offcut_scan *scan, struct offcut_span bytes, str
     return read_entries(scan, &entry, 1, out, err);
 }
 
-static bool visit_opaque(struct offcut_scan *scan, const struct offcut_container *container,
+static bool visit_opaque(struct offcut_file_scan *scan, const struct offcut_container *container,
                          const struct offcut_nventry *stored, const struct offcut_inventory_entry *entry,
                          struct offcut_error *err)
 {
@@ -260,7 +260,7 @@ static bool visit_opaque(struct offcut_scan *scan, const struct offcut_container
     return ok;
 }
 
-static bool read_nventry(struct offcut_scan *scan, const struct offcut_container *container,
+static bool read_nventry(struct offcut_file_scan *scan, const struct offcut_container *container,
                          const struct offcut_nventry *stored, struct offcut_inventory_entry *out,
                          struct offcut_error *err)
 {
@@ -287,8 +287,8 @@ static bool read_nventry(struct offcut_scan *scan, const struct offcut_container
     return ok;
 }
 
-static bool read_nvfatbin(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
-                          struct offcut_error *err)
+static bool read_nvfatbin(struct offcut_file_scan *scan, struct offcut_span bytes,
+                          struct offcut_container *out, struct offcut_error *err)
 {
     struct offcut_nvfatbin fatbin;
     bool ok = offcut_nvfatbin_read(bytes, &fatbin, err) && make_entries(out, fatbin.count, err);
@@ -306,7 +306,7 @@ static bool read_nvfatbin(struct offcut_scan *scan, struct offcut_span bytes, st
     return ok;
 }
 
-static bool read_bare(struct offcut_scan *scan, struct offcut_span bytes, struct offcut_container *out,
+static bool read_bare(struct offcut_file_scan *scan, struct offcut_span bytes, struct offcut_container *out,
                       struct offcut_error *err)
 {
     if (!make_entries(out, 1, err))
@@ -318,7 +318,7 @@ static bool read_bare(struct offcut_scan *scan, struct offcut_span bytes, struct
     return ok;
 }
 
-bool offcut_contents_read(struct offcut_scan *scan, struct offcut_span bytes,
+bool offcut_contents_read(struct offcut_file_scan *scan, struct offcut_span bytes,
                           struct offcut_container *container, struct offcut_error *err)
 {
     switch (container->kind) {

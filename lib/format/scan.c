@@ -45,8 +45,8 @@ static struct offcut_span rest_of(const struct region *region, size_t at)
     return (struct offcut_span){ region->bytes.data + at, region->bytes.size - at };
 }
 
-static bool omit(struct offcut_scan *scan, const struct region *region, enum offcut_omission_reason reason,
-                 size_t count, size_t size, struct offcut_error *err)
+static bool omit(struct offcut_file_scan *scan, const struct region *region,
+                 enum offcut_omission_reason reason, size_t count, size_t size, struct offcut_error *err)
 {
     struct offcut_inventory *inventory = scan->inventory;
     if (size == 0)
@@ -61,7 +61,7 @@ static bool omit(struct offcut_scan *scan, const struct region *region, enum off
     return true;
 }
 
-static bool omit_packed(struct offcut_scan *scan, const struct region *region, const char *format,
+static bool omit_packed(struct offcut_file_scan *scan, const struct region *region, const char *format,
                         struct offcut_error *err)
 {
     if (!omit(scan, region, OFFCUT_OMITTED_PACKED, 0, region->bytes.size, err))
@@ -70,7 +70,7 @@ static bool omit_packed(struct offcut_scan *scan, const struct region *region, c
     return true;
 }
 
-static struct offcut_container *add_container(struct offcut_scan *scan, const struct region *region,
+static struct offcut_container *add_container(struct offcut_file_scan *scan, const struct region *region,
                                               size_t at, struct offcut_error *err)
 {
     struct offcut_inventory *inventory = scan->inventory;
@@ -99,8 +99,9 @@ static struct offcut_container *add_container(struct offcut_scan *scan, const st
 }
 
 /* Records a fault in the container. The result is NULL only if the scan must end. */
-static const struct offcut_container *read_container(struct offcut_scan *scan, const struct region *region,
-                                                     size_t at, enum offcut_container_kind kind,
+static const struct offcut_container *read_container(struct offcut_file_scan *scan,
+                                                     const struct region *region, size_t at,
+                                                     enum offcut_container_kind kind,
                                                      struct offcut_error *err)
 {
     struct offcut_container *container = add_container(scan, region, at, err);
@@ -111,7 +112,7 @@ static const struct offcut_container *read_container(struct offcut_scan *scan, c
         return container;
     if (scan->stopped || err->code == OFFCUT_ENOMEM)
         return NULL;
-    container->error = offcut_scan_keep(scan, offcut_span_of(err->text));
+    container->error = offcut_file_scan_keep(scan, offcut_span_of(err->text));
     container->error_code = err->code;
     return container;
 }
@@ -126,7 +127,7 @@ static size_t find_next(const struct region *region, size_t at, size_t alignment
     return at;
 }
 
-static bool walk(struct offcut_scan *scan, const struct region *region, size_t alignment,
+static bool walk(struct offcut_file_scan *scan, const struct region *region, size_t alignment,
                  struct offcut_error *err)
 {
     size_t at = 0, lost = 0, unwrapped = 0, unwrapped_size = 0;
@@ -151,7 +152,7 @@ static bool walk(struct offcut_scan *scan, const struct region *region, size_t a
             omit(scan, region, OFFCUT_OMITTED_DAMAGED, 0, region->bytes.size - at, err));
 }
 
-static bool search(struct offcut_scan *scan, const struct region *region,
+static bool search(struct offcut_file_scan *scan, const struct region *region,
                    struct offcut_container_search *state, struct offcut_error *err)
 {
     size_t count = 0, size = 0;
@@ -186,8 +187,9 @@ static const struct known_section *find_known(const char *section)
     return NULL;
 }
 
-static bool read_section(struct offcut_scan *scan, const struct offcut_section *section, struct region region,
-                         struct offcut_container_search *search_state, struct offcut_error *err)
+static bool read_section(struct offcut_file_scan *scan, const struct offcut_section *section,
+                         struct region region, struct offcut_container_search *search_state,
+                         struct offcut_error *err)
 {
     bool is_data = section->header.sh_type == SHT_PROGBITS && !(section->header.sh_flags & SHF_EXECINSTR) &&
                    !offcut_starts(section->name, ".debug_");
@@ -197,7 +199,7 @@ static bool read_section(struct offcut_scan *scan, const struct offcut_section *
         return true;
 
     region.bytes = section->bytes;
-    region.section = offcut_scan_keep(
+    region.section = offcut_file_scan_keep(
         scan, (struct offcut_span){ section->name, strnlen(section->name, MAX_SECTION_NAME) });
     region.offset += section->header.sh_offset;
     region.address = section->header.sh_addr;
@@ -220,7 +222,7 @@ static bool check_sections(const struct offcut_elf *elf, struct offcut_error *er
     return true;
 }
 
-static bool read_sections(struct offcut_scan *scan, const struct offcut_elf *elf, struct region region,
+static bool read_sections(struct offcut_file_scan *scan, const struct offcut_elf *elf, struct region region,
                           struct offcut_error *err)
 {
     const struct offcut_inventory_options *options = scan->options;
@@ -250,7 +252,7 @@ static bool read_sections(struct offcut_scan *scan, const struct offcut_elf *elf
 }
 
 /* For the containers from `first` on, which are the region's. */
-static bool find_units(struct offcut_scan *scan, const struct region *region, size_t first,
+static bool find_units(struct offcut_file_scan *scan, const struct region *region, size_t first,
                        const struct offcut_elf *host, struct offcut_error *err)
 {
     struct offcut_inventory *inventory = scan->inventory;
@@ -264,8 +266,8 @@ static bool find_units(struct offcut_scan *scan, const struct region *region, si
 }
 
 /* A file or a member, of a known kind that is not an archive. */
-static bool read_plain_file(struct offcut_scan *scan, const struct region *region, enum offcut_file_kind kind,
-                            struct offcut_error *err)
+static bool read_plain_file(struct offcut_file_scan *scan, const struct region *region,
+                            enum offcut_file_kind kind, struct offcut_error *err)
 {
     size_t first = scan->inventory->count;
     if (kind == OFFCUT_FILE_PTX)
@@ -281,7 +283,7 @@ static bool read_plain_file(struct offcut_scan *scan, const struct region *regio
     return ok;
 }
 
-static void allow_for(struct offcut_scan *scan, size_t file_size)
+static void allow_for(struct offcut_file_scan *scan, size_t file_size)
 {
     uint64_t more = (uint64_t)file_size * MAX_RATIO;
     scan->allowance = scan->allowance > UINT64_MAX - more ? UINT64_MAX : scan->allowance + more;
@@ -303,7 +305,8 @@ bool offcut_inventory_open_member(const char *archive, const char *name, struct 
     return ok;
 }
 
-static bool read_member_bytes(struct offcut_scan *scan, const struct region *region, struct offcut_error *err)
+static bool read_member_bytes(struct offcut_file_scan *scan, const struct region *region,
+                              struct offcut_error *err)
 {
     enum offcut_file_kind kind = offcut_file_kind_of(region->bytes);
     const char *format = offcut_packed_format(region->bytes, NULL);
@@ -317,7 +320,7 @@ static bool read_member_bytes(struct offcut_scan *scan, const struct region *reg
 }
 
 /* A member that cannot be read is recorded as a container of unknown kind. */
-static bool read_member(struct offcut_scan *scan, const struct region *region, bool is_thin,
+static bool read_member(struct offcut_file_scan *scan, const struct region *region, bool is_thin,
                         struct offcut_error *err)
 {
     struct offcut_view view = { 0 };
@@ -333,7 +336,7 @@ static bool read_member(struct offcut_scan *scan, const struct region *region, b
     offcut_view_close(&view);
     if (ok || scan->stopped || err->code == OFFCUT_ENOMEM)
         return ok;
-    const char *error = offcut_scan_keep(scan, offcut_span_of(err->text));
+    const char *error = offcut_file_scan_keep(scan, offcut_span_of(err->text));
     struct offcut_container *container = add_container(scan, &member, 0, err);
     if (container) {
         container->error = error;
@@ -342,7 +345,7 @@ static bool read_member(struct offcut_scan *scan, const struct region *region, b
     return container != NULL;
 }
 
-static bool read_archive(struct offcut_scan *scan, struct offcut_span file, struct offcut_error *err)
+static bool read_archive(struct offcut_file_scan *scan, struct offcut_span file, struct offcut_error *err)
 {
     struct offcut_archive archive = offcut_archive_open(file);
     struct offcut_member member;
@@ -352,7 +355,7 @@ static bool read_archive(struct offcut_scan *scan, struct offcut_span file, stru
         if (!member.name.data)
             return true;
         struct region region = { .bytes = member.bytes,
-                                 .member = offcut_scan_keep(scan, member.name),
+                                 .member = offcut_file_scan_keep(scan, member.name),
                                  .offset = (size_t)(member.bytes.data - file.data) };
         if (!read_member(scan, &region, archive.thin, err))
             return false;
@@ -366,7 +369,7 @@ bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventor
     *out = (struct offcut_inventory){ 0 };
     if (file.size == 0)
         return offcut_fail(err, OFFCUT_EFORMAT, "the file is empty");
-    struct offcut_scan scan = { .inventory = out, .options = options, .allowance = options->limit };
+    struct offcut_file_scan scan = { .inventory = out, .options = options, .allowance = options->limit };
     const char *format = offcut_packed_format(file, options->path);
     out->kind = format ? OFFCUT_FILE_PACKED : offcut_file_kind_of(file);
     if (format)

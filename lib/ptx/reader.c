@@ -305,7 +305,7 @@ bool offcut_ptx_read_start(struct offcut_ptx_reader *self, struct offcut_ptx_ite
 
 void offcut_ptx_read_end(struct offcut_ptx_reader *self, struct offcut_ptx_item *item)
 {
-    if (item->body.data == self->in.at)
+    if (item->body.data && item->body.data == self->in.at)
         skip_block(self);
     if (item->body.data)
         item->body = offcut_span_between(item->body.data, self->in.at);
