@@ -84,11 +84,10 @@ use_nvcc() {
   check_programs nvcc $(seeds 2)
 }
 
-# bats test_tags=slow
 @test "each launch reaches its own unit's code with nvcc 12" {
   need_nvcc12
   use_nvcc "$NVCC"
-  check_programs nvcc 1 2 3 4
+  if thorough; then check_programs nvcc 1 2 3 4; else check_programs nvcc 1; fi
 }
 
 check_hip() {

@@ -42,7 +42,6 @@ assert_failures() {
   diff <(printf '%s\n' "$@") <(sed -n 's/^not ok [0-9]* nvcc: //p' <<<"$output")
 }
 
-# bats test_tags=slow
 @test "a static Offcut is found in build-static, and builds the programs for nvcc" {
   cuda_setup
   need readelf

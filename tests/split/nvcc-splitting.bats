@@ -4,6 +4,7 @@
 
 load ../helpers/common
 load ../helpers/cuda
+load ../helpers/workloads
 
 TARGETS=(--generate-code='arch=compute_80,code=sm_80' --generate-code='arch=compute_100,code=sm_100')
 ! thorough || TARGETS+=(--generate-code='arch=compute_90,code=sm_90')
@@ -339,20 +340,20 @@ END
 }
 
 # tests/bench compares all of it, on three architectures.
-# bats test_tags=slow
 @test "tiles.cu without its largest kernels, by the cost model" {
   unset OFFCUT_PARTS
-  sed 's/AT([a-z_]*, 64)//g' "$ROOT/tests/bench/workloads/tiles.cu" >tiles.cu
+  copy_workload tiles.cu
+  sed -i 's/AT([a-z_]*, 64)//g' tiles.cu
   nvcc_both -O3 -c tiles.cu -arch=sm_80
-  assert_parts '.parts >= 3'
+  assert_parts ".parts >= $(by_size 2 3)"
   assert_same_object
-  jq -e '.kernels == 33' comparison.json
+  jq -e ".kernels == $(by_size 8 33)" comparison.json
 }
 
-# bats test_tags=slow
 @test "cub.cu, when it is made to split" {
-  OFFCUT_PARTS=2 nvcc_both -O3 -cubin "$ROOT/tests/bench/workloads/cub.cu" -arch=sm_90
+  copy_workload cub.cu
+  OFFCUT_PARTS=2 nvcc_both -O3 -cubin cub.cu -arch=sm_90
   assert_parts
   assert_same_sass stock.out split.out
-  jq -e '.kernels >= 30' comparison.json
+  jq -e ".kernels >= $(by_size 8 30)" comparison.json
 }

@@ -24,7 +24,6 @@ setup() {
   cmp stock.out split.out
 }
 
-# bats test_tags=slow
 @test "-arch=all-major, and a and f targets" {
   nvcc_both -fatbin k.cu -arch=all-major
   assert_parts '.parts >= 10'
