@@ -51,10 +51,10 @@ END
   export OFFCUT_REMOTE_CACHE=http${TLS:+s}://127.0.0.1:$PORT/offcut/
 }
 
-start_unruly() {
+start_faulty_server() {
   need_libcurl
   PORT=$(free_port)
-  start_server "$PORT" "$ROOT/tests/tools/unruly-server" "$PORT"
+  start_server "$PORT" "$ROOT/tests/tools/faulty-server" "$PORT"
 }
 
 # in_checkout FOLDER COMMAND...: runs it on copies of the sources, with a local cache of their own.
@@ -226,7 +226,7 @@ nvcc_by_full_path() {
   export OFFCUT_REMOTE_TOKEN=$TOKEN
   alone build
   mv plain.o alone.o
-  start_unruly
+  start_faulty_server
   local -A problems=([slow]='timed out' [drip]='timed out' [flood]='too large' [echo]='not the entry' [302]=302)
   for way in "${!problems[@]}"; do
     forget
@@ -240,7 +240,7 @@ nvcc_by_full_path() {
 }
 
 @test "one job looks up all of its parts at once" {
-  start_unruly
+  start_faulty_server
   OFFCUT_JOBS=1 OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/together build --cuda-device-only
   assert_split '.remote_misses == 4 and .remote_problem == null'
 }
@@ -258,7 +258,7 @@ nvcc_by_full_path() {
 }
 
 @test "a server that answers 403 for a missing entry is written to, and gives hits" {
-  start_unruly
+  start_faulty_server
   export OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/s3
   CC+=(--cuda-device-only)
   build
@@ -295,7 +295,7 @@ nvcc_by_full_path() {
 }
 
 @test "a secret for this machine goes past any proxy, and a password to no child" {
-  start_unruly
+  start_faulty_server
   local proxy=$PORT
   unset PORT no_proxy NO_PROXY
   start_nginx

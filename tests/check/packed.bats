@@ -95,7 +95,7 @@ pack_all() {
   assert_check 1 not-examined tree
 }
 
-@test "dh_offcut_check takes a man page, and a wheel only by leave" {
+@test "dh_offcut_check takes a man page, and a wheel only if it is excluded" {
   need dh
   load ../packaging/sample
   sample_debian </dev/null

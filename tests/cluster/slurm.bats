@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Parts through srun, on a cluster of two nodes that the test starts on loopback. It needs root, and Debian's
-# slurmctld, slurmd, slurm-client and munge. It is not part of tests/run:
+# slurmctld, slurmd, slurm-client and munge. Those start services, so use a container.
+# It is not part of tests/run:
 #
 #   bats tests/cluster
 # shellcheck disable=SC2016  # The wrapper expands its own variables.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Parts through ssh, to a server that the test starts on loopback with keys of its own. It needs Debian's
-# openssh-server, and is not part of tests/run:
+# openssh-server, which starts a server on port 22, so use a container. It is not part of tests/run:
 #
 #   bats tests/cluster/ssh.bats
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Generated programs of several units, built with the stock compiler and with Offcut, cold and warm. A stand-in for
+# Generated programs of several units, built with the stock compiler and with Offcut, cold and warm. A mock of
 # the runtime shows that each launch and each variable reaches its own unit's device code.
 # needs: jq llvm nvcc12 older-llvm python3
 # shellcheck disable=SC2034  # the generated script uses RELOCATABLE

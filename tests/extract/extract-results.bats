@@ -179,7 +179,7 @@ END
   assert_trace '[(launches | length), bytes("in") <= 32000, bytes("out") <= 32000]' '[20,true,true]'
 }
 
-# The real library is loaded as the stand-in's dependency, by its path, and serves all other calls.
+# The real library is loaded as the mock's dependency, by its path, and serves all other calls.
 build_inexact_opencl() {
   local real
   real=$(cc -print-file-name=libOpenCL.so.1)

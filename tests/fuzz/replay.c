@@ -1,4 +1,4 @@
-/* Stands in for libFuzzer in ordinary builds: runs a target once on each file named. */
+/* Replaces libFuzzer in ordinary builds: runs a target once on each file named. */
 #include "base/file.h"
 
 #include "fuzz.h"

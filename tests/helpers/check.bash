@@ -39,7 +39,7 @@ assert_planted() {
   assert_check 1 "$1" planted
 }
 
-# bare_hip ARG...: compiles with the fixtures' stand-in for HIP's header.
+# bare_hip ARG...: compiles with the fixtures' mock of HIP's header.
 bare_hip() {
   hip -std=c++17 -fhip-new-launch-api -I "$ROOT/tests/fixtures/bare" -include hip/hip_runtime.h -O2 "$@"
 }

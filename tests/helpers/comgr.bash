@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Stand-ins for the HIP runtime's reader of compressed bundles. Load after common.
+# Mocks of the HIP runtime's reader of compressed bundles. Load after common.
 
 # make_comgr PREFIX sound|faulty|crashing: builds PREFIX/lib/libamd_comgr.so.3. Each use adds a line to PREFIX/uses.
 make_comgr() {

@@ -7,7 +7,7 @@ DEVICE=hipv4-amdgcn-amd-amdhsa-
 TARGETS=(gfx1030 gfx90a:xnack+ gfx90a:xnack-)
 KERNELS=(first second third)
 
-# Makes, in the current folder, an object NAME.o and its bundle NAME.hipfb for each kernel, and the stand-in runtime.
+# Makes, in the current folder, an object NAME.o and its bundle NAME.hipfb for each kernel, and the mock runtime.
 make_inputs() {
   local name
   for name in "${KERNELS[@]}"; do

@@ -19,7 +19,7 @@ cuda_include() {
   nvcc --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^#\$ INCLUDES="-I\([^"]*\)".*/\1/p'
 }
 
-# build_driver cuda|hip FOLDER FLAG...: the stand-in for the vendor's library.
+# build_driver cuda|hip FOLDER FLAG...: the mock of the vendor's library.
 build_driver() {
   mkdir -p "$2"
   local command=(cc -O1 -g -shared -fPIC "$RUNTIME_FIXTURES/driver.c" "${@:3}")

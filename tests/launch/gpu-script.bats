@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# tests/gpu/run, as far as it goes without a GPU: all its builds, and its verdicts on stand-ins for the programs.
+# tests/gpu/run, as far as it goes without a GPU: all its builds, and its verdicts on mocks of the programs.
 # needs: cuobjdump hipcc jq llvm python3
 load ../helpers/common
 load ../helpers/cuda
@@ -15,7 +15,7 @@ assert_all_built() {
 }
 
 # Fills programs/nvcc as a build would, with programs that run their kernels on the host.
-make_stand_ins() (
+make_mock_programs() (
   local build=(c++ -std=c++17 -DON_HOST -x c++) variant
   mkdir -p programs/nvcc
   cd programs/nvcc || exit
@@ -93,7 +93,7 @@ assert_failures() {
 
 @test "the expected values are those of plain C++, and every kind of wrong result fails" {
   need c++
-  make_stand_ins
+  make_mock_programs
   run -0 "$GPU/run" --run-only --dir programs
   [[ $output == *"# 24 passed, 0 failed, 0 skipped" ]]
   cp programs/nvcc/{features-stock,right}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# liboffcut-rt, under a host file that was written by hand: on host threads, on PoCL, and on stand-ins for the CUDA
+# liboffcut-rt, under a host file that was written by hand: on host threads, on PoCL, and on mocks of the CUDA
 # and HIP libraries. The program, tests/fixtures/runtime/scenarios.c, checks every result and where it was made.
 # needs: hipcc jq pocl python3
 load ../helpers/common
@@ -10,7 +10,7 @@ RESULTS=(vector stencil sizes boxes conditional reductions overlap chain short_g
 setup_file() {
   local flags
   read -ra flags < <(sanitizer_flags) || true
-  build_scenarios "$BATS_FILE_TMPDIR/scenarios" "${flags[@]}" -DOFFCUT_{CUDA,HIP}_FIND=stand_in_find \
+  build_scenarios "$BATS_FILE_TMPDIR/scenarios" "${flags[@]}" -DOFFCUT_{CUDA,HIP}_FIND=mock_find \
     "$RUNTIME_FIXTURES/images.c" -I "$ROOT/lib/include" -L "$BUILD/lib" -loffcut-rt "-Wl,-rpath,$BUILD/lib" \
     -Wl,--enable-new-dtags
   ! command -v nvcc >/dev/null || build_driver cuda "$BATS_FILE_TMPDIR/cuda" "${flags[@]}"
@@ -78,13 +78,13 @@ assert_survives_each_failure() {
   assert_trace '[launches, fallbacks | unique]' '[["opencl"],["overlap"]]'
 }
 
-@test "the CUDA plugin gives the plain loops' results on a stand-in driver" {
+@test "the CUDA plugin gives the plain loops' results on a mock driver" {
   use cuda
   passes cuda "${RESULTS[@]}" threads
   assert_trace 'launches | unique' '["cuda"]'
 }
 
-@test "the HIP plugin gives the plain loops' results on a stand-in runtime" {
+@test "the HIP plugin gives the plain loops' results on a mock runtime" {
   use hip
   passes hip "${RESULTS[@]}" threads
   assert_trace 'launches | unique' '["hip"]'

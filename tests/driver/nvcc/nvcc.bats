@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The nvcc adaptor: outputs, messages, dependency files and fallbacks, against nvcc itself.
+# The launcher with nvcc: outputs, messages, dependency files and fallbacks, against nvcc itself.
 # needs: cuobjdump jq nvcc12 older-llvm perl python3
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
