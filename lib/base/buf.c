@@ -6,15 +6,27 @@
 
 void *offcut_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
+    return offcut_grow_in(NULL, items, capacity, needed, item_size);
+}
+
+void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size)
+{
     if (items && needed <= *capacity)
         return items;
     size_t wanted = *capacity < 8 ? 16 : *capacity * 2;
     if (wanted < needed)
         wanted = needed;
-    void *moved = reallocarray(items, wanted, item_size);
+    void *moved = offcut_arena_resize(arena, items, wanted, item_size);
     if (moved)
         *capacity = wanted;
     return moved;
+}
+
+static void fail(struct offcut_buf *buf)
+{
+    buf->failed = true;
+    if (buf->arena)
+        buf->arena->failed = true;
 }
 
 char *offcut_buf_reserve(struct offcut_buf *buf, size_t more)
@@ -22,9 +34,9 @@ char *offcut_buf_reserve(struct offcut_buf *buf, size_t more)
     if (buf->failed)
         return NULL;
     bool fits = more < SIZE_MAX / 2 - buf->size;
-    char *data = fits ? offcut_grow(buf->data, &buf->capacity, buf->size + more + 1, 1) : NULL;
+    char *data = fits ? offcut_grow_in(buf->arena, buf->data, &buf->capacity, buf->size + more + 1, 1) : NULL;
     if (!data) {
-        buf->failed = true;
+        fail(buf);
         return NULL;
     }
     buf->data = data;
@@ -109,7 +121,7 @@ void offcut_buf_printf(struct offcut_buf *buf, const char *fmt, ...)
     int size = vasprintf(&text, fmt, args);
     va_end(args);
     if (size < 0) {
-        buf->failed = true;
+        fail(buf);
         return;
     }
     offcut_buf_add(buf, text, (size_t)size);
@@ -133,6 +145,6 @@ struct offcut_span offcut_buf_span(const struct offcut_buf *buf)
 
 void offcut_buf_free(struct offcut_buf *buf)
 {
-    free(buf->data);
-    *buf = (struct offcut_buf){ 0 };
+    offcut_arena_release(buf->arena, buf->data);
+    *buf = (struct offcut_buf){ .arena = buf->arena };
 }

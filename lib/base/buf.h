@@ -2,8 +2,7 @@
 #ifndef OFFCUT_BASE_BUF_H
 #define OFFCUT_BASE_BUF_H
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "base/arena.h"
 
 /* Zero-initialise to start. Once anything was added, data[size] is NUL. When memory runs out, `failed`
  * is set and later additions do nothing, so a writer checks once, with offcut_buf_ok(). */
@@ -11,6 +10,7 @@ struct offcut_buf {
     char *data;
     size_t size, capacity;
     bool failed;
+    struct offcut_arena *arena; /* if set, owns the memory, and learns of a failure too */
 };
 
 /* Makes room for `more` bytes after the present ones, and returns where they go, or NULL. */
@@ -38,5 +38,7 @@ void offcut_buf_free(struct offcut_buf *buf);
 
 /* Returns `items`, moved if need be so that it holds `needed` items. On NULL, `items` is still valid. */
 void *offcut_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+/* The same in an arena, which may be NULL. */
+void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include "base/hash.h"
 
-#include <stdlib.h>
-
 struct offcut_map_slot {
     struct offcut_span key; /* data is NULL in a free slot */
     uint32_t hash, value;
@@ -21,14 +19,15 @@ static struct offcut_map_slot *find_slot(const struct offcut_map *map, struct of
 
 static bool enlarge(struct offcut_map *map)
 {
-    struct offcut_map larger = { .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 64 };
-    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+    struct offcut_map larger = *map;
+    larger.capacity = map->capacity ? map->capacity * 2 : 64;
+    larger.slots = offcut_arena_new(map->arena, larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].key.data)
             *find_slot(&larger, map->slots[i].key, map->slots[i].hash) = map->slots[i];
-    free(map->slots);
+    offcut_arena_release(map->arena, map->slots);
     *map = larger;
     return true;
 }
@@ -54,8 +53,8 @@ bool offcut_map_put(struct offcut_map *map, struct offcut_span key, uint32_t val
 
 void offcut_map_free(struct offcut_map *map)
 {
-    free(map->slots);
-    *map = (struct offcut_map){ 0 };
+    offcut_arena_release(map->arena, map->slots);
+    *map = (struct offcut_map){ .arena = map->arena };
 }
 
 void offcut_set_extend(struct offcut_set *set, const struct offcut_strv *more)
@@ -75,6 +74,7 @@ bool offcut_set_add(struct offcut_set *set, struct offcut_span text)
     if (offcut_set_has(set, text))
         return false;
     size_t position = set->list.count;
+    set->index.arena = set->list.arena;
     offcut_strv_add_span(&set->list, text);
     if (!set->list.failed)
         set->list.failed =

@@ -10,6 +10,7 @@
 struct offcut_map {
     struct offcut_map_slot *slots;
     size_t count, capacity;
+    struct offcut_arena *arena; /* if set, owns the memory */
 };
 
 /* The key's value, or OFFCUT_NONE. */
@@ -18,7 +19,8 @@ uint32_t offcut_map_get(const struct offcut_map *map, struct offcut_span key);
 bool offcut_map_put(struct offcut_map *map, struct offcut_span key, uint32_t value);
 void offcut_map_free(struct offcut_map *map);
 
-/* Distinct strings in the order they were first added. Running out of memory sets list.failed. */
+/* Distinct strings in the order they were first added. Running out of memory sets list.failed. It
+ * lives in list.arena, if that is set. */
 struct offcut_set {
     struct offcut_strv list;
     struct offcut_map index;

@@ -2,8 +2,7 @@
 #ifndef OFFCUT_BASE_STRV_H
 #define OFFCUT_BASE_STRV_H
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "base/arena.h"
 
 /* Zero-initialise to start. Once anything was added, items[count] is NULL. Like offcut_buf, it remembers
  * running out of memory in `failed`. */
@@ -11,6 +10,7 @@ struct offcut_strv {
     char **items;
     size_t count, capacity;
     bool failed;
+    struct offcut_arena *arena; /* if set, owns the memory; its lists then share their strings */
 };
 
 void offcut_strv_add(struct offcut_strv *list, const char *text);
@@ -22,6 +22,10 @@ void offcut_strv_add_argv(struct offcut_strv *list, char *const argv[]);
 void offcut_strv_extend(struct offcut_strv *list, const struct offcut_strv *more);
 /* Takes out every item that equals `text`. */
 void offcut_strv_remove(struct offcut_strv *list, const char *text);
+/* Puts `to` in place of every item that equals `from`. */
+void offcut_strv_replace(struct offcut_strv *list, const char *from, const char *to);
+/* The same for one item. */
+void offcut_strv_set(struct offcut_strv *list, size_t index, const char *text);
 bool offcut_strv_has(const struct offcut_strv *list, const char *text);
 bool offcut_strv_ok(const struct offcut_strv *list, struct offcut_error *err);
 /* Leaves an empty list that can be used again. */

@@ -13,7 +13,7 @@ function(offcut_runtime_part target)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c memory/*.c)
-add_library(offcut-rt SHARED ${sources} ../base/buf.c ../base/error.c)
+add_library(offcut-rt SHARED ${sources} ../base/arena.c ../base/buf.c ../base/error.c)
 add_library(Offcut::rt ALIAS offcut-rt)
 offcut_runtime_part(offcut-rt)
 target_include_directories(offcut-rt INTERFACE "$<BUILD_INTERFACE:${headers}>")
