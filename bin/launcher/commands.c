@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "cache/stats.h"
 #include "exec/protocol.h"
+#include "exec/serve.h"
 #include "launch/report.h"
 
 #include <getopt.h>
@@ -97,7 +98,7 @@ static int clear(struct offcut_store *store)
     return CLI_OK;
 }
 
-static int serve_part(struct offcut_store *store)
+static int serve_part(const struct offcut_settings *settings)
 {
     if (isatty(STDIN_FILENO))
         return cli_bad_call(TOOL, OFFCUT_PROTOCOL_OPTION " reads what OFFCUT_RUNNER sends, and needs a pipe");
@@ -105,7 +106,7 @@ static int serve_part(struct offcut_store *store)
     struct offcut_error err;
     int interruption = 0;
     bool ok = (offcut_fd_read(STDIN_FILENO, &request) || offcut_fail_errno(&err, "standard input", "read")) &&
-              offcut_protocol_serve(store, offcut_buf_span(&request), &reply, &interruption, &err) &&
+              offcut_serve(settings, offcut_buf_span(&request), &reply, &interruption, &err) &&
               (offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&reply)) ||
                offcut_fail_errno(&err, "standard output", "write"));
     offcut_buf_free(&request);
@@ -155,7 +156,7 @@ int run_command(int argc, char **argv)
     if (status == CLI_OK && action == SHOW_CONFIG)
         status = show_config(&settings, as_json);
     else if (status == CLI_OK && action == SERVE_PART)
-        status = serve_part(settings.cache_on ? &store : &(struct offcut_store){ 0 });
+        status = serve_part(&settings);
     else if (status == CLI_OK)
         status = action == STATS   ? show_stats(&store, as_json)
                  : action == CLEAR ? clear(&store)

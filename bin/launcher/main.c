@@ -7,7 +7,9 @@
 #include "base/secrets.h"
 #include "driver/outer_cache.h"
 #include "driver/shim.h"
+#include "launch/launch.h"
 #include "launch/report.h"
+#include "launch/verify.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -27,21 +29,27 @@ static bool in_foreground_of_terminal(void)
     return term && strcmp(term, "dumb") != 0 && tcgetpgrp(STDERR_FILENO) == getpgrp();
 }
 
-static void show_progress(void *owner)
+struct progress {
+    const struct offcut_build *build;
+    bool shown;
+};
+
+static void show_progress(void *owner, uint32_t jobs_ended, uint32_t jobs_added)
 {
-    struct offcut_launch *launch = owner;
-    double seconds = offcut_now() - launch->started;
-    if (seconds < QUIET_SECONDS || launch->tally.jobs_planned == 0 || !in_foreground_of_terminal())
+    struct progress *progress = owner;
+    const struct offcut_build *build = progress->build;
+    double seconds = offcut_now() - build->started;
+    if (seconds < QUIET_SECONDS || !*offcut_build_subject(build) || !in_foreground_of_terminal())
         return;
     struct winsize size = { 0 };
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
     char line[256];
-    (void)snprintf(line, sizeof line, TOOL ": %u of %u jobs done, %u parts cached, %.0f s: %s",
-                   launch->tally.jobs_done, launch->tally.jobs_planned, launch->tally.parts_cached, seconds,
-                   offcut_path_name(offcut_buf_text(offcut_launch_subject(launch))));
+    (void)snprintf(line, sizeof line, TOOL ": %u of %u jobs done, %u parts cached, %.0f s: %s", jobs_ended,
+                   jobs_added, build->tally.parts_cached, seconds,
+                   offcut_path_name(offcut_build_subject(build)));
     /* The cursor goes back to the left, so that what another program prints overwrites the line. */
     (void)fprintf(stderr, CLEAR_LINE "%.*s\r", columns - 1, line);
-    *(bool *)launch->progress_state = true;
+    progress->shown = true;
 }
 
 static int run_unchanged(char *const argv[])
@@ -55,10 +63,10 @@ static int run_unchanged(char *const argv[])
 }
 
 /* If a job failed, the code may be at fault, and then the compiler's own verdict is the answer. */
-static int refuse_fallback(const struct offcut_launch *launch, char *const argv[])
+static int refuse_fallback(const struct offcut_build *build, char *const argv[])
 {
-    bool wrote = launch->ran;
-    if (!launch->ran && launch->reason >= OFFCUT_REASON_PART_FAILED) {
+    bool wrote = build->ran;
+    if (!build->ran && build->reason >= OFFCUT_REASON_PART_FAILED) {
         struct offcut_strv words = { 0 };
         offcut_strv_add_argv(&words, argv);
         struct offcut_exit result;
@@ -69,26 +77,26 @@ static int refuse_fallback(const struct offcut_launch *launch, char *const argv[
             return result.status;
         wrote = true;
     }
-    if (wrote && offcut_file_is_regular(offcut_buf_text(&launch->output)))
-        (void)unlink(launch->output.data);
+    if (wrote && offcut_file_is_regular(build->output))
+        (void)unlink(build->output);
     (void)fprintf(stderr, TOOL ": error: OFFCUT_STRICT is set, and this compile cannot be split (%s): %s\n",
-                  offcut_reason_name(launch->reason), launch->detail.text);
+                  offcut_reason_name(build->reason), build->detail.text);
     return CLI_FAILED;
 }
 
-static int conclude(const struct offcut_launch *launch, char *const argv[])
+static int conclude(const struct offcut_build *build, char *const argv[])
 {
-    if (launch->verdict == OFFCUT_INTERRUPTED) {
-        (void)raise(launch->summary.signal);
-        return 128 + launch->summary.signal;
+    if (build->summary.signal) {
+        (void)raise(build->summary.signal);
+        return 128 + build->summary.signal;
     }
-    if (launch->verdict == OFFCUT_FALL_BACK && launch->settings->strict)
-        return refuse_fallback(launch, argv);
-    if (launch->verdict != OFFCUT_FINISHED && !launch->ran)
+    if (build->outcome == OFFCUT_FALLBACK && build->settings->strict)
+        return refuse_fallback(build, argv);
+    if (build->outcome < OFFCUT_BUILT && !build->ran)
         return run_unchanged(argv);
-    (void)offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&launch->out));
-    (void)offcut_fd_write(STDERR_FILENO, offcut_buf_span(&launch->log));
-    return launch->status;
+    (void)offcut_fd_write(STDOUT_FILENO, offcut_buf_span(&build->out));
+    (void)offcut_fd_write(STDERR_FILENO, offcut_buf_span(&build->log));
+    return build->outcome == OFFCUT_SOURCE_ERRORS;
 }
 
 static int launch_compiler(char *const argv[])
@@ -100,20 +108,22 @@ static int launch_compiler(char *const argv[])
         return CLI_BAD_CALL;
     }
     offcut_outer_cache_find(&settings);
-    bool progress_shown = false;
-    struct offcut_launch launch = { .settings = &settings,
-                                    .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
-                                    .progress_state = &progress_shown };
+    struct progress progress = { 0 };
+    struct offcut_build build = { &settings, isatty(STDERR_FILENO) ? show_progress : NULL,
+                                  .progress_owner = &progress };
+    progress.build = &build;
     (void)signal(SIGCHLD, SIG_DFL); /* If it were ignored, children's statuses would be lost. */
-    offcut_launch_run(&launch, argv);
-    if (progress_shown)
+    offcut_launch_run(&build, argv);
+    if (progress.shown)
         (void)fputs(CLEAR_LINE, stderr);
-    if (!offcut_report_write(&launch, argv[0], &err))
-        offcut_launch_warn(&launch, "%s", err.text);
-    offcut_outer_cache_review(&launch);
-    print_warnings(&launch.warnings);
-    int status = conclude(&launch, argv);
-    offcut_launch_free(&launch);
+    if (settings.verify && build.outcome == OFFCUT_BUILT && !build.summary.signal)
+        offcut_verify(&build, argv);
+    if (!offcut_report_write(&build, argv[0], &err))
+        offcut_build_warn(&build, "%s", err.text);
+    offcut_outer_cache_review(&build);
+    print_warnings(&build.warnings);
+    int status = conclude(&build, argv);
+    offcut_build_close(&build);
     offcut_settings_free(&settings);
     return status;
 }
@@ -131,7 +141,7 @@ static int run_expanded(int argc, char **argv)
     return argc > 1 && argv[1][0] != '-' ? launch_compiler(argv + 1) : run_command(argc, argv);
 }
 
-static int stand_in(char **argv)
+static int run_shim(char **argv)
 {
     struct offcut_buf real = { 0 };
     struct offcut_error err;
@@ -147,7 +157,7 @@ static int stand_in(char **argv)
 int main(int argc, char **argv)
 {
     if (argc > 0 && offcut_shim_is(argv[0]))
-        return stand_in(argv);
+        return run_shim(argv);
     if (argc > 1 && argv[1][0] != '-' && argv[1][0] != '@')
         return offcut_outer_cache_is_preprocessing(argv + 1) ? preprocess_for_ccache(argv + 1)
                                                              : launch_compiler(argv + 1);

@@ -55,3 +55,16 @@ const char *offcut_option_value(const struct offcut_strv *argv, const char *name
     }
     return NULL;
 }
+
+size_t offcut_option_place(const struct offcut_strv *words, const char *name, const char *long_name)
+{
+    for (size_t i = words->count; i-- > 1;)
+        if (strcmp(words->items[i - 1], name) == 0 || strcmp(words->items[i - 1], long_name) == 0)
+            return i;
+    return 0;
+}
+
+size_t offcut_option_output(const struct offcut_strv *argv)
+{
+    return offcut_option_place(argv, "-o", "--output-file");
+}

@@ -34,6 +34,10 @@ const char *offcut_option_find(const struct offcut_strv *words, const char *cons
 bool offcut_option_is(const char *word, const char *const *names);
 /* The value of the last "NAME VALUE" or "NAME=VALUE" after the program; NULL if there is none. */
 const char *offcut_option_value(const struct offcut_strv *argv, const char *name);
+/* The place of the word after the last of these two; 0 if there is none. */
+size_t offcut_option_place(const struct offcut_strv *words, const char *name, const char *long_name);
+/* That for "-o", which NVIDIA also spells "--output-file". */
+size_t offcut_option_output(const struct offcut_strv *argv);
 
 #define OFFCUT_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

@@ -76,23 +76,23 @@ int offcut_outer_cache_message_fd(void)
     return inherited ? (int)fd : STDERR_FILENO;
 }
 
-void offcut_outer_cache_warn(struct offcut_launch *launch, const char *variable, const char *advice)
+void offcut_outer_cache_warn(struct offcut_build *build, const char *variable, const char *advice)
 {
-    offcut_launch_warn(launch, "%s is ignored behind %s, which cannot see it; %s", variable,
-                       launch->settings->outer_cache, advice);
+    offcut_build_warn(build, "%s is ignored behind %s, which cannot see it; %s", variable,
+                       build->settings->outer_cache, advice);
 }
 
-void offcut_outer_cache_review(struct offcut_launch *launch)
+void offcut_outer_cache_review(struct offcut_build *build)
 {
-    const struct offcut_overruled *overruled = &launch->settings->overruled;
-    if (launch->verdict != OFFCUT_FINISHED || launch->status != 0)
+    const struct offcut_overruled *overruled = &build->settings->overruled;
+    if (build->outcome != OFFCUT_BUILT)
         return;
-    if (overruled->parts && launch->tally.parts)
-        offcut_outer_cache_warn(launch, "OFFCUT_PARTS",
+    if (overruled->parts && build->tally.parts)
+        offcut_outer_cache_warn(build, "OFFCUT_PARTS",
                                 "no flag sets it, so put offcut first, as in 'offcut ccache COMPILER'");
     /* Only NVIDIA's containers are left to the compiler. */
-    if (overruled->names_mode && launch->compression && strcmp(launch->compression, "compiler") == 0)
-        offcut_outer_cache_warn(launch, "OFFCUT_COMPRESS",
+    if (overruled->names_mode && build->compression && strcmp(build->compression, "compiler") == 0)
+        offcut_outer_cache_warn(build, "OFFCUT_COMPRESS",
                                 overruled->compression.mode == OFFCUT_COMPRESS_OFF
                                     ? "pass --no-compress to nvcc, or --no-offload-compress to clang"
                                     : "pass -Xfatbin=-compress-all to nvcc, or -Xcuda-fatbinary "

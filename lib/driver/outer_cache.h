@@ -4,7 +4,7 @@
 #ifndef OFFCUT_DRIVER_OUTER_CACHE_H
 #define OFFCUT_DRIVER_OUTER_CACHE_H
 
-#include "launch/launch.h"
+#include "exec/build.h"
 
 /* If there is one, names it in *settings, and moves what would sway the output to settings->overruled. */
 void offcut_outer_cache_find(struct offcut_settings *settings);
@@ -12,9 +12,9 @@ void offcut_outer_cache_find(struct offcut_settings *settings);
 int offcut_outer_cache_message_fd(void);
 
 /* Adds a warning that the setting is ignored, which ends with `advice` on what to do in its place. */
-void offcut_outer_cache_warn(struct offcut_launch *launch, const char *variable, const char *advice);
-/* Once a launch has finished: warns of the overruled settings that runtime.c has not seen to. */
-void offcut_outer_cache_review(struct offcut_launch *launch);
+void offcut_outer_cache_warn(struct offcut_build *build, const char *variable, const char *advice);
+/* Once a build has ended: warns of the overruled settings that hip_runtime.c has not seen to. */
+void offcut_outer_cache_review(struct offcut_build *build);
 
 /* Under `ccache offcut COMPILER`, ccache takes Offcut for the compiler, and would miss a change of the real
  * one. The first tells whether `argv` is a command whose output ccache will hash. The second runs it, and

@@ -4,12 +4,10 @@
  * ptxas writes on two threads. */
 #include "driver/ptxas.h"
 
-#include "cache/inputs/manifest.h"
-#include "driver/toolkit.h"
+#include "base/option.h"
 #include "format/elf/elf.h"
 #include "split/cuda/lex.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 #define FIRST_RELEASE_WITH_THREADS OFFCUT_CUDA(12, 8)
@@ -25,23 +23,9 @@ enum {
     SMALLEST_THREADED = 200000, /* bytes of PTX: about half a second of work */
 };
 
-const char *offcut_ptxas_refused(const struct offcut_strv *job)
+const char *offcut_ptxas_refused(const struct offcut_strv *argv)
 {
-    static const char *const options[] = { "-optf", "-options-file", "-apply-controls", "-fdevice-time-trace",
-                                           "-timeTraceFile" };
-    for (size_t i = 1; i < job->count; i++)
-        for (size_t o = 0; o < OFFCUT_COUNT(options); o++)
-            if (offcut_starts(job->items[i] + offcut_starts(job->items[i], "--"), options[o]))
-                return job->items[i];
-    return NULL;
-}
-
-static bool takes_threads(const struct offcut_ptxas *ptxas)
-{
-    for (size_t i = 1; i < ptxas->job->count; i++)
-        if (strstr(ptxas->job->items[i], THREADS_OPTION))
-            return false; /* The user has chosen. */
-    return ptxas->release >= FIRST_RELEASE_WITH_THREADS && ptxas->ptx.size >= SMALLEST_THREADED;
+    return offcut_option_find(argv, OFFCUT_NAMES("optf", "options-file", "apply-controls", "fdevice-time-trace", "timeTraceFile"));
 }
 
 static void hide_thread_count(struct offcut_buf *cubin)
@@ -60,62 +44,30 @@ static void hide_thread_count(struct offcut_buf *cubin)
     offcut_elf_close(&elf);
 }
 
-/* Keeps this thread, and so its children, on the CPU where it runs now. There is no need if the launch holds
- * a token for every CPU. On true, *before is for undoing it. */
-static bool confine(struct offcut_pool *pool, cpu_set_t *before)
+static bool assemble(void *owner)
 {
-    int cpu = sched_getcpu();
-    if (cpu < 0 || sched_getaffinity(0, sizeof *before, before) != 0 ||
-        offcut_pool_tokens_held(pool) >= (uint32_t)CPU_COUNT(before))
+    struct offcut_ptxas *self = owner;
+    struct offcut_action *action = &self->action;
+    struct offcut_build *build = action->build;
+    bool threaded = self->toolkit->release >= FIRST_RELEASE_WITH_THREADS && self->ptx.size >= SMALLEST_THREADED &&
+                    !offcut_option_find(self->argv, OFFCUT_NAMES(THREADS_OPTION, "-" THREADS_OPTION));
+    if (threaded) {
+        uint32_t more = offcut_scheduler_widen(build->scheduler, MOST_THREADS - 1, self->sharers);
+        offcut_strv_printf(&action->commands[0], "-" THREADS_OPTION "=%u", more ? more + 1 : 2);
+    }
+    if (!offcut_action_execute(action))
         return false;
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET((size_t)cpu, &one);
-    return sched_setaffinity(0, sizeof one, &one) == 0;
-}
-
-static bool assemble(struct offcut_launch *launch, const struct offcut_ptxas *ptxas,
-                     struct offcut_memo *result)
-{
-    bool threaded = takes_threads(ptxas);
-    uint32_t borrowed = threaded ? offcut_pool_borrow(launch->pool, MOST_THREADS - 1, ptxas->sharers) : 0;
-    struct offcut_strv argv = { 0 }, env = { 0 };
-    offcut_strv_extend(&argv, ptxas->job);
-    if (ptxas->env)
-        offcut_strv_extend(&env, ptxas->env);
-    if (!getenv("GLIBC_TUNABLES"))
-        offcut_strv_add(&env, MALLOC_SETTINGS);
-    argv.failed |= env.failed;
     if (threaded)
-        offcut_strv_printf(&argv, "-" THREADS_OPTION "=%u", borrowed ? borrowed + 1 : 2);
-    struct offcut_buf folder = { 0 };
-    offcut_buf_printf(&folder, "%s/", launch->scratch.data);
-    struct offcut_memo_run run = { .label = "ptxas",
-                                   .argv = &argv,
-                                   .env = &env,
-                                   .files = { ptxas->output },
-                                   .folder = folder.data,
-                                   .ignores_write_errors = true };
-    struct offcut_error err;
-    cpu_set_t cpus;
-    bool confined = threaded && !borrowed && confine(launch->pool, &cpus);
-    bool ok = offcut_memo_run(launch, &run, result, &err);
-    if (confined)
-        (void)sched_setaffinity(0, sizeof cpus, &cpus);
-    offcut_pool_return(launch->pool, borrowed);
-    if (ok && threaded)
-        hide_thread_count(&result->files[0]);
-    offcut_buf_free(&folder);
-    offcut_strv_free(&argv);
-    offcut_strv_free(&env);
-    return ok || offcut_memo_give_up(launch, &err);
+        hide_thread_count(&action->files[0]);
+    action->cacheable &= offcut_manifest_holds(&build->files, offcut_buf_span(&self->times));
+    return !action->files[0].size || offcut_driver_check_code(build, offcut_buf_span(&action->files[0]));
 }
 
 /* Line information holds the time and the size of each file that a .file directive names, as a path or as a
  * folder and a name. */
 static void add_times(struct offcut_span ptx, struct offcut_buf *out)
 {
-    struct offcut_buf path = { 0 };
+    struct offcut_buf path = { .arena = out->arena };
     for (const char *at; (at = offcut_span_find(ptx, ".file"));) {
         struct offcut_span line = { at, 0 };
         ptx = offcut_span_between(at, ptx.data + ptx.size);
@@ -131,46 +83,27 @@ static void add_times(struct offcut_span ptx, struct offcut_buf *out)
         if (path.size)
             offcut_manifest_add_time(path.data, out);
     }
-    out->failed |= path.failed;
-    offcut_buf_free(&path);
 }
 
-static bool obtain(struct offcut_launch *launch, const struct offcut_ptxas *ptxas, struct offcut_span times,
-                   struct offcut_memo *result)
+struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *self, struct offcut_build *build, const char *folder)
 {
-    struct offcut_hash key;
-    offcut_hash_begin(&key, "ptxas 1");
-    offcut_hash_digest(&key, "program", &ptxas->identity);
-    for (size_t i = 1; i < ptxas->job->count; i++) {
-        const char *argument = ptxas->job->items[i];
-        bool is_file =
-            strcmp(argument, ptxas->input) == 0 || (ptxas->output && strcmp(argument, ptxas->output) == 0);
-        offcut_hash_text(&key, is_file ? "file" : "argument", is_file ? "" : argument);
-    }
-    if (launch->store.dir)
-        offcut_hash_field(&key, "ptx", ptxas->ptx);
-    offcut_hash_field(&key, "times", times);
-    if (offcut_memo_look_up_step(launch, &key, result))
-        return true;
-    if (!assemble(launch, ptxas, result) ||
-        (result->files[0].size && !offcut_launch_check(launch, offcut_buf_span(&result->files[0]))))
-        return false;
-    if (offcut_manifest_holds(&launch->files, times))
-        offcut_memo_store(launch, result);
-    return true;
-}
-
-bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *ptxas,
-                      struct offcut_memo *result)
-{
-    struct offcut_buf times = { 0 };
-    struct offcut_error err;
-    if (launch->store.dir && ptxas->output)
-        add_times(ptxas->ptx, &times);
-    offcut_buf_add_span(ptxas->times, offcut_buf_span(&times));
-    bool ok = (offcut_buf_ok(&times, &err) && offcut_buf_ok(ptxas->times, &err)) ||
-              offcut_memo_give_up(launch, &err);
-    ok = ok && obtain(launch, ptxas, offcut_buf_span(&times), result);
-    offcut_buf_free(&times);
-    return ok;
+    struct offcut_action *action = &self->action;
+    offcut_action_open(action, build, "ptxas", folder, OFFCUT_ACTION_IS_STEP | OFFCUT_ACTION_CARELESS);
+    self->sharers = self->toolkit->assemblies_to_start--;
+    self->all_env.arena = self->times.arena = &build->arena;
+    if (self->env)
+        offcut_strv_extend(&self->all_env, self->env);
+    if (!getenv("GLIBC_TUNABLES"))
+        offcut_strv_add(&self->all_env, MALLOC_SETTINGS);
+    if (action->cacheable && self->output)
+        add_times(self->ptx, &self->times);
+    action->env = &self->all_env;
+    action->paths[0] = self->output;
+    action->reason = OFFCUT_REASON_JOB_FAILED;
+    action->make = assemble;
+    action->owner = self;
+    offcut_action_command(action, self->argv, 0);
+    offcut_action_input(action, self->input, self->ptx);
+    offcut_action_input(action, NULL, offcut_buf_span(&self->times));
+    return offcut_action_add(action);
 }

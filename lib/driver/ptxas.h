@@ -2,24 +2,25 @@
 #ifndef OFFCUT_DRIVER_PTXAS_H
 #define OFFCUT_DRIVER_PTXAS_H
 
-#include "exec/action.h"
+#include "driver/toolkit.h"
 
 struct offcut_ptxas {
-    const struct offcut_strv *job, *env; /* the plan's; `env` may be NULL */
-    const char *input, *output;          /* two of its arguments: the PTX, and the cubin or NULL */
-    struct offcut_span ptx;              /* what `input` already holds */
-    struct offcut_digest identity;       /* of the program; see identity.h */
-    unsigned release;                    /* see toolkit.h */
-    struct offcut_buf *times; /* gets manifest items for the source files whose times the cubin records */
-    unsigned sharers;         /* how many runs of this launch, this one included, have yet to start */
+    /* Set by the owner, with the rest zero. */
+    struct offcut_toolkit *toolkit;
+    const struct offcut_strv *argv, *env; /* `env` may be NULL */
+    struct offcut_span ptx;
+    const char *input;  /* where to write that; NULL if it is there already */
+    const char *output; /* NULL if the command only checks */
+
+    struct offcut_action action; /* its first file is the cubin, which need not be at `output` */
+    struct offcut_buf times;     /* manifest items for the source files whose times the cubin records */
+    struct offcut_strv all_env;
+    unsigned sharers;
 };
 
-/* An argument with which the job reads or writes further files, so that it cannot be cached; else NULL. */
-const char *offcut_ptxas_refused(const struct offcut_strv *job);
-
-/* For tasks: the cubin becomes result->files[0]; the file `output` need not exist afterwards. Gives up on
- * failure. Free *result in either case. */
-bool offcut_ptxas_run(struct offcut_launch *launch, const struct offcut_ptxas *ptxas,
-                      struct offcut_memo *result);
+/* An argument with which ptxas reads or writes further files, so that it cannot be cached; else NULL. */
+const char *offcut_ptxas_refused(const struct offcut_strv *argv);
+/* As offcut_action_add(). `folder` holds its files, and ends in '/'. */
+struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *ptxas, struct offcut_build *build, const char *folder);
 
 #endif

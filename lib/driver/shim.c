@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "driver/wrapper.h"
+#include "cache/inputs/files.h"
+#include "cache/record.h"
 #include "format/elf/object.h"
 
 #include <dirent.h>
@@ -124,6 +125,64 @@ void offcut_shim_remove_spared(const char *folder)
     offcut_buf_free(&list);
 }
 
+void offcut_shim_add_place(struct offcut_buf *out)
+{
+    struct offcut_stamp here = offcut_stamp_at("."), root = offcut_stamp_at("/");
+    mode_t mask = umask(ALLPERMS & ~S_IRWXU);
+    (void)umask(mask);
+    const uint64_t fields[] = { here.device, here.inode, root.device, root.inode, mask };
+    offcut_record_add(out, (struct offcut_span){ (const char *)fields, sizeof fields });
+}
+
+static bool read_process(long pid, const char *name, struct offcut_buf *out, struct offcut_error *err)
+{
+    struct offcut_buf path = { 0 };
+    offcut_buf_printf(&path, "/proc/%ld/%s", pid, name);
+    offcut_buf_resize(out, 0);
+    bool ok = offcut_buf_ok(&path, err) && offcut_file_read(path.data, out, err);
+    offcut_buf_free(&path);
+    return ok;
+}
+
+static bool read_parent(long pid, long *parent, struct offcut_error *err)
+{
+    struct offcut_buf status = { 0 };
+    bool ok = read_process(pid, "status", &status, err);
+    const char *field = strstr(offcut_buf_text(&status), "\nPPid:");
+    *parent = field ? strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
+    offcut_buf_free(&status);
+    return ok;
+}
+
+/* nvcc starts its programs through "sh -c". */
+static bool find_compiler(long *pid, struct offcut_buf *args, struct offcut_error *err)
+{
+    *pid = getppid();
+    return read_process(*pid, "cmdline", args, err) &&
+           (strcmp(offcut_path_name(offcut_buf_text(args)), "sh") != 0 ||
+            (read_parent(*pid, pid, err) && read_process(*pid, "cmdline", args, err)));
+}
+
+static bool report_invocation(struct offcut_span folder, struct offcut_error *err)
+{
+    struct offcut_buf args = { 0 }, env = { 0 }, record = { 0 }, path = { 0 };
+    long pid, parent = 0;
+    bool ok = find_compiler(&pid, &args, err) && read_process(pid, "environ", &env, err) &&
+              read_parent(pid, &parent, err);
+    offcut_shim_add_place(&record);
+    offcut_record_add_number(&record, (uint64_t)parent);
+    offcut_record_add(&record, offcut_buf_span(&args));
+    offcut_record_add(&record, offcut_buf_span(&env));
+    offcut_buf_printf(&path, "%.*s/" OFFCUT_SHIM_INVOCATION, (int)folder.size, folder.data);
+    ok = ok && offcut_buf_ok(&record, err) && offcut_buf_ok(&path, err) &&
+         offcut_file_write(path.data, offcut_buf_span(&record), err);
+    offcut_buf_free(&args);
+    offcut_buf_free(&env);
+    offcut_buf_free(&record);
+    offcut_buf_free(&path);
+    return ok;
+}
+
 bool offcut_shim_is(const char *program)
 {
     const char *name = offcut_path_name(program);
@@ -137,7 +196,7 @@ bool offcut_shim_run(char *const argv[], struct offcut_buf *real, struct offcut_
     if (strcmp(name, OFFCUT_SHIM_HOST_LINKER) == 0)
         return link_host(offcut_path_dir(argv[0]), real, err);
     if (strcmp(name, OFFCUT_SHIM_PROBE) == 0)
-        return offcut_witness_testify(offcut_path_dir(argv[0]), err) &&
-               offcut_fail(err, OFFCUT_ETOOL, "this was only a question");
+        return report_invocation(offcut_path_dir(argv[0]), err) &&
+               offcut_fail(err, OFFCUT_ETOOL, "this was only a probe");
     return strcmp(name, OFFCUT_SHIM_RM) != 0 || remove_later(argv, real, err);
 }

@@ -1,109 +1,293 @@
-/* An entry is a record (cache/record.h) of standard output, standard error and the files. */
+/* Getting an action's outputs. The local cache is asked at once. A miss becomes up to three jobs: one that
+ * sends it to the runner, one that makes what is still missing, and one that clears up and stores the
+ * outputs.
+ *
+ * An entry is a record (cache/record.h) of the manifest, standard output, standard error, the files, the
+ * number of parts, and then the dependencies. */
 #include "exec/action.h"
 
 #include "base/file.h"
 #include "cache/record.h"
 #include "exec/disk_full.h"
+#include "exec/protocol.h"
 
-void offcut_memo_key_arguments(struct offcut_hash *key, const struct offcut_strv *argv, const char *folder)
+static bool has_folder(const struct offcut_action *self)
 {
-    struct offcut_buf word = { 0 };
-    for (size_t i = 1; i < argv->count; i++) {
-        offcut_buf_resize(&word, 0);
-        offcut_buf_add_replacing(&word, offcut_span_of(argv->items[i]), folder, "<scratch>/");
-        offcut_hash_text(key, "argument", word.failed ? argv->items[i] : offcut_buf_text(&word));
-    }
-    offcut_buf_free(&word);
+    return self->prefix[strlen(self->prefix) - 1] == '/';
 }
 
-bool offcut_memo_look_up(struct offcut_launch *launch, struct offcut_hash *key, struct offcut_memo *memo)
+void offcut_action_clear(struct offcut_action *self)
 {
-    offcut_hash_text(key, "offcut", OFFCUT_VERSION);
-    memo->key = offcut_hash_end(key);
+    offcut_buf_free(&self->out);
+    offcut_buf_free(&self->log);
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        offcut_buf_free(&self->files[i]);
+    offcut_set_free(&self->dependencies);
+    offcut_buf_free(&self->manifest);
+    self->has_manifest = false;
+    self->parts = 0;
+}
+
+static void end_key(struct offcut_action *self)
+{
+    struct offcut_digest offcut = { 0 };
+    struct offcut_error err;
+    if ((self->make || self->revise) && !offcut_identity_of_self(&self->build->identities, &offcut, &err))
+        offcut_action_forgo_cache(self, err.text);
+    offcut_hash_digest(&self->hash, "offcut", &offcut);
+    offcut_hash_number(&self->hash, "discovers", self->search != NULL);
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        offcut_hash_number(&self->hash, "has output", self->paths[i] != NULL);
+    struct offcut_hash longer = self->hash;
+    offcut_hash_field(&longer, "doubtful", offcut_buf_span(&self->doubtful));
+    self->keys[0] = offcut_hash_end(&self->hash);
+    self->keys[1] = offcut_hash_end(&longer);
+}
+
+static void read_outputs(struct offcut_action *self, struct offcut_record_reader *in)
+{
+    offcut_buf_add_span(&self->out, offcut_record_bytes(in));
+    offcut_buf_add_replacing(&self->log, offcut_record_bytes(in), has_folder(self) ? self->prefix : NULL, "");
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        offcut_buf_add_span(&self->files[i], offcut_record_bytes(in));
+}
+
+/* Frees *entry. */
+static void restore(struct offcut_action *self, struct offcut_buf *entry)
+{
+    struct offcut_record_reader in = { .rest = offcut_buf_span(entry) };
+    struct offcut_span manifest = offcut_record_bytes(&in);
+    if (!self->search || (manifest.size && offcut_manifest_holds(&self->build->files, manifest))) {
+        read_outputs(self, &in);
+        self->parts = (uint32_t)offcut_record_number(&in);
+        while (in.rest.size && !in.failed)
+            offcut_set_add(&self->dependencies, offcut_record_bytes(&in));
+        if (!(self->cached = !in.failed))
+            offcut_action_clear(self);
+    }
+    offcut_buf_free(entry);
+    struct offcut_tally *tally = &self->build->tally;
+    tally->steps_cached += self->cached && self->flags & OFFCUT_ACTION_IS_STEP;
+    tally->parts += self->parts;
+    tally->parts_cached += self->parts;
+}
+
+static void look_up(struct offcut_action *self)
+{
+    struct offcut_store *store = &self->build->store;
+    struct offcut_buf entry = { .arena = &self->build->arena };
+    end_key(self);
+    for (size_t i = 0; self->cacheable && !self->cached && i <= (self->doubtful.size > 0); i++)
+        if (offcut_store_get(store, &self->keys[i], &entry))
+            restore(self, &entry);
+    if (self->cacheable && !self->cached && !self->search && store->remote)
+        self->request = offcut_remote_ask(store->remote, &self->keys[0]);
+}
+
+bool offcut_action_is_cached(struct offcut_action *self)
+{
     struct offcut_buf entry = { 0 };
-    bool hit = offcut_store_get_shared(&launch->store, &memo->key, &entry);
-    if (hit) {
-        struct offcut_record_reader in = { .rest = offcut_buf_span(&entry) };
-        offcut_buf_add_span(&memo->out, offcut_record_bytes(&in));
-        offcut_buf_add_span(&memo->log, offcut_record_bytes(&in));
-        for (size_t i = 0; i < OFFCUT_MEMO_FILES; i++) {
-            offcut_buf_add_span(&memo->files[i], offcut_record_bytes(&in));
-            hit &= !memo->files[i].failed;
-        }
-        if (!(hit &= !in.failed && !memo->out.failed && !memo->log.failed))
-            offcut_memo_free(memo);
-    }
+    if (self->request && offcut_store_collect(&self->build->store, &self->keys[0], self->request, &entry))
+        restore(self, &entry);
     offcut_buf_free(&entry);
-    return hit;
+    self->request = NULL;
+    return self->cached;
 }
 
-bool offcut_memo_look_up_step(struct offcut_launch *launch, struct offcut_hash *key, struct offcut_memo *memo)
+static void store(struct offcut_action *self)
 {
-    bool hit = offcut_memo_look_up(launch, key, memo);
-    launch->tally.steps++;
-    launch->tally.steps_cached += hit;
-    return hit;
+    struct offcut_buf entry = { .arena = &self->build->arena };
+    offcut_record_add(&entry, offcut_buf_span(&self->manifest));
+    offcut_record_add(&entry, offcut_buf_span(&self->out));
+    offcut_record_add(&entry, offcut_buf_span(&self->log));
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        offcut_record_add(&entry, offcut_buf_span(&self->files[i]));
+    offcut_record_add_number(&entry, self->parts);
+    for (size_t i = 0; i < self->dependencies.list.count; i++)
+        offcut_record_add(&entry, offcut_span_of(self->dependencies.list.items[i]));
+    (self->search ? offcut_store_put : offcut_store_put_shared)(
+        &self->build->store, &self->keys[self->depends_on_all], offcut_buf_span(&entry));
+    offcut_buf_free(&entry);
 }
 
-bool offcut_memo_run(struct offcut_launch *launch, const struct offcut_memo_run *run,
-                     struct offcut_memo *memo, struct offcut_error *err)
+/* A build may have thousands of parts. */
+static void drop_commands(struct offcut_action *self)
 {
-    struct offcut_buf log = { 0 };
-    struct offcut_command command = { .argv = run->argv,
-                                      .env = run->env,
-                                      .out = &memo->out,
-                                      .log = &log,
-                                      .log_like_ours = run->log_like_ours };
+    while (self->command_count > 0)
+        offcut_strv_free(&self->commands[--self->command_count]);
+}
+
+static bool conclude(void *owner)
+{
+    struct offcut_action *self = owner;
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        if (self->paths[i])
+            (void)offcut_dir_remove(self->paths[i]);
+    for (size_t i = 0; i < self->temporaries.count; i++)
+        (void)offcut_dir_remove(self->temporaries.items[i]);
+    drop_commands(self);
+    if (self->cacheable && !self->cached && !self->failure && (!self->search || self->has_manifest))
+        store(self);
+    return true;
+}
+
+void offcut_action_record_inputs(struct offcut_action *self, const struct offcut_reported *reported)
+{
+    struct offcut_error why;
+    if (self->cacheable && !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search,
+                                                                       reported, &self->manifest, &why)))
+        offcut_action_forgo_cache(self, why.text);
+}
+
+/* Without a reason, the owner will try another way, whose bytes would not be those of a clean build. So a
+ * failure for which the machine is to blame always ends the build. */
+static bool fail(struct offcut_action *self, const struct offcut_error *err, bool starved)
+{
+    self->failure = offcut_build_text(self->build, "%s", err->text);
+    if (self->reason && err->code == OFFCUT_ETOOL)
+        return offcut_build_give_up(self->build, self->reason, err);
+    return (self->reason || starved || err->code == OFFCUT_EWRITE || err->code == OFFCUT_ENOMEM) &&
+           offcut_build_blame(self->build, err);
+}
+
+bool offcut_action_fail(struct offcut_action *self, const struct offcut_error *err)
+{
+    return fail(self, err, false);
+}
+
+static bool run_command(struct offcut_action *self, const struct offcut_strv *argv)
+{
+    struct offcut_build *build = self->build;
+    struct offcut_strv env = offcut_build_env(build, self->env);
+    struct offcut_buf log = { .arena = &build->arena };
+    struct offcut_command command = { argv, &env, &self->out, &log,
+                                      .log_like_ours = self->flags & OFFCUT_ACTION_TERMINAL };
     struct offcut_exit result;
-    launch->tally.jobs_planned++;
-    bool ok = offcut_pool_run(launch->pool, run->label, &command, &result, err);
-    bool starved = ok && offcut_starved(&result, offcut_buf_span(&log), offcut_buf_text(&launch->scratch));
-    launch->tally.jobs_done++;
-    offcut_buf_add_replacing(&memo->log, offcut_buf_span(&log), run->folder, "");
-    ok = ok && offcut_buf_ok(&log, err) && offcut_buf_ok(&memo->log, err) && offcut_buf_ok(&memo->out, err) &&
-         (result.status == 0 || offcut_fail(err, OFFCUT_ETOOL, "%s failed with status %d: %s", run->label,
-                                            result.status, offcut_buf_text(&memo->log)));
-    for (size_t i = 0; ok && i < OFFCUT_MEMO_FILES; i++)
-        if (run->files[i] && offcut_file_is_regular(run->files[i]))
-            ok = offcut_file_read(run->files[i], &memo->files[i], err) &&
-                 offcut_disk_has_room(run->files[i], err) &&
-                 (!run->ignores_write_errors ||
-                  offcut_disk_wrote_all(run->files[i], offcut_buf_span(&memo->files[i]), err));
-    offcut_buf_free(&log);
-    if (starved)
-        return offcut_launch_give_up(launch, OFFCUT_REASON_JOB_FAILED, err);
-    return ok || offcut_memo_give_up_if_starved(launch, err);
+    struct offcut_error err;
+    if (!offcut_scheduler_spawn(build->scheduler, self->label, &command, &result, &err))
+        return fail(self, &err, false);
+    self->cpu_seconds += result.cpu_seconds;
+    offcut_buf_add_replacing(&self->log, offcut_buf_span(&log), has_folder(self) ? self->prefix : NULL, "");
+    if (result.status == 0)
+        return true;
+    offcut_error_set(&err, OFFCUT_ETOOL, "%s failed with status %d: %s", self->label, result.status,
+                     offcut_buf_text(&self->log));
+    return fail(self, &err, offcut_starved(&result, offcut_buf_span(&log), build->scratch));
 }
 
-void offcut_memo_store(struct offcut_launch *launch, const struct offcut_memo *memo)
+static bool write_inputs(struct offcut_action *self)
 {
-    if (!launch->store.dir)
-        return;
-    struct offcut_buf entry = { 0 };
-    offcut_record_add(&entry, offcut_buf_span(&memo->out));
-    offcut_record_add(&entry, offcut_buf_span(&memo->log));
-    for (size_t i = 0; i < OFFCUT_MEMO_FILES; i++)
-        offcut_record_add(&entry, offcut_buf_span(&memo->files[i]));
-    if (!entry.failed)
-        offcut_store_put_shared(&launch->store, &memo->key, offcut_buf_span(&entry));
-    offcut_buf_free(&entry);
+    struct offcut_error err;
+    if (self->input_count && has_folder(self) && !offcut_dir_make(self->prefix, &err))
+        return offcut_build_fail(self->build, &err);
+    for (; self->input_count > 0; self->input_count--)
+        if (!offcut_build_write(self->build, self->inputs[self->input_count - 1].path,
+                                self->inputs[self->input_count - 1].bytes))
+            return false;
+    return true;
 }
 
-void offcut_memo_free(struct offcut_memo *memo)
+bool offcut_action_execute(struct offcut_action *self)
 {
-    offcut_buf_free(&memo->out);
-    offcut_buf_free(&memo->log);
-    for (size_t i = 0; i < OFFCUT_MEMO_FILES; i++)
-        offcut_buf_free(&memo->files[i]);
+    struct offcut_error err;
+    if (!write_inputs(self))
+        return false;
+    for (size_t i = 0; i < self->command_count; i++)
+        if (!run_command(self, &self->commands[i]))
+            return false;
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++) {
+        const char *path = self->paths[i];
+        if (path && (i == 0 || offcut_file_is_regular(path)) &&
+            !(offcut_file_read(path, &self->files[i], &err) && offcut_disk_has_room(path, &err) &&
+              (!(self->flags & OFFCUT_ACTION_CARELESS) ||
+               offcut_disk_wrote_all(path, offcut_buf_span(&self->files[i]), &err))))
+            return fail(self, &err, false);
+    }
+    return true;
 }
 
-bool offcut_memo_give_up(struct offcut_launch *launch, const struct offcut_error *err)
+/* Of a wrapper's variables only the loader's can matter to a part, and the others may be secrets. */
+static bool write_request(struct offcut_action *self, struct offcut_buf *out, struct offcut_error *err)
 {
-    return offcut_launch_give_up(
-        launch, err->code == OFFCUT_ETOOL ? OFFCUT_REASON_JOB_FAILED : OFFCUT_REASON_SYSTEM, err);
+    struct offcut_build *build = self->build;
+    struct offcut_strv env = { .arena = &build->arena }, files = { .arena = &build->arena };
+    if (self->env)
+        offcut_strv_extend(&env, self->env);
+    for (size_t i = 0; i < build->env.count; i++)
+        if (offcut_starts(build->env.items[i], "LD_"))
+            offcut_strv_add(&env, build->env.items[i]);
+    /* The job that the action needs may have turned an input into another file. */
+    for (size_t i = 0; i < self->reads.count; i++)
+        if (!self->needs || offcut_file_is_regular(self->reads.items[i]))
+            offcut_strv_add(&files, self->reads.items[i]);
+    for (size_t c = 0; self->names_files && c < self->command_count; c++)
+        for (size_t i = 1; i < self->commands[c].count; i++)
+            if (offcut_named_file(self->commands[c].items[i]))
+                offcut_strv_add(&files, offcut_named_file(self->commands[c].items[i]));
+    const struct offcut_request request = { build->scratch,       &files, self->commands,
+                                            self->command_count,  &env,   self->paths,
+                                            OFFCUT_ACTION_OUTPUTS };
+    return offcut_protocol_write_request(&request, &build->identities, out, err) &&
+           offcut_arena_ok(&build->arena, err);
 }
 
-bool offcut_memo_give_up_if_starved(struct offcut_launch *launch, const struct offcut_error *err)
+/* What does not come back is made here. */
+static bool send_to_runner(void *owner)
 {
-    return (err->code == OFFCUT_EWRITE || err->code == OFFCUT_ENOMEM) && offcut_memo_give_up(launch, err);
+    struct offcut_action *self = owner;
+    struct offcut_runner *runner = &self->build->runner;
+    if (offcut_action_is_cached(self) || !offcut_runner_is_worth_trying(runner))
+        return true;
+    struct offcut_buf request = { .arena = &self->build->arena }, reply = { .arena = &self->build->arena };
+    struct offcut_error err;
+    if (!write_request(self, &request, &err)) {
+        offcut_runner_note_failure(runner, &err);
+    } else if (offcut_runner_exchange(runner, self->build->scratch, &request, self->priority, &reply)) {
+        struct offcut_record_reader in = { .rest = offcut_buf_span(&reply) };
+        read_outputs(self, &in);
+        self->cpu_seconds = (double)offcut_record_number(&in) / 1e6;
+        if (!(self->returned = !in.failed))
+            offcut_action_clear(self);
+    }
+    offcut_buf_free(&request);
+    offcut_buf_free(&reply);
+    return true;
+}
+
+static bool make(void *owner)
+{
+    struct offcut_action *self = owner;
+    bool ok = true;
+    if (!offcut_action_is_cached(self)) {
+        self->job->label = self->returned ? "take part" : self->label;
+        if (self->search && self->cacheable)
+            offcut_snapshot_take(&self->build->snapshot, self->search, self->source);
+        ok = self->make ? self->make(self->owner)
+                        : (self->returned || offcut_action_execute(self)) &&
+                              (!self->revise || self->revise(self->owner));
+    }
+    return ok || self->failure; /* A failure that ends the build has done so. */
+}
+
+struct offcut_job *offcut_action_add(struct offcut_action *self)
+{
+    struct offcut_build *build = self->build;
+    build->tally.steps += (self->flags & OFFCUT_ACTION_IS_STEP) != 0;
+    if (self->cacheable)
+        look_up(self);
+    if (self->cached || !write_inputs(self)) {
+        drop_commands(self);
+        return NULL;
+    }
+    struct offcut_job *before = self->needs;
+    if (self->flags & OFFCUT_ACTION_TRAVELS && offcut_runner_is_worth_trying(&build->runner)) {
+        before = offcut_job_add_as(&build->graph, OFFCUT_JOB_REMOTE, "part on the runner", self->priority,
+                                   send_to_runner, self);
+        offcut_job_needs(before, self->needs);
+    }
+    self->job = offcut_job_add(&build->graph, "fetch", self->priority, make, self);
+    offcut_job_needs(self->job, before);
+    struct offcut_job *stored = offcut_job_add(&build->graph, "store", OFFCUT_PRIORITY_LIGHT, conclude, self);
+    offcut_job_needs(stored, self->job);
+    return stored;
 }

@@ -1,46 +1,122 @@
-/* One run of a program whose inputs are all known, remembered under a key that the caller makes of them. */
+/* An action is a piece of work described by its commands, its inputs and its outputs, as in Bazel's remote
+ * execution API. offcut_action_add() gets the outputs from the local cache, the shared cache, the runner or
+ * this machine. The key is derived from the description, so no caller makes one.
+ *
+ * Open one, describe it, and add it; each from the same job. All that it holds lives in the build's arena. */
 #ifndef OFFCUT_EXEC_ACTION_H
 #define OFFCUT_EXEC_ACTION_H
 
-#include "launch/launch.h"
+#include "cache/inputs/manifest.h"
+#include "exec/build.h"
 
-enum { OFFCUT_MEMO_FILES = 5 };
+enum { OFFCUT_ACTION_COMMANDS = 2, OFFCUT_ACTION_INPUTS = 2, OFFCUT_ACTION_OUTPUTS = 5 };
 
-/* Zero-initialise to start. */
-struct offcut_memo {
-    struct offcut_digest key;
-    struct offcut_buf out, log;
-    struct offcut_buf files[OFFCUT_MEMO_FILES]; /* what the program wrote */
+enum offcut_action_flag {
+    OFFCUT_ACTION_UNCACHED = 1 << 0,
+    OFFCUT_ACTION_IS_STEP = 1 << 1,  /* in the report */
+    OFFCUT_ACTION_TRAVELS = 1 << 2,  /* the runner may run its commands */
+    OFFCUT_ACTION_TERMINAL = 1 << 3, /* they see a terminal, if we have one */
+    OFFCUT_ACTION_CARELESS = 1 << 4, /* they ignore write errors; see disk_full.h */
 };
 
-struct offcut_memo_run {
-    const char *label;
-    const struct offcut_strv *argv, *env;
-    const char *files[OFFCUT_MEMO_FILES]; /* NULL, or a path; a file that is not written counts as empty */
-    const char *folder; /* a scratch folder, ending in '/', to take out of the messages; may be NULL */
-    bool log_like_ours;
-    bool ignores_write_errors; /* see written.h */
+enum offcut_command_flag {
+    /* The action does not run it, but gives what it would. */
+    OFFCUT_COMMAND_IMPLIED = 1 << 0,
+    /* Its arguments count as text alone. Otherwise a file that one names is an input. */
+    OFFCUT_COMMAND_LITERAL = 1 << 1,
 };
 
-/* Adds the arguments, but not the program, to a key. `folder` is taken out of them, as above. */
-void offcut_memo_key_arguments(struct offcut_hash *key, const struct offcut_strv *argv, const char *folder);
+struct offcut_action {
+    /* The owner may set these before it adds the action. */
+    const struct offcut_strv *env; /* of the commands; it counts only by the libraries that they load */
+    const char *paths[OFFCUT_ACTION_OUTPUTS]; /* that they write; any but the first may be missing */
+    struct offcut_strv temporaries;           /* further files and folders to remove afterwards */
+    enum offcut_reason reason; /* to give up for if a command fails; with none, see `failure` */
+    struct offcut_job *needs;  /* before a command runs */
+    uint64_t priority;         /* at first, that of the job that opened it */
+    /* With either of these Offcut shapes the result, and this build of it is in the key. The first takes the
+     * place of running the commands, and may add jobs. The second revises what they wrote. */
+    bool (*make)(void *owner);
+    bool (*revise)(void *owner);
+    void *owner;
 
-/* Ends the key and fills *memo from the cache. */
-bool offcut_memo_look_up(struct offcut_launch *launch, struct offcut_hash *key, struct offcut_memo *memo);
-/* The same, counted as one of the launch's steps. */
-bool offcut_memo_look_up_step(struct offcut_launch *launch, struct offcut_hash *key,
-                              struct offcut_memo *memo);
-/* For tasks: fills *memo by running the program. If that fails, *err quotes it, with OFFCUT_ETOOL. */
-bool offcut_memo_run(struct offcut_launch *launch, const struct offcut_memo_run *run,
-                     struct offcut_memo *memo, struct offcut_error *err);
-void offcut_memo_store(struct offcut_launch *launch, const struct offcut_memo *memo);
-/* Leaves an empty memo that can be used again. */
-void offcut_memo_free(struct offcut_memo *memo);
+    /* The outputs. */
+    struct offcut_buf out, log, files[OFFCUT_ACTION_OUTPUTS];
+    struct offcut_set dependencies; /* for a dependency file */
+    uint32_t parts;                 /* that a hit counts as cached */
 
-/* Gives up because of `err`: for a failed job if a program is to blame, else for a system error. */
-bool offcut_memo_give_up(struct offcut_launch *launch, const struct offcut_error *err);
-/* For failures that would be worked around: gives up if the machine is to blame (see offcut_starved()).
- * Returns false. */
-bool offcut_memo_give_up_if_starved(struct offcut_launch *launch, const struct offcut_error *err);
+    bool cached;         /* they came from a cache */
+    bool cacheable;      /* clear it to keep them out */
+    bool depends_on_all; /* set it if they depend on what offcut_action_may_depend() was given */
+    const char *failure; /* why there are none, or NULL */
+    double cpu_seconds;  /* of the commands, wherever they ran */
+    struct offcut_buf manifest;
+
+    struct offcut_build *build;
+    const char *label, *prefix;
+    unsigned flags;
+    struct offcut_hash hash;
+    struct offcut_buf doubtful;
+    struct offcut_digest keys[2]; /* without that, and with it */
+    struct offcut_strv commands[OFFCUT_ACTION_COMMANDS];
+    size_t command_count, input_count;
+    bool names_files;
+    struct {
+        const char *path;
+        struct offcut_span bytes;
+    } inputs[OFFCUT_ACTION_INPUTS];
+    struct offcut_strv reads; /* the paths of all its declared inputs */
+    const struct offcut_inputs *search;
+    const char *source;
+    bool has_manifest, returned;
+    struct offcut_remote_request *request;
+    struct offcut_job *job;
+};
+
+/* `label` is for the trace and for messages. `prefix` starts the paths of the action's own files in the
+ * scratch folder, and is no part of the key. If it ends in '/', it is made, and taken out of the messages. */
+void offcut_action_open(struct offcut_action *action, struct offcut_build *build, const char *label,
+                        const char *prefix, unsigned flags);
+
+/* Adds a command, after `env` is set. Its program counts by what it is, not by its path. */
+void offcut_action_command(struct offcut_action *action, const struct offcut_strv *argv, unsigned flags);
+/* Bytes that are written to `path` on a miss, unless it is NULL. Borrows them until the action is added. */
+void offcut_action_input(struct offcut_action *action, const char *path, struct offcut_span bytes);
+/* A file that a command reads although no argument counts as its name. */
+void offcut_action_reads(struct offcut_action *action, const char *path);
+/* A choice that `make` or `revise` follows. */
+void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
+/* The outputs record the working folder. */
+void offcut_action_names_folder(struct offcut_action *action);
+/* Something that only the work can tell to matter. Outputs that turn out not to depend on it hit whatever it
+ * is. */
+void offcut_action_may_depend(struct offcut_action *action, const char *text);
+/* The work reads a source file and headers, which are known only afterwards. Its entry has a manifest of
+ * them, is a hit only while that holds, and stays on this machine. Borrows `search`. */
+void offcut_action_discovers(struct offcut_action *action, const struct offcut_inputs *search,
+                             const char *source);
+
+/* Returns the job after which the outputs are complete; NULL if they are already. */
+struct offcut_job *offcut_action_add(struct offcut_action *action);
+/* For the job that an action `needs`: waits for the shared cache's answer. */
+bool offcut_action_is_cached(struct offcut_action *action);
+
+/* Runs the commands here and now. For `make`, and for an action that is neither cached nor added. False after
+ * a failure. */
+bool offcut_action_execute(struct offcut_action *action);
+/* For `make` and `revise`: the work has failed. Returns false. */
+bool offcut_action_fail(struct offcut_action *action, const struct offcut_error *err);
+/* For `make`: says what was read, from a front end's report. Nothing is stored without that. */
+void offcut_action_record_inputs(struct offcut_action *action, const struct offcut_reported *reported);
+/* Keeps the outputs out of the cache, and reports why. */
+void offcut_action_forgo_cache(struct offcut_action *action, const char *why);
+/* Empties the outputs. */
+void offcut_action_clear(struct offcut_action *action);
+
+/* Adds the arguments to a hash as the key has them, with `prefix` and the scratch folder taken out. */
+void offcut_action_hash_arguments(const struct offcut_build *build, const struct offcut_strv *argv,
+                                  const char *prefix, struct offcut_hash *hash);
+/* Adds the working folder to a hash. */
+void offcut_action_hash_folder(struct offcut_hash *hash);
 
 #endif

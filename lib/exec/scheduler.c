@@ -1,6 +1,6 @@
-/* The waiting thread does all the bookkeeping: it takes tokens, starts workers, joins them and gives their
- * tokens back. A worker keeps its token for as long as tasks are waiting and there is memory for them.
- * One task may always run, so a command never needs more memory to go on than the stock compiler would. */
+/* The thread that runs the graph does all the bookkeeping: it takes tokens, starts workers, joins them and gives
+ * their tokens back. A worker keeps its token for as long as jobs are ready and there is memory for them. One
+ * job may always run, so a command never needs more memory to go on than the stock compiler would. */
 #include "exec/scheduler.h"
 
 #include "base/process_tree.h"
@@ -8,9 +8,7 @@
 #include "exec/tokens.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -18,59 +16,57 @@
 enum {
     TICK_MS = 200,
     SLOT_RETRY_MS = 15,
+    SPARE_PATIENCE_SECONDS = 1,
     MOST_RESTARTS = 2,
     RESTART_PATIENCE_SECONDS = 10,
     CHILDREN_AT_ONCE = 256
 };
 
 struct worker {
-    struct offcut_pool *pool;
-    struct offcut_task *first;
+    struct offcut_scheduler *scheduler;
+    struct offcut_job *job;
     pthread_t thread;
     pid_t child;   /* 0 if none */
-    uint32_t lane; /* its row in the timeline */
-    bool has_token, away, finished;
-    bool shares; /* the processors of those with tokens, until one hands its token over */
+    uint32_t lane; /* its row in the trace */
+    enum offcut_job_kind queue; /* that it was started for; a local worker holds a token */
+    uint32_t borrowed;          /* further tokens */
+    bool confined, finished;
+    cpu_set_t cpus; /* from before it was confined */
     enum { RESTART_NONE, RESTART_WAITING, RESTART_RUNNING } restart;
     uint64_t resident; /* the child's bytes, at the last tick */
-    struct offcut_job_node node;
+    double longest;    /* CPU seconds of a program of this job */
     struct worker *next;
 };
 
-struct offcut_pool {
-    pthread_mutex_t lock;             /* guards this paragraph, and the workers' fields */
-    struct offcut_task *waiting;      /* a skew heap */
-    struct offcut_task *waiting_away; /* another */
-    uint32_t away_room;               /* how many more of those may run */
-    uint64_t turns;
-    uint32_t may_share; /* how many of the waiting tasks do */
+/* The graph's lock guards this, and the workers' fields. */
+struct offcut_scheduler {
+    struct offcut_job_graph *graph;
+    struct offcut_scheduler_options options;
     struct worker *workers;
-    bool cancelled;
-    json_t *timeline;
-    struct offcut_job_graph graph;
+    atomic_bool cancelled;
     struct offcut_tokens tokens;
     struct offcut_memory memory;
-    uint32_t ceiling; /* on tasks at once; it falls when a program is killed */
-
-    const struct offcut_strv *env;
-    int signal_fd, wake_fd;
+    uint32_t ceiling;                   /* on jobs at once; it falls when a program is killed */
+    const struct offcut_job *held_back; /* the latest */
+    int signal_fd;
     sigset_t previous_mask;
-    struct offcut_pool_summary summary;
-    void (*tick)(void *owner);
-    void *owner;
+    struct offcut_scheduler_summary summary;
+    struct offcut_trace_span **last_span;
 };
 
-bool offcut_pool_open(uint32_t jobs, uint64_t job_memory, void (*tick)(void *owner), void *owner,
-                      struct offcut_pool **out, struct offcut_error *err)
+bool offcut_scheduler_open(struct offcut_job_graph *graph, const struct offcut_scheduler_options *options,
+                           struct offcut_scheduler **out, struct offcut_error *err)
 {
     /* SIGXFSZ is here so that a cache entry past the file size limit is a failed write, not our end. */
     static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ };
-    struct offcut_pool *pool = calloc(1, sizeof *pool);
-    if (!pool)
+    struct offcut_scheduler *self = *out = offcut_arena_new(graph->arena, 1, sizeof *self);
+    if (!self)
         return offcut_fail_memory(err);
-    offcut_tokens_open(&pool->tokens, jobs);
-    offcut_memory_open(&pool->memory, job_memory);
-    pool->ceiling = UINT32_MAX;
+    *self = (struct offcut_scheduler){
+        .graph = graph, .options = *options, .ceiling = UINT32_MAX, .last_span = &self->summary.spans
+    };
+    offcut_tokens_open(&self->tokens, options->jobs);
+    offcut_memory_open(&self->memory, options->job_memory);
     sigset_t mask;
     sigemptyset(&mask);
     for (size_t i = 0; i < OFFCUT_COUNT(signals); i++) {
@@ -78,163 +74,37 @@ bool offcut_pool_open(uint32_t jobs, uint64_t job_memory, void (*tick)(void *own
         if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* as under nohup */
             sigaddset(&mask, signals[i]);
     }
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_sigmask(SIG_BLOCK, &mask, &pool->previous_mask);
-    pool->signal_fd = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
-    pool->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    pool->timeline = json_array();
-    pool->tick = tick;
-    pool->owner = owner;
-    if (pool->signal_fd < 0 || pool->wake_fd < 0) {
-        offcut_error_set_errno(err, "job pool", "open a descriptor");
-        json_decref(offcut_pool_close(pool).timeline);
-        return false;
-    }
-    *out = pool;
-    return true;
+    pthread_sigmask(SIG_BLOCK, &mask, &self->previous_mask);
+    self->signal_fd = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
+    graph->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return (self->signal_fd >= 0 && graph->wake_fd >= 0) || offcut_fail_errno(err, "scheduler", "open a descriptor");
 }
 
-static void wake(const struct offcut_pool *pool)
+static void lock(const struct offcut_scheduler *self)
 {
-    (void)eventfd_write(pool->wake_fd, 1);
+    pthread_mutex_lock(&self->graph->lock);
 }
 
-/* Of equal priorities, the task that was submitted first is on top. */
-static struct offcut_task *merge(struct offcut_task *a, struct offcut_task *b)
+static void unlock(const struct offcut_scheduler *self)
 {
-    struct offcut_task *top = NULL, **link = &top;
-    while (a && b) {
-        bool a_first = a->priority != b->priority ? a->priority > b->priority : a->turn < b->turn;
-        struct offcut_task *first = a_first ? a : b;
-        b = a_first ? b : a;
-        a = first->right;
-        first->right = first->left;
-        *link = first;
-        link = &first->left;
-    }
-    *link = a ? a : b;
-    return top;
+    pthread_mutex_unlock(&self->graph->lock);
 }
 
-/* The next six need the lock. */
-
-static void drop_first_task(struct offcut_pool *pool, struct offcut_task **queue)
+/* A job that ran out of memory may have left anything behind, so nothing follows it. */
+bool offcut_scheduler_is_cancelled(const struct offcut_scheduler *self)
 {
-    pool->may_share -= (*queue)->may_share;
-    *queue = merge((*queue)->left, (*queue)->right);
+    return self->cancelled || self->graph->arena->failed;
 }
 
-/* NULL for the waiting thread. */
-static struct worker *this_worker(const struct offcut_pool *pool)
-{
-    struct worker *worker = pool->workers;
-    while (worker && !pthread_equal(worker->thread, pthread_self()))
-        worker = worker->next;
-    return worker;
-}
+/* The functions from here to work() need the lock. */
 
-struct load {
-    uint32_t running, restarts_waiting, restarts_running;
-    uint64_t memory_to_come;
-};
-
-/* Of the workers that hold or share tokens, but for `except`. */
-static struct load measure_load(const struct offcut_pool *pool, const struct worker *except)
+static void cancel(struct offcut_scheduler *self)
 {
-    struct load load = { 0 };
-    for (const struct worker *worker = pool->workers; worker; worker = worker->next) {
-        if (worker == except || worker->finished || !(worker->has_token || worker->shares))
-            continue;
-        load.restarts_waiting += worker->restart == RESTART_WAITING;
-        load.restarts_running += worker->restart == RESTART_RUNNING;
-        if (worker->restart != RESTART_WAITING) {
-            load.running++;
-            load.memory_to_come +=
-                offcut_memory_to_come(&pool->memory, worker->node.priority, worker->resident);
-        }
-    }
-    return load;
-}
-
-/* Whether the first waiting task may start on a token. `taker` is the worker that would run it, or NULL. */
-static bool admits(struct offcut_pool *pool, const struct worker *taker)
-{
-    struct load load = measure_load(pool, taker);
-    struct offcut_task *task = pool->waiting;
-    /* Published first, so that two launchers cannot both count on the same room. */
-    offcut_memory_publish(&pool->memory,
-                          load.memory_to_come + offcut_memory_to_come(&pool->memory, task->priority, 0));
-    if (!load.restarts_waiting && !load.restarts_running && load.running < pool->ceiling &&
-        (load.running == 0 || offcut_memory_suffices(&pool->memory)))
-        return true;
-    offcut_memory_publish(&pool->memory, load.memory_to_come);
-    pool->summary.held_back += !task->held_back;
-    task->held_back = true;
-    return false;
-}
-
-static void observe_children(struct offcut_pool *pool)
-{
-    for (struct worker *worker = pool->workers; worker; worker = worker->next) {
-        worker->resident = worker->child ? offcut_resident_bytes(worker->child) : 0;
-        offcut_memory_observe(&pool->memory, worker->node.priority, worker->resident);
-    }
-    offcut_memory_publish(&pool->memory, measure_load(pool, NULL).memory_to_come);
-}
-
-/* The task that the worker goes on with, or NULL. */
-static struct offcut_task *next_task(struct offcut_pool *pool, struct worker *worker)
-{
-    worker->shares = false;
-    for (struct worker *other = pool->workers; other && worker->has_token; other = other->next) {
-        if (other->shares) {
-            other->shares = worker->has_token = false;
-            other->has_token = true;
-        }
-    }
-    struct offcut_task *task =
-        worker->has_token && pool->waiting && admits(pool, worker) ? pool->waiting : NULL;
-    if (task)
-        drop_first_task(pool, &pool->waiting);
-    worker->finished = !task;
-    return task;
-}
-
-void offcut_pool_set_environment(struct offcut_pool *pool, const struct offcut_strv *env)
-{
-    pool->env = env;
-}
-
-void offcut_pool_allow_away(struct offcut_pool *pool, uint32_t most)
-{
-    pthread_mutex_lock(&pool->lock);
-    pool->away_room = most;
-    pthread_mutex_unlock(&pool->lock);
-}
-
-void offcut_pool_submit(struct offcut_pool *pool, struct offcut_task *task)
-{
-    pthread_mutex_lock(&pool->lock);
-    if (!pool->cancelled) {
-        const struct worker *worker = this_worker(pool);
-        task->submitted = worker ? offcut_job_graph_mark(&worker->node) : (struct offcut_job_mark){ 0 };
-        task->left = task->right = NULL;
-        task->turn = pool->turns++;
-        task->held_back = false;
-        pool->may_share += task->may_share;
-        struct offcut_task **queue = task->away ? &pool->waiting_away : &pool->waiting;
-        *queue = merge(*queue, task);
-    }
-    pthread_mutex_unlock(&pool->lock);
-    wake(pool);
-}
-
-void offcut_pool_cancel(struct offcut_pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
+    if (atomic_exchange(&self->cancelled, true))
+        return;
     pid_t children[CHILDREN_AT_ONCE];
     size_t count = 0;
-    for (const struct worker *worker = pool->workers; worker && !pool->cancelled; worker = worker->next) {
+    for (const struct worker *worker = self->workers; worker; worker = worker->next) {
         if (worker->child)
             children[count++] = worker->child;
         if (count == CHILDREN_AT_ONCE || !worker->next) {
@@ -242,81 +112,148 @@ void offcut_pool_cancel(struct offcut_pool *pool)
             count = 0;
         }
     }
-    pool->cancelled = true;
-    pool->waiting = pool->waiting_away = NULL;
-    pthread_mutex_unlock(&pool->lock);
 }
 
-bool offcut_pool_cancelled(struct offcut_pool *pool)
+static struct worker *this_worker(const struct offcut_scheduler *self)
 {
-    pthread_mutex_lock(&pool->lock);
-    bool cancelled = pool->cancelled;
-    pthread_mutex_unlock(&pool->lock);
-    return cancelled;
+    struct worker *worker = self->workers;
+    while (!pthread_equal(worker->thread, pthread_self()))
+        worker = worker->next;
+    return worker;
+}
+
+struct worker_load {
+    uint32_t running, restarting;
+    uint64_t memory_to_come;
+};
+
+/* Of the workers that hold tokens, but for `except`. */
+static struct worker_load measure_load(const struct offcut_scheduler *self, const struct worker *except)
+{
+    struct worker_load load = { 0 };
+    for (const struct worker *worker = self->workers; worker; worker = worker->next) {
+        if (worker == except || worker->finished || worker->queue != OFFCUT_JOB_LOCAL)
+            continue;
+        load.restarting += worker->restart != RESTART_NONE;
+        if (worker->restart != RESTART_WAITING) {
+            load.running++;
+            if (worker->job->kind != OFFCUT_JOB_LIGHT)
+                load.memory_to_come += offcut_memory_to_come(&self->memory, worker->job->priority, worker->resident);
+        }
+    }
+    return load;
+}
+
+/* Whether the first local job may start on a token. `taker` is the worker that would run it, or NULL. */
+static bool admits(struct offcut_scheduler *self, const struct worker *taker)
+{
+    struct worker_load load = measure_load(self, taker);
+    const struct offcut_job *job = self->graph->ready[OFFCUT_JOB_LOCAL];
+    /* Published first, so that two launchers cannot both count on the same room. */
+    offcut_memory_publish(&self->memory,
+                          load.memory_to_come + offcut_memory_to_come(&self->memory, job->priority, 0));
+    if (!load.restarting && load.running < self->ceiling &&
+        (load.running == 0 || offcut_memory_suffices(&self->memory)))
+        return true;
+    offcut_memory_publish(&self->memory, load.memory_to_come);
+    self->summary.held_back += self->held_back != job;
+    self->held_back = job;
+    return false;
+}
+
+static void observe_children(struct offcut_scheduler *self)
+{
+    for (struct worker *worker = self->workers; worker; worker = worker->next) {
+        worker->resident = worker->child ? offcut_resident_bytes(worker->child) : 0;
+        if (worker->job->kind != OFFCUT_JOB_LIGHT)
+            offcut_memory_observe(&self->memory, worker->job->priority, worker->resident);
+    }
+    offcut_memory_publish(&self->memory, measure_load(self, NULL).memory_to_come);
+}
+
+static bool has_ready(const struct offcut_scheduler *self, enum offcut_job_kind queue)
+{
+    return self->graph->ready[queue] && !offcut_scheduler_is_cancelled(self);
+}
+
+/* Any worker takes light jobs, so that a token is not lost to another launcher over one. */
+static bool take_next_job(struct offcut_scheduler *self, struct worker *worker)
+{
+    if (has_ready(self, OFFCUT_JOB_LIGHT))
+        worker->job = offcut_job_graph_take(self->graph, OFFCUT_JOB_LIGHT);
+    else if (has_ready(self, worker->queue) && (worker->queue != OFFCUT_JOB_LOCAL || admits(self, worker)))
+        worker->job = offcut_job_graph_take(self->graph, worker->queue);
+    else
+        worker->finished = true;
+    return !worker->finished;
+}
+
+static void add_span(const struct worker *worker, struct offcut_trace_span span)
+{
+    struct offcut_scheduler *self = worker->scheduler;
+    if (!(*self->last_span = offcut_arena_new(self->graph->arena, 1, sizeof span)))
+        return;
+    span.end = offcut_now();
+    span.lane = worker->lane;
+    **self->last_span = span;
+    self->last_span = &(*self->last_span)->next;
+}
+
+static void run_job(struct worker *worker)
+{
+    struct offcut_scheduler *self = worker->scheduler;
+    struct offcut_job *job = worker->job;
+    double start = offcut_now();
+    offcut_job_graph_begin(job);
+    unlock(self);
+    bool dropped = job->kind == OFFCUT_JOB_SPARE && start - job->ready_at > SPARE_PATIENCE_SECONDS;
+    bool ok = dropped || job->run(job->owner);
+    if (worker->confined)
+        (void)sched_setaffinity(0, sizeof worker->cpus, &worker->cpus);
+    lock(self);
+    if (!ok)
+        cancel(self);
+    for (worker->confined = false; worker->borrowed > 0; worker->borrowed--)
+        offcut_tokens_give_back(&self->tokens);
+    if (!job->longest_program && !dropped)
+        add_span(worker, (struct offcut_trace_span){ .label = job->label, .start = start });
+    offcut_job_graph_end(job);
 }
 
 static void *work(void *argument)
 {
     struct worker *worker = argument;
-    struct offcut_pool *pool = worker->pool;
-    pthread_mutex_lock(&pool->lock);
-    for (struct offcut_task *task = worker->first; task; task = next_task(pool, worker)) {
-        offcut_job_graph_begin(&pool->graph, &worker->node, task->priority, task->light || task->away,
-                               task->submitted);
-        pthread_mutex_unlock(&pool->lock);
-        task->run(task->owner);
-        pthread_mutex_lock(&pool->lock);
-        offcut_job_graph_end(&pool->graph, &worker->node);
-    }
-    pthread_mutex_unlock(&pool->lock);
-    wake(pool);
+    struct offcut_scheduler *self = worker->scheduler;
+    lock(self);
+    do {
+        run_job(worker);
+        (void)eventfd_write(self->graph->wake_fd, 1);
+    } while (take_next_job(self, worker));
+    unlock(self);
     return NULL;
 }
 
-/* The next six need the lock. */
+/* The next four need the lock. */
 
-static uint32_t count_sharers(const struct offcut_pool *pool)
+static void count_tokens(struct offcut_scheduler *self)
 {
-    uint32_t count = 0;
-    for (const struct worker *worker = pool->workers; worker; worker = worker->next)
-        count += worker->shares;
-    return count;
+    if (self->tokens.held > self->summary.most_jobs)
+        self->summary.most_jobs = self->tokens.held;
 }
 
-static void count_jobs(struct offcut_pool *pool)
+static bool start_worker(struct offcut_scheduler *self, enum offcut_job_kind queue)
 {
-    uint32_t jobs = pool->tokens.held + count_sharers(pool);
-    if (jobs > pool->summary.most_jobs)
-        pool->summary.most_jobs = jobs;
-}
-
-/* Three long tasks take two rounds on two processors, or one and a half if they share them. Only processors
- * that no other launcher uses are shared, and never a limit that the user or make has set. */
-static bool can_share(const struct offcut_pool *pool)
-{
-    return pool->waiting->may_share && pool->tokens.source == OFFCUT_TOKENS_SLOTS &&
-           pool->tokens.held == pool->tokens.limit &&
-           pool->may_share + count_sharers(pool) < pool->tokens.limit;
-}
-
-static bool start_worker(struct offcut_pool *pool, struct offcut_task **queue, bool has_token, bool shares)
-{
-    struct worker *worker = calloc(1, sizeof *worker), **link = &pool->workers;
+    struct worker *worker = offcut_arena_new(self->graph->arena, 1, sizeof *worker), **link = &self->workers;
     if (!worker)
         return false;
-    *worker = (struct worker){ .pool = pool,
-                               .first = *queue,
-                               .away = (*queue)->away,
-                               .has_token = has_token,
-                               .shares = shares,
-                               .node.priority = (*queue)->priority };
+    *worker = (struct worker){ .scheduler = self, .job = self->graph->ready[queue], .queue = queue };
     for (; *link && (*link)->lane == worker->lane; link = &(*link)->next)
         worker->lane++;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
-        free(worker);
+        offcut_arena_release(self->graph->arena, worker);
         return false;
     }
-    drop_first_task(pool, queue);
+    (void)offcut_job_graph_take(self->graph, queue);
     worker->next = *link;
     *link = worker;
     return true;
@@ -324,280 +261,239 @@ static bool start_worker(struct offcut_pool *pool, struct offcut_task **queue, b
 
 enum shortage { SHORT_OF_NOTHING, SHORT_OF_TOKENS, SHORT_OF_MEMORY, SHORT_OF_THREADS };
 
-static enum shortage start_workers(struct offcut_pool *pool)
+static enum shortage start_workers(struct offcut_scheduler *self)
 {
-    for (; pool->waiting_away && pool->away_room > 0; pool->away_room--)
-        if (!start_worker(pool, &pool->waiting_away, false, false))
+    while (has_ready(self, OFFCUT_JOB_LIGHT))
+        if (!start_worker(self, OFFCUT_JOB_LIGHT))
             return SHORT_OF_THREADS;
-    while (pool->waiting) {
-        bool needs_token = !pool->waiting->light;
-        bool has_token = needs_token && offcut_tokens_take(&pool->tokens);
-        if (needs_token && !has_token && !can_share(pool))
+    for (; has_ready(self, OFFCUT_JOB_REMOTE) && self->options.remote_jobs > 0; self->options.remote_jobs--)
+        if (!start_worker(self, OFFCUT_JOB_REMOTE))
+            return SHORT_OF_THREADS;
+    while (has_ready(self, OFFCUT_JOB_LOCAL)) {
+        if (!offcut_tokens_take(&self->tokens))
             return SHORT_OF_TOKENS;
-        bool admitted = !needs_token || admits(pool, NULL);
-        if (!admitted || !start_worker(pool, &pool->waiting, has_token, needs_token && !has_token)) {
-            if (has_token)
-                offcut_tokens_give_back(&pool->tokens);
+        bool admitted = admits(self, NULL);
+        if (!admitted || !start_worker(self, OFFCUT_JOB_LOCAL)) {
+            offcut_tokens_give_back(&self->tokens);
             return admitted ? SHORT_OF_THREADS : SHORT_OF_MEMORY;
         }
-        count_jobs(pool);
+        count_tokens(self);
     }
-    offcut_memory_publish(&pool->memory, measure_load(pool, NULL).memory_to_come);
+    offcut_memory_publish(&self->memory, measure_load(self, NULL).memory_to_come);
     return SHORT_OF_NOTHING;
 }
 
-static void join_finished(struct offcut_pool *pool)
+static void join_finished(struct offcut_scheduler *self)
 {
-    for (struct worker **link = &pool->workers; *link;) {
+    for (struct worker **link = &self->workers; *link;) {
         struct worker *worker = *link;
         if (!worker->finished) {
             link = &worker->next;
             continue;
         }
         pthread_join(worker->thread, NULL);
-        if (worker->has_token)
-            offcut_tokens_give_back(&pool->tokens);
-        pool->away_room += worker->away;
+        if (worker->queue == OFFCUT_JOB_LOCAL)
+            offcut_tokens_give_back(&self->tokens);
+        self->options.remote_jobs += worker->queue == OFFCUT_JOB_REMOTE;
         *link = worker->next;
-        free(worker);
+        offcut_arena_release(self->graph->arena, worker);
     }
 }
 
-static void read_signals(struct offcut_pool *pool)
+void offcut_scheduler_cancel(struct offcut_scheduler *self)
 {
-    for (struct signalfd_siginfo info; read(pool->signal_fd, &info, sizeof info) == sizeof info;) {
+    lock(self);
+    cancel(self);
+    unlock(self);
+}
+
+static void read_signals(struct offcut_scheduler *self)
+{
+    for (struct signalfd_siginfo info; read(self->signal_fd, &info, sizeof info) == sizeof info;) {
         if (info.ssi_signo != SIGXFSZ) {
-            pool->summary.signal = (int)info.ssi_signo;
-            offcut_pool_cancel(pool);
+            self->summary.signal = (int)info.ssi_signo;
+            offcut_scheduler_cancel(self);
         }
     }
 }
 
-bool offcut_pool_wait(struct offcut_pool *pool)
+static bool conclude(const struct offcut_scheduler *self, enum shortage shortage, struct offcut_error *err)
 {
+    if (!offcut_arena_ok(self->graph->arena, err))
+        return false;
+    return (!self->cancelled && self->graph->root.open == 0) ||
+           offcut_fail(err, OFFCUT_ETOOL, "%s",
+                       self->cancelled                ? "the build was cancelled"
+                       : shortage == SHORT_OF_THREADS ? "no thread could be started"
+                                                      : "jobs wait for what never comes");
+}
+
+bool offcut_scheduler_run(struct offcut_scheduler *self, struct offcut_error *err)
+{
+    struct offcut_job_graph *graph = self->graph;
+    offcut_job_graph_end(&graph->root);
     for (double last_tick = offcut_now();;) {
-        read_signals(pool);
-        pthread_mutex_lock(&pool->lock);
+        read_signals(self);
+        lock(self);
         bool ticks = offcut_now() - last_tick >= TICK_MS / 1e3;
-        join_finished(pool);
+        join_finished(self);
         if (ticks)
-            observe_children(pool);
-        enum shortage shortage = start_workers(pool);
-        bool wants_token = shortage == SHORT_OF_TOKENS;
-        bool stuck = shortage == SHORT_OF_THREADS && !pool->workers,
-             done = !pool->workers && !pool->waiting && !pool->waiting_away;
-        pool->graph.phase += done;
-        bool below_limit = pool->tokens.held < pool->tokens.limit;
-        pthread_mutex_unlock(&pool->lock);
-        pool->summary.lacked_threads |= stuck;
-        if (stuck)
-            offcut_pool_cancel(pool);
-        if (stuck || done)
-            return !offcut_pool_cancelled(pool);
+            observe_children(self);
+        enum shortage shortage = start_workers(self);
+        bool wants_token = shortage == SHORT_OF_TOKENS, idle = !self->workers && !wants_token;
+        bool wants_slot =
+            wants_token && self->tokens.source == OFFCUT_TOKENS_SLOTS && self->tokens.held < self->tokens.limit;
+        uint32_t ended = graph->ended_count, added = graph->added_count;
+        unlock(self);
+        if (idle)
+            return conclude(self, shortage, err);
         if (ticks)
             last_tick = offcut_now();
-        if (ticks && pool->tick)
-            pool->tick(pool->owner);
-
-        enum offcut_token_source source = pool->tokens.source;
+        if (ticks && self->options.progress)
+            self->options.progress(self->options.owner, ended, added);
         struct pollfd fds[] = {
-            { pool->signal_fd, POLLIN, 0 },
-            { pool->wake_fd, POLLIN, 0 },
-            { wants_token && source == OFFCUT_TOKENS_JOBSERVER ? pool->tokens.fd : -1, POLLIN, 0 },
+            { self->signal_fd, POLLIN, 0 },
+            { graph->wake_fd, POLLIN, 0 },
+            { wants_token && self->tokens.source == OFFCUT_TOKENS_JOBSERVER ? self->tokens.fd : -1, POLLIN, 0 },
         };
-        bool wants_slot = wants_token && source == OFFCUT_TOKENS_SLOTS && below_limit;
         (void)poll(fds, OFFCUT_COUNT(fds), wants_slot ? SLOT_RETRY_MS : TICK_MS);
         eventfd_t count;
-        (void)eventfd_read(pool->wake_fd, &count);
+        (void)eventfd_read(graph->wake_fd, &count);
     }
 }
 
-bool offcut_pool_perform(struct offcut_pool *pool, void (*run)(void *owner), void *owner, bool light)
+/* Keeps this thread, and so its children, on the processor where it runs now. There is no need if we hold a
+ * token for every processor. */
+static bool confine(const struct offcut_scheduler *self, cpu_set_t *before)
 {
-    struct offcut_task task = { .run = run, .owner = owner, .light = light };
-    offcut_pool_submit(pool, &task);
-    return offcut_pool_wait(pool);
+    int cpu = sched_getcpu();
+    if (cpu < 0 || sched_getaffinity(0, sizeof *before, before) != 0 ||
+        self->tokens.held >= (uint32_t)CPU_COUNT(before))
+        return false;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)cpu, &one);
+    return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
-uint32_t offcut_pool_borrow(struct offcut_pool *pool, uint32_t most, uint32_t sharers)
+uint32_t offcut_scheduler_widen(struct offcut_scheduler *self, uint32_t most, uint32_t sharers)
 {
     sharers += sharers == 0;
-    pthread_mutex_lock(&pool->lock);
+    lock(self);
+    struct worker *worker = this_worker(self);
     uint32_t taken = 0;
-    while (!pool->waiting && taken / sharers < most && offcut_tokens_take(&pool->tokens))
+    while (!has_ready(self, OFFCUT_JOB_LOCAL) && taken / sharers < most && offcut_tokens_take(&self->tokens))
         taken++;
-    uint32_t share = taken / sharers;
+    uint32_t share = worker->borrowed = taken / sharers;
     for (; taken > share; taken--)
-        offcut_tokens_give_back(&pool->tokens);
-    count_jobs(pool);
-    pthread_mutex_unlock(&pool->lock);
+        offcut_tokens_give_back(&self->tokens);
+    count_tokens(self);
+    worker->confined = !share && confine(self, &worker->cpus);
+    unlock(self);
     return share;
 }
 
-void offcut_pool_return(struct offcut_pool *pool, uint32_t borrowed)
+static void set_child(struct worker *worker, pid_t child)
 {
-    pthread_mutex_lock(&pool->lock);
-    while (borrowed-- > 0)
-        offcut_tokens_give_back(&pool->tokens);
-    pthread_mutex_unlock(&pool->lock);
-    wake(pool);
-}
-
-uint32_t offcut_pool_tokens_held(struct offcut_pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    uint32_t held = pool->tokens.held;
-    pthread_mutex_unlock(&pool->lock);
-    return held;
-}
-
-/* Takes over `details`. */
-static void add_event(struct offcut_pool *pool, const char *label, double start, double program_seconds,
-                      json_t *details)
-{
-    json_int_t begin = (json_int_t)(start * 1e6), end = (json_int_t)(offcut_now() * 1e6);
-    pthread_mutex_lock(&pool->lock);
-    (void)json_array_append_new(pool->timeline, json_pack("{s:o, s:s, s:I, s:I, s:i, s:i, s:o}", "name",
-                                                          offcut_json_text(label), "ph", "X", "ts", begin,
-                                                          "dur", end - begin, "pid", (int)getpid(), "tid",
-                                                          (int)this_worker(pool)->lane + 1, "args", details));
-    offcut_job_graph_note(&pool->graph, &this_worker(pool)->node, label, program_seconds);
-    pthread_mutex_unlock(&pool->lock);
-}
-
-void offcut_pool_note(struct offcut_pool *pool, const char *label, double start)
-{
-    add_event(pool, label, start, 0, json_object());
-}
-
-bool offcut_pool_arrive(struct offcut_pool *pool, atomic_uint *unfinished)
-{
-    pthread_mutex_lock(&pool->lock);
-    bool last = --*unfinished == 0;
-    struct worker *worker = this_worker(pool);
-    if (worker)
-        offcut_job_graph_arrive(&pool->graph, &worker->node, unfinished, last);
-    pthread_mutex_unlock(&pool->lock);
-    return last;
-}
-
-double offcut_pool_task_seconds(struct offcut_pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    double seconds = offcut_job_graph_mark(&this_worker(pool)->node).cpu_seconds;
-    pthread_mutex_unlock(&pool->lock);
-    return seconds;
-}
-
-static void set_child(struct offcut_pool *pool, pid_t child)
-{
-    pthread_mutex_lock(&pool->lock);
-    this_worker(pool)->child = child;
-    this_worker(pool)->resident = 0;
-    if (child && pool->cancelled)
+    lock(worker->scheduler);
+    worker->child = child;
+    worker->resident = 0;
+    if (child && worker->scheduler->cancelled)
         offcut_process_end_trees(&child, 1);
-    pthread_mutex_unlock(&pool->lock);
+    unlock(worker->scheduler);
 }
 
-static bool start_program(const struct offcut_pool *pool, struct offcut_command command,
-                          struct offcut_process *out, struct offcut_error *err)
+static bool spawn_once(struct worker *worker, const char *label, const struct offcut_command *command,
+                       struct offcut_exit *out, struct offcut_error *err)
 {
-    struct offcut_strv env = { 0 };
-    if (command.env)
-        offcut_strv_extend(&env, command.env);
-    if (pool->env)
-        offcut_strv_extend(&env, pool->env);
-    command.env = &env;
-    bool ok = offcut_process_start(&command, out, err);
-    offcut_strv_free(&env);
-    return ok;
-}
-
-static bool run_once(struct offcut_pool *pool, const char *label, const struct offcut_command *command,
-                     struct offcut_exit *out, struct offcut_error *err)
-{
+    struct offcut_scheduler *self = worker->scheduler;
     double start = offcut_now();
     struct offcut_process process;
-    if (!offcut_pool_cancelled(pool)) {
-        if (!start_program(pool, *command, &process, err))
+    if (!offcut_scheduler_is_cancelled(self)) {
+        if (!offcut_process_start(command, &process, err))
             return false;
-        set_child(pool, process.pid);
+        set_child(worker, process.pid);
         offcut_process_drain(command, &process);
-        set_child(pool, 0); /* Before reaping, so that the pid is never another process's. */
+        set_child(worker, 0); /* Before reaping, so that the pid is never another process's. */
         *out = offcut_process_reap(&process);
-        add_event(pool, label, start, out->cpu_seconds, json_pack("{s:f}", "cpu_seconds", out->cpu_seconds));
+        lock(self);
+        add_span(worker, (struct offcut_trace_span){ label, start, .is_program = true, .cpu_seconds = out->cpu_seconds });
+        worker->job->cpu_seconds += out->cpu_seconds;
+        if (!worker->job->longest_program || out->cpu_seconds > worker->longest) {
+            worker->job->longest_program = label;
+            worker->longest = out->cpu_seconds;
+        }
+        unlock(self);
     }
-    return !offcut_pool_cancelled(pool) || offcut_fail(err, OFFCUT_ETOOL, "the build was cancelled");
+    return offcut_arena_ok(self->graph->arena, err) &&
+           (!self->cancelled || offcut_fail(err, OFFCUT_ETOOL, "the build was cancelled"));
 }
 
-/* Lets the running tasks end, and starts no others. Other programs get a while to free memory too. */
-static void wait_to_run_alone(struct offcut_pool *pool)
+/* Lets the running jobs end, and starts no others. Other programs get a while to free memory too. */
+static void wait_to_run_alone(struct worker *worker)
 {
-    pthread_mutex_lock(&pool->lock);
-    struct worker *worker = this_worker(pool);
-    uint32_t half = (measure_load(pool, worker).running + 1) / 2;
-    if (half < pool->ceiling)
-        pool->ceiling = half ? half : 1;
-    pool->summary.restarted++;
+    struct offcut_scheduler *self = worker->scheduler;
+    lock(self);
+    uint32_t half = (measure_load(self, worker).running + 1) / 2;
+    if (half < self->ceiling)
+        self->ceiling = half ? half : 1;
+    self->summary.restarted++;
     worker->restart = RESTART_WAITING;
-    for (double alone_since = offcut_now(); !pool->cancelled;) {
-        if (measure_load(pool, worker).running > 0) {
+    for (double alone_since = offcut_now(); !offcut_scheduler_is_cancelled(self);) {
+        if (measure_load(self, worker).running > 0) {
             alone_since = offcut_now();
         } else {
-            offcut_memory_publish(&pool->memory,
-                                  offcut_memory_to_come(&pool->memory, worker->node.priority, 0));
-            if (offcut_memory_suffices(&pool->memory) ||
-                offcut_now() - alone_since > RESTART_PATIENCE_SECONDS)
+            offcut_memory_publish(&self->memory, offcut_memory_to_come(&self->memory, worker->job->priority, 0));
+            if (offcut_memory_suffices(&self->memory) || offcut_now() - alone_since > RESTART_PATIENCE_SECONDS)
                 break;
-            offcut_memory_publish(&pool->memory, 0);
+            offcut_memory_publish(&self->memory, 0);
         }
-        pthread_mutex_unlock(&pool->lock);
+        unlock(self);
         (void)poll(NULL, 0, TICK_MS);
-        pthread_mutex_lock(&pool->lock);
+        lock(self);
     }
     worker->restart = RESTART_RUNNING;
-    pthread_mutex_unlock(&pool->lock);
+    unlock(self);
 }
 
 /* Falling back after a kill would need more memory, not less, and give other bytes than a clean build. The
  * status is the same if a wrapper script's child was killed. */
-bool offcut_pool_run(struct offcut_pool *pool, const char *label, const struct offcut_command *command,
-                     struct offcut_exit *out, struct offcut_error *err)
+bool offcut_scheduler_spawn(struct offcut_scheduler *self, const char *label, const struct offcut_command *command,
+                            struct offcut_exit *out, struct offcut_error *err)
 {
+    lock(self);
+    struct worker *worker = this_worker(self);
+    unlock(self);
     size_t printed = command->out ? command->out->size : 0, logged = command->log ? command->log->size : 0;
-    bool ok = run_once(pool, label, command, out, err);
+    bool ok = spawn_once(worker, label, command, out, err);
     for (int restarts = 0; ok && out->status == 128 + SIGKILL && restarts < MOST_RESTARTS; restarts++) {
         if (command->out)
             offcut_buf_resize(command->out, printed);
         if (command->log)
             offcut_buf_resize(command->log, logged);
-        wait_to_run_alone(pool);
-        ok = run_once(pool, label, command, out, err);
+        wait_to_run_alone(worker);
+        ok = spawn_once(worker, label, command, out, err);
     }
-    pthread_mutex_lock(&pool->lock);
-    this_worker(pool)->restart = RESTART_NONE;
-    pthread_mutex_unlock(&pool->lock);
+    lock(self);
+    worker->restart = RESTART_NONE;
+    unlock(self);
     return ok;
 }
 
-struct offcut_pool_summary offcut_pool_close(struct offcut_pool *pool)
+struct offcut_scheduler_summary offcut_scheduler_close(struct offcut_scheduler *self)
 {
-    if (!pool)
-        return (struct offcut_pool_summary){ 0 };
-    if (pool->signal_fd >= 0) {
-        read_signals(pool);
-        close(pool->signal_fd);
+    if (!self)
+        return (struct offcut_scheduler_summary){ 0 };
+    if (self->signal_fd >= 0) {
+        read_signals(self);
+        close(self->signal_fd);
     }
-    if (pool->wake_fd >= 0)
-        close(pool->wake_fd);
-    struct offcut_pool_summary summary = pool->summary;
-    summary.job_source = offcut_tokens_describe(&pool->tokens);
-    summary.timeline = pool->timeline;
-    (void)json_array_append_new(summary.timeline, offcut_job_graph_close(&pool->graph));
-    offcut_memory_close(&pool->memory);
-    offcut_tokens_close(&pool->tokens);
-    pthread_sigmask(SIG_SETMASK, &pool->previous_mask, NULL);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool);
-    return summary;
+    if (self->graph->wake_fd >= 0)
+        close(self->graph->wake_fd);
+    self->graph->wake_fd = -1;
+    self->summary.job_source = offcut_tokens_describe(&self->tokens);
+    offcut_memory_close(&self->memory);
+    offcut_tokens_close(&self->tokens);
+    pthread_sigmask(SIG_SETMASK, &self->previous_mask, NULL);
+    return self->summary;
 }

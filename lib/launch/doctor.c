@@ -75,30 +75,30 @@ static void set_text(json_t *result, const char *key, const char *text)
 
 static void describe_runtime(const struct offcut_cc1 *compile, json_t *result)
 {
-    struct offcut_hip_runtime runtime = { 0 };
+    struct offcut_hip_runtime runtime = { .folders.arena = compile->front_end.arena };
     offcut_hip_runtime_of_compile(compile, &runtime);
     struct offcut_comgr comgr = offcut_comgr_probe(&runtime.folders);
     (void)json_object_set_new(result, "hip_release", json_integer(runtime.release));
     (void)json_object_set_new(result, "comgr",
                               json_pack("{s:s, s:o}", "verdict", offcut_comgr_verdict_name(comgr.verdict),
                                         "detail", offcut_json_text(comgr.text)));
-    offcut_strv_free(&runtime.folders);
 }
 
 static void read_versions(const struct offcut_strv *command, const char *scratch, json_t *result)
 {
+    struct offcut_arena arena;
     struct offcut_plan plan;
-    struct offcut_recipe recipe = { 0 };
+    struct offcut_recipe recipe;
     struct offcut_error err;
     enum offcut_reason reason;
-    if (!offcut_plan_ask(command, scratch, &plan, &err))
+    offcut_arena_open(&arena);
+    if (!offcut_plan_ask(&arena, command, scratch, &plan, &err))
         set_text(result, "problem", err.text);
     else if (offcut_recipe_read(&plan, &recipe, &reason, &err) && recipe.device_count > 0)
         describe_runtime(recipe.devices[0].compile, result);
     if (plan.version.size)
         set_text(result, "version", plan.version.data);
-    offcut_recipe_free(&recipe);
-    offcut_plan_free(&plan);
+    offcut_arena_close(&arena);
 }
 
 static bool try_compile(const struct offcut_settings *settings, const struct offcut_strv *command,
@@ -109,24 +109,22 @@ static bool try_compile(const struct offcut_settings *settings, const struct off
     trial.runner_timeout = offcut_doctor_runner_timeout(settings);
     trial.jobs = 2;
     trial.parts = 2;
-    struct offcut_launch launch = { .settings = &trial };
-    offcut_launch_run(&launch, command->items);
-    bool splits = launch.verdict == OFFCUT_FINISHED && launch.status == 0 && launch.tally.parts_compiled == 2;
+    struct offcut_build build = { .settings = &trial };
+    offcut_launch_run(&build, command->items);
+    bool splits = build.outcome == OFFCUT_BUILT && !build.summary.signal && build.tally.parts_compiled == 2;
     if (splits) {
         (void)json_object_del(result, "problem");
-        (void)json_object_set_new(result, "compression", offcut_json_text(launch.compression));
+        (void)json_object_set_new(result, "compression", offcut_json_text(build.compression));
         if (settings->runner)
-            (void)json_object_set_new(
-                result, "runner_problem",
-                offcut_json_text(*launch.runner.problem.text ? launch.runner.problem.text : NULL));
-    } else if (launch.verdict == OFFCUT_FALL_BACK) {
-        set_text(result, "problem", launch.detail.text);
-    } else if (launch.verdict == OFFCUT_FINISHED) {
-        set_text(result, "problem", offcut_buf_text(&launch.log));
+            (void)json_object_set_new(result, "runner_problem", offcut_json_text(build.runner.problem));
+    } else if (build.outcome == OFFCUT_FALLBACK) {
+        set_text(result, "problem", build.detail.text);
+    } else if (build.outcome != OFFCUT_NO_DEVICE_CODE) {
+        set_text(result, "problem", offcut_buf_text(&build.log));
     }
-    if (launch.verdict == OFFCUT_INTERRUPTED)
-        (void)json_object_set_new(result, "signal", json_integer(launch.summary.signal));
-    offcut_launch_free(&launch);
+    if (build.summary.signal)
+        (void)json_object_set_new(result, "signal", json_integer(build.summary.signal));
+    offcut_build_close(&build);
     return splits;
 }
 
@@ -183,7 +181,7 @@ static bool probe_nvcc(const struct offcut_settings *settings, const char *compi
 
 json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char *compiler)
 {
-    bool is_nvcc = offcut_nvcc_matches(compiler, &(struct offcut_strv){ 0 });
+    bool is_nvcc = offcut_driver_is_named(&offcut_nvcc_driver, compiler);
     json_t *result =
         json_pack("{s:o, s:s}", "compiler", offcut_json_text(compiler), "language", is_nvcc ? "cuda" : "hip");
     struct offcut_buf scratch = { 0 };

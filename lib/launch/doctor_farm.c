@@ -1,10 +1,9 @@
-/* Both trials ignore the notes of earlier outages (cache/outage.h), and leave none. */
+/* Both trials ignore the notes of earlier outages (cache/remote/outage.h), and leave none. That of the cache
+ * looks up one small entry, always the same, and unless it is read-only writes it and reads it back. */
 #include "launch/doctor_farm.h"
 
-#include "base/file.h"
-#include "base/scratch.h"
-#include "exec/memory.h"
-#include "launch/launch.h"
+#include "exec/build.h"
+#include "exec/protocol.h"
 
 #include <unistd.h>
 
@@ -75,54 +74,39 @@ uint32_t offcut_doctor_runner_timeout(const struct offcut_settings *settings)
     return settings->runner_timeout ? settings->runner_timeout : RUNNER_SECONDS;
 }
 
-static void do_nothing(void *owner)
+/* A request without a command, whose output is its input. Only the same release answers it. */
+static bool send_probe(void *owner)
 {
-    (void)owner;
-}
-
-/* An errand without a command, whose output is its input. */
-static bool send_probe(struct offcut_launch *launch, struct offcut_error *err)
-{
-    struct offcut_buf path = { 0 };
-    struct offcut_trip *trip = NULL;
-    struct offcut_task after = { .run = do_nothing, .light = true };
-    offcut_buf_printf(&path, "%s/probe", launch->scratch.data);
-    offcut_runner_open(launch);
-    bool ok = offcut_buf_ok(&path, err) && offcut_file_write(path.data, offcut_span_of(PROBE_TEXT), err) &&
-              ((trip = offcut_trip_begin(launch, path.data)) != NULL || offcut_fail_memory(err));
-    if (ok) {
-        offcut_trip_add_file(trip, path.data);
-        offcut_trip_submit(trip, &after);
-        (void)offcut_pool_wait(launch->pool);
-        ok = trip->succeeded;
-        *err = trip->failure;
-    }
-    offcut_trip_free(trip);
-    offcut_runner_close(&launch->runner);
-    offcut_buf_free(&path);
-    return ok;
+    struct offcut_build *build = owner;
+    const char *path = offcut_build_text(build, "%s/probe", build->scratch);
+    struct offcut_strv files = { .arena = &build->arena };
+    struct offcut_buf message = { .arena = &build->arena }, reply = { .arena = &build->arena };
+    const struct offcut_request request = { build->scratch, &files, .outputs = &path, .output_count = 1 };
+    struct offcut_error err;
+    offcut_strv_add(&files, path);
+    return offcut_build_write(build, path, offcut_span_of(PROBE_TEXT)) &&
+           (offcut_protocol_write_request(&request, &build->identities, &message, &err) ||
+            offcut_build_fail(build, &err)) &&
+           offcut_runner_exchange(&build->runner, build->scratch, &message, 0, &reply);
 }
 
 json_t *offcut_doctor_runner(const struct offcut_settings *settings)
 {
     if (!settings->runner)
         return json_null();
-    struct offcut_settings trial = *settings;
-    trial.runner_timeout = offcut_doctor_runner_timeout(settings);
-    struct offcut_launch launch = { .settings = &trial, .lock = PTHREAD_MUTEX_INITIALIZER };
-    struct offcut_error err;
-    int lock;
-    bool answers = false;
-    if (offcut_pool_open(1, OFFCUT_MEMORY_UNCHECKED, NULL, NULL, &launch.pool, &err) &&
-        offcut_scratch_open(&launch.scratch, &lock, &err)) {
-        answers = send_probe(&launch, &err);
-        offcut_scratch_close(&launch.scratch, lock);
-    }
-    launch.summary = offcut_pool_close(launch.pool);
+    const struct offcut_settings trial = { .jobs = 1,
+                                           .runner = settings->runner,
+                                           .runner_timeout = offcut_doctor_runner_timeout(settings) };
+    struct offcut_build build = { .settings = &trial };
+    offcut_build_open(&build);
+    (void)offcut_job_add(&build.graph, "probe", OFFCUT_PRIORITY_LIGHT, send_probe, &build);
+    offcut_build_run(&build);
+    bool answers = build.outcome == OFFCUT_BUILT;
+    const char *problem = build.runner.problem ? build.runner.problem : build.detail.text;
     json_t *result = json_pack("{s:o, s:b, s:o}", "prefix", shown_value(settings, "runner"), "answers",
-                               answers, "problem", offcut_json_text(answers ? NULL : err.text));
-    if (launch.summary.signal)
-        (void)json_object_set_new(result, "signal", json_integer(launch.summary.signal));
-    offcut_launch_free(&launch);
+                               answers, "problem", offcut_json_text(answers ? NULL : problem));
+    if (build.summary.signal)
+        (void)json_object_set_new(result, "signal", json_integer(build.summary.signal));
+    offcut_build_close(&build);
     return result;
 }

@@ -4,6 +4,7 @@
 #include "cache/stats.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -17,38 +18,39 @@ static void count(json_t *counters, const char *name, unsigned value)
         (void)json_object_set_new(counters, name, json_integer(value));
 }
 
-static void update_counters(const struct offcut_launch *launch)
+static void update_counters(const struct offcut_build *build)
 {
-    const struct offcut_tally *tally = &launch->tally;
+    const struct offcut_tally *tally = &build->tally;
     json_t *counters = json_object();
-    struct offcut_buf fallback = { 0 };
-    if (launch->verdict == OFFCUT_FALL_BACK) {
-        offcut_buf_printf(&fallback, OFFCUT_FALLBACK_COUNTER "%s", offcut_reason_name(launch->reason));
-        count(counters, offcut_buf_text(&fallback), !fallback.failed);
+    char fallback[64];
+    bool ended = !build->summary.signal;
+    if (ended && build->outcome == OFFCUT_FALLBACK) {
+        (void)snprintf(fallback, sizeof fallback, OFFCUT_FALLBACK_COUNTER "%s",
+                       offcut_reason_name(build->reason));
+        count(counters, fallback, 1);
     }
-    count(counters, "commands_split", launch->verdict == OFFCUT_FINISHED && launch->status == 0);
-    count(counters, "commands_with_bottleneck", json_is_true(json_object_get(launch->bottleneck, "severe")));
-    count(counters, "commands_with_errors", launch->verdict == OFFCUT_FINISHED && launch->status != 0);
-    count(counters, "commands_passed_through", launch->verdict == OFFCUT_PASS_THROUGH);
+    count(counters, "commands_split", ended && build->outcome == OFFCUT_BUILT);
+    count(counters, "commands_with_bottleneck", json_is_true(json_object_get(build->bottleneck, "severe")));
+    count(counters, "commands_with_errors", ended && build->outcome == OFFCUT_SOURCE_ERRORS);
+    count(counters, "commands_passed_through", ended && build->outcome == OFFCUT_NO_DEVICE_CODE);
     count(counters, "part_hits", tally->parts_cached);
     count(counters, "part_misses", tally->parts_compiled);
     count(counters, "step_hits", tally->steps_cached);
     count(counters, "step_misses", tally->steps - tally->steps_cached);
     count(counters, "steps_uncacheable", tally->steps_uncacheable);
-    count(counters, "entries_damaged", launch->store.damaged);
-    count(counters, "entries_evicted", launch->store.evicted);
-    count(counters, "write_failures", launch->store.write_failures);
-    count(counters, "remote_hits", launch->remote.hits);
-    count(counters, "remote_misses", launch->remote.misses);
-    count(counters, "remote_writes", launch->remote.writes);
-    count(counters, "remote_damaged", launch->remote.damaged);
-    count(counters, "remote_failures", launch->remote.failures);
-    count(counters, "runner_parts", launch->runner.successes);
-    count(counters, "runner_failures", launch->runner.failures);
+    count(counters, "entries_damaged", build->store.damaged);
+    count(counters, "entries_evicted", build->store.evicted);
+    count(counters, "write_failures", build->store.write_failures);
+    count(counters, "remote_hits", build->remote.hits);
+    count(counters, "remote_misses", build->remote.misses);
+    count(counters, "remote_writes", build->remote.writes);
+    count(counters, "remote_damaged", build->remote.damaged);
+    count(counters, "remote_failures", build->remote.failures);
+    count(counters, "runner_parts", build->runner.successes);
+    count(counters, "runner_failures", build->runner.failures);
     if (counters)
-        offcut_stats_add(&launch->store, counters);
+        offcut_stats_add(&build->store, counters);
     json_decref(counters);
-    offcut_buf_free(&fallback);
 }
 
 static double cpu_seconds(int whose)
@@ -71,65 +73,62 @@ static json_t *text_or_null(const char *text)
     return offcut_json_text(text && *text ? text : NULL);
 }
 
-static json_t *slowest_job(const json_t *timeline)
+static json_t *slowest_job(const struct offcut_trace_span *spans)
 {
-    json_t *name = NULL;
-    double most = 0;
-    for (size_t i = 0; i < json_array_size(timeline); i++) {
-        const json_t *event = json_array_get(timeline, i);
-        double seconds = json_real_value(json_object_get(json_object_get(event, "args"), "cpu_seconds"));
-        if (seconds > most) {
-            most = seconds;
-            name = json_object_get(event, "name");
-        }
-    }
-    return name ? json_pack("{s:O, s:f}", "name", name, "cpu_seconds", most) : json_null();
+    const struct offcut_trace_span *slowest = NULL;
+    for (; spans; spans = spans->next)
+        if (spans->cpu_seconds > (slowest ? slowest->cpu_seconds : 0))
+            slowest = spans;
+    return slowest ? json_pack("{s:o, s:f}", "name", offcut_json_text(slowest->label), "cpu_seconds",
+                               slowest->cpu_seconds)
+                   : json_null();
 }
 
-static json_t *describe(const struct offcut_launch *launch, const char *compiler)
+static json_t *describe(const struct offcut_build *build, const char *compiler)
 {
-    static const char *const verdicts[] = { [OFFCUT_PASS_THROUGH] = "passed-through",
-                                            [OFFCUT_FALL_BACK] = "fallback",
-                                            [OFFCUT_FINISHED] = "split",
-                                            [OFFCUT_INTERRUPTED] = "interrupted" };
-    const struct offcut_tally *tally = &launch->tally;
-    bool fell_back = launch->verdict == OFFCUT_FALL_BACK, finished = launch->verdict == OFFCUT_FINISHED;
+    static const char *const outcomes[] = { [OFFCUT_NO_DEVICE_CODE] = "passed-through",
+                                            [OFFCUT_FALLBACK] = "fallback",
+                                            [OFFCUT_BUILT] = "split",
+                                            [OFFCUT_SOURCE_ERRORS] = "errors" };
+    const struct offcut_tally *tally = &build->tally;
+    bool ended = !build->summary.signal, fell_back = ended && build->outcome == OFFCUT_FALLBACK,
+         finished = ended && build->outcome >= OFFCUT_BUILT;
     const struct {
         const char *key;
         json_t *value;
     } fields[] = {
         { "compiler", offcut_json_text(compiler) },
-        { "source", text_or_null(launch->source.data) },
-        { "output", text_or_null(launch->output.data) },
-        { "result", json_string(finished && launch->status ? "errors" : verdicts[launch->verdict]) },
+        { "source", text_or_null(build->source) },
+        { "output", text_or_null(build->output) },
+        { "result", json_string(ended ? outcomes[build->outcome] : "interrupted") },
         { "parts", json_integer(tally->parts) },
         { "parts_compiled", json_integer(tally->parts_compiled) },
         { "parts_cached", json_integer(tally->parts_cached) },
         { "steps", json_integer(tally->steps) },
         { "steps_cached", json_integer(tally->steps_cached) },
         { "host_objects_cached", json_integer(tally->host_objects_cached) },
-        { "remote_hits", json_integer(launch->remote.hits) },
-        { "remote_misses", json_integer(launch->remote.misses) },
-        { "remote_writes", json_integer(launch->remote.writes) },
-        { "remote_damaged", json_integer(launch->remote.damaged) },
-        { "remote_failures", json_integer(launch->remote.failures) },
-        { "remote_problem", text_or_null(launch->remote.problem) },
-        { "runner_parts", json_integer(launch->runner.successes) },
-        { "runner_failures", json_integer(launch->runner.failures) },
-        { "runner_problem", text_or_null(launch->runner.problem.text) },
-        { "uncacheable", text_or_null(launch->uncacheable.text) },
-        { "whole", text_or_null(launch->whole.text) },
-        { "bottleneck", finished && launch->bottleneck ? json_incref(launch->bottleneck) : json_null() },
-        { "slowest_job", slowest_job(launch->summary.timeline) },
-        { "fallback", text_or_null(fell_back ? offcut_reason_name(launch->reason) : NULL) },
-        { "fallback_detail", text_or_null(fell_back ? launch->detail.text : NULL) },
-        { "compression", text_or_null(finished ? launch->compression : NULL) },
-        { "verification", text_or_null(launch->verification) },
-        { "job_source", text_or_null(launch->summary.job_source) },
-        { "most_jobs", json_integer(launch->summary.most_jobs) },
-        { "jobs_held_back", json_integer(launch->summary.held_back) },
-        { "jobs_restarted", json_integer(launch->summary.restarted) },
-        { "seconds", json_real(offcut_now() - launch->started) },
+        { "remote_hits", json_integer(build->remote.hits) },
+        { "remote_misses", json_integer(build->remote.misses) },
+        { "remote_writes", json_integer(build->remote.writes) },
+        { "remote_damaged", json_integer(build->remote.damaged) },
+        { "remote_failures", json_integer(build->remote.failures) },
+        { "remote_problem", text_or_null(build->remote.problem) },
+        { "runner_parts", json_integer(build->runner.successes) },
+        { "runner_failures", json_integer(build->runner.failures) },
+        { "runner_problem", text_or_null(build->runner.problem) },
+        { "uncacheable", text_or_null(build->uncacheable) },
+        { "whole", text_or_null(build->whole) },
+        { "bottleneck", finished && build->bottleneck ? json_incref(build->bottleneck) : json_null() },
+        { "slowest_job", slowest_job(build->summary.spans) },
+        { "fallback", text_or_null(fell_back ? offcut_reason_name(build->reason) : NULL) },
+        { "fallback_detail", text_or_null(fell_back ? build->detail.text : NULL) },
+        { "compression", text_or_null(finished ? build->compression : NULL) },
+        { "verification", text_or_null(build->verification) },
+        { "job_source", text_or_null(build->summary.job_source) },
+        { "most_jobs", json_integer(build->summary.most_jobs) },
+        { "jobs_held_back", json_integer(build->summary.held_back) },
+        { "jobs_restarted", json_integer(build->summary.restarted) },
+        { "seconds", json_real(offcut_now() - build->started) },
         { "cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN)) },
         { "own_cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF)) },
         { "own_peak_bytes", peak_bytes() },
@@ -173,23 +172,23 @@ static bool append_and_close(int fd, const char *path, struct offcut_buf *text, 
     return ok;
 }
 
-static bool write_line(const struct offcut_launch *launch, const char *compiler, struct offcut_error *err)
+static bool write_line(const struct offcut_build *build, const char *compiler, struct offcut_error *err)
 {
-    int fd = open_shared(launch->settings->report, O_WRONLY, err);
+    int fd = open_shared(build->settings->report, O_WRONLY, err);
     if (fd < 0)
         return false;
     struct offcut_buf text = { 0 };
-    json_t *line = describe(launch, compiler);
+    json_t *line = describe(build, compiler);
     add_json(&text, line);
     json_decref(line);
     offcut_buf_add_char(&text, '\n');
-    return append_and_close(fd, launch->settings->report, &text, "", err);
+    return append_and_close(fd, build->settings->report, &text, "", err);
 }
 
 /* The trace is one JSON array for a whole build: each launcher reopens it, adds its events and closes it. */
-static bool write_trace(const struct offcut_launch *launch, struct offcut_error *err)
+static bool write_trace(const struct offcut_build *build, struct offcut_error *err)
 {
-    const char *path = launch->settings->trace;
+    const char *path = build->settings->trace;
     int fd = open_shared(path, O_RDWR, err);
     if (fd < 0)
         return false;
@@ -201,24 +200,24 @@ static bool write_trace(const struct offcut_launch *launch, struct offcut_error 
         return offcut_fail(err, OFFCUT_EFORMAT, "%s: not a trace of Offcut's; it was left as it is", path);
     }
     struct offcut_buf text = { 0 };
-    json_t *title =
-        json_pack("{s:s, s:s, s:i, s:{s:o}}", "name", "process_name", "ph", "M", "pid", (int)getpid(), "args",
-                  "name", offcut_json_span(offcut_buf_span(offcut_launch_subject(launch))));
+    json_t *title = json_pack("{s:s, s:s, s:i, s:{s:o}}", "name", "process_name", "ph", "M", "pid",
+                              (int)getpid(), "args", "name", offcut_json_text(offcut_build_subject(build)));
     offcut_buf_add_text(&text, size > 0 ? ",\n" : "[\n");
     add_json(&text, title);
     json_decref(title);
-    for (size_t i = 0; i < json_array_size(launch->summary.timeline); i++) {
+    json_t *events = offcut_trace_events(&build->graph, build->summary.spans, offcut_thread_seconds());
+    for (size_t i = 0; i < json_array_size(events); i++) {
         offcut_buf_add_text(&text, ",\n");
-        add_json(&text, json_array_get(launch->summary.timeline, i));
+        add_json(&text, json_array_get(events, i));
     }
+    json_decref(events);
     offcut_buf_add_text(&text, TRACE_END);
     return append_and_close(fd, path, &text, TRACE_END, err);
 }
 
-bool offcut_report_write(const struct offcut_launch *launch, const char *compiler, struct offcut_error *err)
+bool offcut_report_write(const struct offcut_build *build, const char *compiler, struct offcut_error *err)
 {
-    update_counters(launch);
-    bool ok = !launch->settings->report || write_line(launch, compiler, err);
-    return (!launch->settings->trace || !offcut_launch_subject(launch)->size || write_trace(launch, err)) &&
-           ok;
+    update_counters(build);
+    bool ok = !build->settings->report || write_line(build, compiler, err);
+    return (!build->settings->trace || !*offcut_build_subject(build) || write_trace(build, err)) && ok;
 }

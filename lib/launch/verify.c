@@ -11,6 +11,7 @@
 #include "check/examine.h"
 #include "check/render/render.h"
 #include "check/unit_id.h"
+#include "launch/launch.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ struct kept_file {
 };
 
 struct verification {
-    struct offcut_launch *launch;
+    struct offcut_build *build;
     char *const *argv;
     struct kept_file *files;
     size_t count;
@@ -35,15 +36,15 @@ struct verification {
 /* Those that are gone were a link's temporary objects. */
 static bool keep_files(struct verification *self, struct offcut_error *err)
 {
-    struct offcut_launch *launch = self->launch;
-    if (!offcut_strv_has(&launch->published, offcut_buf_text(&launch->output)))
-        offcut_strv_add(&launch->published, offcut_buf_text(&launch->output));
-    self->files = calloc(launch->published.count + 1, sizeof *self->files);
-    if (!self->files || launch->published.failed)
+    struct offcut_build *build = self->build;
+    if (!offcut_strv_has(&build->published, build->output))
+        offcut_strv_add(&build->published, build->output);
+    self->files = calloc(build->published.count + 1, sizeof *self->files);
+    if (!self->files || build->published.failed)
         return offcut_fail_memory(err);
-    for (size_t i = 0; i < launch->published.count; i++) {
+    for (size_t i = 0; i < build->published.count; i++) {
         struct stat info;
-        const char *path = launch->published.items[i];
+        const char *path = build->published.items[i];
         if (lstat(path, &info) != 0 || !S_ISREG(info.st_mode))
             continue;
         self->files[self->count] = (struct kept_file){ .path = path, .mode = info.st_mode & ALLPERMS };
@@ -104,21 +105,17 @@ static bool compare_files(struct verification *self, struct offcut_error *err)
 }
 
 /* What it builds is of no use to others, so it stays out of a shared cache. */
-static bool run_launcher(struct offcut_launch *first, char *const argv[], struct offcut_error *err)
+static bool run_launcher(struct offcut_build *first, char *const argv[], struct offcut_error *err)
 {
     struct offcut_settings settings = *first->settings;
-    struct offcut_launch launch = { .settings = &settings };
-    settings.verify = false;
+    struct offcut_build build = { .settings = &settings };
     settings.remote.location = NULL;
-    offcut_launch_run(&launch, argv);
-    if (launch.verdict == OFFCUT_INTERRUPTED) {
-        first->verdict = OFFCUT_INTERRUPTED;
-        first->summary.signal = launch.summary.signal;
-    }
-    bool ok = (launch.verdict == OFFCUT_FINISHED && launch.status == 0) ||
+    offcut_launch_run(&build, argv);
+    first->summary.signal = build.summary.signal;
+    bool ok = (build.outcome == OFFCUT_BUILT && !build.summary.signal) ||
               offcut_fail(err, OFFCUT_ETOOL, "the unit was not built again with %s: %.400s", OTHER_UNIT,
-                          launch.detail.text);
-    offcut_launch_free(&launch);
+                          build.detail.text);
+    offcut_build_close(&build);
     return ok;
 }
 
@@ -148,7 +145,7 @@ static bool find_lasting_ids(const struct verification *self, bool is_stock, str
     offcut_strv_add_argv(&command, self->argv + 1);
     bool ok = offcut_strv_ok(&command, err) &&
               (own.count == 0 ||
-               ((is_stock ? run_stock(command.items, err) : run_launcher(self->launch, command.items, err)) &&
+               ((is_stock ? run_stock(command.items, err) : run_launcher(self->build, command.items, err)) &&
                 examine_outputs(self, &again, err)));
     filter_ids(&own, &again, true, out);
     offcut_check_free(&again);
@@ -166,7 +163,7 @@ static bool check_ids(struct verification *self, struct offcut_error *err)
     for (size_t i = 0; ok && stock.count < ours.count && i < ours.count; i++)
         offcut_check_report(
             &self->check, OFFCUT_RULE_SHARED_UNIT_NAME,
-            offcut_check_location(&self->check, offcut_buf_text(&self->launch->output)),
+            offcut_check_location(&self->check, self->build->output),
             "a unit with other macros gets the same ID, %.200s, where the compiler gives it its own",
             ours.items[i]);
     offcut_strv_free(&ours);
@@ -174,24 +171,24 @@ static bool check_ids(struct verification *self, struct offcut_error *err)
     return ok && offcut_check_ok(&self->check, err);
 }
 
-static void conclude(struct offcut_launch *launch, const struct offcut_check *check)
+static void conclude(struct offcut_build *build, const struct offcut_check *check)
 {
     const struct offcut_comparison *compared = &check->comparison;
     enum offcut_outcome outcome = offcut_check_summary(check).outcome;
     if (outcome == OFFCUT_PASSED && check->image_count == 0)
         outcome = OFFCUT_INCOMPLETE;
-    launch->verification = offcut_outcome_name(outcome);
-    launch->status = outcome == OFFCUT_FAILED;
+    build->verification = offcut_outcome_name(outcome);
+    build->outcome = outcome == OFFCUT_FAILED ? OFFCUT_SOURCE_ERRORS : OFFCUT_BUILT;
     if (outcome == OFFCUT_FAILED)
-        offcut_render_text(check, (struct offcut_text_style){ 0 }, &launch->log);
-    offcut_buf_printf(&launch->log, "offcut: %s: ", offcut_buf_text(&launch->output));
+        offcut_render_text(check, (struct offcut_text_style){ 0 }, &build->log);
+    offcut_buf_printf(&build->log, "offcut: %s: ", build->output);
     if (outcome == OFFCUT_FAILED)
-        offcut_buf_add_text(&launch->log,
+        offcut_buf_add_text(&build->log,
                             "error: OFFCUT_VERIFY is set, and this differs from the compiler's own output\n");
     else if (outcome == OFFCUT_INCOMPLETE && compared->paired == 0)
-        offcut_buf_add_text(&launch->log, "not verified: it has no machine code that can be examined\n");
+        offcut_buf_add_text(&build->log, "not verified: it has no machine code that can be examined\n");
     else
-        offcut_buf_printf(&launch->log,
+        offcut_buf_printf(&build->log,
                           "%s: of %zu kernels, %zu have the compiler's own resources and %zu its "
                           "instructions; %zu variables and %zu registrations are the same\n",
                           outcome == OFFCUT_PASSED ? "verified" : "verified in part", compared->paired,
@@ -199,25 +196,26 @@ static void conclude(struct offcut_launch *launch, const struct offcut_check *ch
                           compared->same_registrations);
 }
 
-void offcut_verify(struct offcut_launch *launch, char *const argv[])
+void offcut_verify(struct offcut_build *build, char *const argv[])
 {
-    struct verification self = { .launch = launch,
+    argv = offcut_launch_compiler(argv);
+    struct verification self = { .build = build,
                                  .argv = argv,
                                  .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .fingerprints = true } };
     struct offcut_error err;
     self.check.options = self.reference.options = &self.options;
     if (keep_files(&self, &err) && (self.count == 0 || run_stock(argv, &err)) && compare_files(&self, &err) &&
         check_ids(&self, &err) && restore_files(&self, &err)) {
-        conclude(launch, &self.check);
+        conclude(build, &self.check);
     } else {
-        launch->verification = offcut_outcome_name(OFFCUT_FAILED);
-        launch->status = 1;
-        offcut_buf_printf(&launch->log,
+        build->verification = offcut_outcome_name(OFFCUT_FAILED);
+        build->outcome = OFFCUT_SOURCE_ERRORS;
+        offcut_buf_printf(&build->log,
                           "offcut: error: OFFCUT_VERIFY is set, and the builds cannot be compared: %s\n",
                           err.text);
     }
     for (size_t i = 0; i < self.count; i++) {
-        if (launch->status)
+        if (build->outcome != OFFCUT_BUILT)
             (void)unlink(self.files[i].path);
         offcut_buf_free(&self.files[i].bytes);
     }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What makes a rebuild quick beyond the parts: the host's cached back end, and front ends that share processors.
+# What makes a rebuild quick beyond the parts: the host's cached back end.
 # needs: hipcc jq llvm older-llvm python3
 
 load ../helpers/common
@@ -183,33 +183,12 @@ back_end_messages() {
   [[ $(sort -u seen) == glibc.malloc.arena_max=2 ]]
 }
 
-# An edit, and a build of three or more front ends with slots that no other test's
-# launcher holds. Those are in /tmp, so it gets one of its own.
-on_two_processors() {
-  edit_kernel
-  OFFCUT_CACHE_DIR=cache OFFCUT_REPORT=report.jsonl TMPDIR=/tmp taskset -c 0,1 unshare --map-root-user --mount \
-    sh -ec 'mount --no-canonicalize --bind . /mnt; cd /mnt; mount -t tmpfs none /tmp; exec "$@"' sh \
-    ./offcut "${CC[@]}" -I bare --offload-arch=gfx90a --offload-arch=gfx1030 -O2 -c host.hip
-}
-
-@test "a rebuild's last front end shares the machine's processors, but never a limit that was set" {
-  taskset -c 0,1 unshare --map-root-user --mount true 2>/dev/null || skip "mount namespaces are not available"
-  (($(taskset -c 0,1 nproc) == 2)) || skip "the first two processors are not available"
-  cp -r "$BUILD/bin/offcut" "$FIXTURES/bare" .
-  on_two_processors
-  assert_split '.job_source == "slots" and .most_jobs == 2'
-  on_two_processors
-  assert_split '.most_jobs == 3 and .parts_compiled == 2'
-  OFFCUT_JOBS=2 on_two_processors
-  assert_split '.most_jobs == 2'
-  mkfifo tokens
-  exec 5<>tokens
-  printf x >&5
-  MAKEFLAGS='-j2 --jobserver-auth=fifo:tokens' on_two_processors
-  assert_split '.job_source == "jobserver" and .most_jobs == 2'
-  mv host.o limited.o
-  edits=$((edits - 1))
-  OFFCUT_CACHE=off on_two_processors
-  assert_split '.most_jobs == 2'
-  cmp limited.o host.o
+@test "a host option that is not known to be safe keeps the host compile in one piece" {
+  local option
+  for option in -fsplit-machine-functions -femulated-tls -fstrict-enums; do
+    build -Xarch_host "$option"
+    edit_kernel
+    OFFCUT_TRACE=trace.json assert_stock_host 0 -Xarch_host "$option"
+  done
+  jq -e '[.[].name] | index("host") and (index("host back end") | not)' trace.json
 }

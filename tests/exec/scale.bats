@@ -27,7 +27,7 @@ setup() {
   [[ $(diff -rq before after | wc -l) == 1 ]]
 }
 
-@test "the job graph has the link wait for its parts, and the bundle for all, whatever the job count" {
+@test "the job graph has the link wait for its parts, the bundle for the links, and the object for all, whatever the job count" {
   kernels a b c >k.hip
   export OFFCUT_TRACE=$PWD/trace.json OFFCUT_CACHE=off
   OFFCUT_JOBS=1 split -fno-hip-new-launch-api --offload-arch=gfx1030 -c k.hip
@@ -37,7 +37,8 @@ setup() {
     def jobs_before($job): [$nodes[] | select(.job == $job) | before | .job // empty] | unique;
     (jobs_before("gfx90a link") | (map(select(test("^gfx90a part"))) | length == 3) and
       any(. == "gfx90a front end") and all(test("gfx1030|host") | not)) and
-    (jobs_before("bundle") | any(test("^host")) and (map(select(test("link$"))) | length == 2)))' trace.json
+    (jobs_before("bundle") | all(test("^host") | not) and (map(select(test("link$"))) | length == 2)) and
+    (jobs_before("embed") | any(test("^host")) and any(. == "bundle")))' trace.json
   # On one core, the nodes add up to the command's CPU time.
   local predicted
   predicted=$("$SIMULATE" --trace trace.json --cores 1 | awk 'NR == 2 { print $3 }')

@@ -12,11 +12,10 @@
 static void derive_commands(const struct offcut_device_recipe *device)
 {
     const struct offcut_lto *lto = &device->lto;
-    struct offcut_strv argv = { 0 };
+    struct offcut_strv argv = { .arena = lto->options.arena };
     FUZZ_CHECK(lto->processor && strcmp(device->code_object, lto->output) == 0);
     offcut_lto_resolver(lto, "module.bc", &argv);
     offcut_lto_part_compiler(lto, &lto->files, "part.bc", "part.o", &argv); /* Any text serves as symbols. */
-    offcut_strv_free(&argv);
 }
 
 static void read_link(const struct offcut_strv *jobs, size_t bundler)
@@ -29,7 +28,6 @@ static void read_link(const struct offcut_strv *jobs, size_t bundler)
                           : offcut_reason_name(reason) != NULL);
     for (size_t i = 0; understood && i < link.unit.device_count; i++)
         derive_commands(&link.unit.devices[i]);
-    offcut_link_recipe_free(&link);
 }
 
 /* One twin's outputs are linked to the other's, argument by argument. */
@@ -57,32 +55,28 @@ static bool expand(struct offcut_plan *plan, struct offcut_span log)
         struct offcut_error err;
         enum offcut_reason reason = OFFCUT_REASON_UNKNOWN_PLAN;
         if (offcut_expansion_find(&expansion))
-            ok = offcut_linker_wrapper_read_log(log, SCRATCH, &expansion.links, &err) &&
+            ok = offcut_linker_wrapper_read_log(plan->arena, log, SCRATCH, &expansion.links, &err) &&
                  offcut_expansion_apply(&expansion, &reason, &err);
         FUZZ_CHECK(ok || offcut_reason_name(reason));
-        offcut_expansion_free(&expansion);
     }
     return ok;
 }
 
-static void read_plan(struct offcut_span text, struct offcut_span log)
+static void read_plan(struct offcut_arena *arena, struct offcut_span text, struct offcut_span log)
 {
     struct offcut_plan plan;
     struct offcut_recipe recipe = { 0 };
     struct offcut_error err;
     enum offcut_reason reason;
     size_t bundler;
-    if (offcut_plan_parse(text, &plan, &err) && expand(&plan, log) &&
+    if (offcut_plan_parse(arena, text, &plan, &err) && expand(&plan, log) &&
         offcut_recipe_read(&plan, &recipe, &reason, &err) &&
         offcut_link_find_bundler(&recipe, &bundler, &reason, &err) && bundler < plan.count) {
         check_twins(plan.jobs, bundler);
         read_link(plan.jobs, bundler);
-        struct offcut_hip_runtime runtime = { 0 };
+        struct offcut_hip_runtime runtime = { .folders.arena = arena };
         offcut_hip_runtime_of_link(&plan.jobs[plan.count - 1], &runtime);
-        offcut_strv_free(&runtime.folders);
     }
-    offcut_recipe_free(&recipe);
-    offcut_plan_free(&plan);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -93,11 +87,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         log = offcut_span_between(feed + 1, text.data + size);
         text = offcut_span_between(text.data, feed);
     }
-    read_plan(text, log);
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
+    read_plan(&arena, text, log);
     struct offcut_plan links = { 0 };
     struct offcut_error err;
-    if (offcut_linker_wrapper_read_log(log, SCRATCH, &links, &err) && links.count > 0)
+    if (offcut_linker_wrapper_read_log(&arena, log, SCRATCH, &links, &err) && links.count > 0)
         read_link(links.jobs, links.count - 1);
-    offcut_plan_free(&links);
+    offcut_arena_close(&arena);
     return 0;
 }

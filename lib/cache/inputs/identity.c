@@ -8,6 +8,8 @@
 #include "cache/inputs/version_check.h"
 #include "format/elf/elf.h"
 
+#define SELF "/proc/self/exe"
+
 enum { SUM_SIZE = 16 };
 
 static bool add_file(struct offcut_store *store, const char *path, struct offcut_hash *identity,
@@ -100,8 +102,7 @@ static bool check_once(struct offcut_store *store, const struct offcut_digest *i
     return known;
 }
 
-bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, const char *program,
-                        const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
+static bool examine(struct offcut_store *store, struct offcut_files *pins, const char *program, const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
 {
     struct offcut_strv chain = { 0 }, loaded = { 0 };
     struct offcut_hash identity;
@@ -116,8 +117,7 @@ bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, c
     if (ok)
         offcut_strv_add_argv(&chain, loaded.items + 1);
     for (size_t i = 0; ok && i < chain.count; i++) {
-        if (pins)
-            offcut_files_pin(pins, chain.items[i]);
+        offcut_files_pin(pins, chain.items[i]);
         ok = add_file(store, chain.items[i], &identity, err);
     }
     *out = offcut_hash_end(&identity);
@@ -125,4 +125,64 @@ bool offcut_identity_of(struct offcut_store *store, struct offcut_files *pins, c
     offcut_strv_free(&chain);
     offcut_strv_free(&loaded);
     return ok;
+}
+
+static bool examine_self(struct offcut_store *store, struct offcut_digest *out, struct offcut_error *err)
+{
+    struct offcut_hash identity;
+    offcut_hash_begin(&identity, "offcut 1");
+    bool ok = add_file(store, SELF, &identity, err);
+    *out = offcut_hash_end(&identity);
+    return ok;
+}
+
+void offcut_identities_open(struct offcut_identities *self, struct offcut_arena *arena, struct offcut_store *store,
+                            struct offcut_files *pins)
+{
+    *self = (struct offcut_identities){ store, pins, PTHREAD_MUTEX_INITIALIZER, .programs.list.arena = arena,
+                                        .digests.arena = arena };
+}
+
+/* With the lock. NULL if the program has none yet. */
+static char *digest_of(const struct offcut_identities *self, const char *program)
+{
+    size_t index = offcut_map_get(&self->programs.index, offcut_span_of(program));
+    return index < self->digests.size / sizeof(struct offcut_digest)
+               ? self->digests.data + index * sizeof(struct offcut_digest)
+               : NULL;
+}
+
+static void remember(struct offcut_identities *self, const char *program, const struct offcut_digest *identity)
+{
+    if (digest_of(self, program))
+        memcpy(digest_of(self, program), identity, sizeof *identity);
+    else if (offcut_set_add(&self->programs, offcut_span_of(program)))
+        offcut_buf_add(&self->digests, identity, sizeof *identity);
+}
+
+void offcut_identity_set(struct offcut_identities *self, const char *program, const struct offcut_digest *identity)
+{
+    pthread_mutex_lock(&self->lock);
+    remember(self, program, identity);
+    pthread_mutex_unlock(&self->lock);
+}
+
+bool offcut_identity_of(struct offcut_identities *self, const char *program, const struct offcut_strv *env,
+                        struct offcut_digest *out, struct offcut_error *err)
+{
+    pthread_mutex_lock(&self->lock);
+    const char *known = digest_of(self, program);
+    bool ok = true;
+    if (known)
+        memcpy(out, known, sizeof *out);
+    else if ((ok = strcmp(program, SELF) == 0 ? examine_self(self->store, out, err)
+                                              : examine(self->store, self->pins, program, env, out, err)))
+        remember(self, program, out);
+    pthread_mutex_unlock(&self->lock);
+    return ok;
+}
+
+bool offcut_identity_of_self(struct offcut_identities *self, struct offcut_digest *out, struct offcut_error *err)
+{
+    return offcut_identity_of(self, SELF, NULL, out, err);
 }

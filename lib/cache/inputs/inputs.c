@@ -1,5 +1,7 @@
 #include "cache/inputs/inputs.h"
 
+#include "base/file.h"
+
 void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definition)
 {
     int name_size = (int)strcspn(definition, "=");
@@ -7,12 +9,20 @@ void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definitio
                       definition + name_size + (definition[name_size] == '='));
 }
 
-void offcut_inputs_free(struct offcut_inputs *inputs)
+struct offcut_inputs offcut_inputs_in(struct offcut_arena *arena)
 {
-    offcut_set_free(&inputs->search_dirs);
-    offcut_set_free(&inputs->system_dirs);
-    offcut_set_free(&inputs->own_dirs);
-    offcut_strv_free(&inputs->forced_includes);
-    offcut_buf_free(&inputs->macros);
-    offcut_strv_free(&inputs->named_files);
+    return (struct offcut_inputs){ .search_dirs.list.arena = arena, .system_dirs.list.arena = arena,
+                                   .own_dirs.list.arena = arena, .forced_includes.arena = arena,
+                                   .macros.arena = arena, .named_files.arena = arena };
+}
+
+const char *offcut_named_file(const char *argument)
+{
+    for (const char *name = argument;; name++) {
+        name += *name == '@'; /* LLVM reads such a file of options wherever it gets one. */
+        if (*name != '-' && offcut_file_is_regular(name))
+            return name;
+        if (!(name = strchr(name, '=')))
+            return NULL;
+    }
 }

@@ -17,8 +17,12 @@ struct offcut_inputs {
     bool reports_loosely;
 };
 
+/* Empty, and in the arena. */
+struct offcut_inputs offcut_inputs_in(struct offcut_arena *arena);
 /* Takes the value of a -D option. */
 void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definition);
-void offcut_inputs_free(struct offcut_inputs *inputs);
+
+/* The file that an argument names, as a whole or after '='; NULL if it names none. */
+const char *offcut_named_file(const char *argument);
 
 #endif

@@ -5,10 +5,8 @@
 #include "driver/clang/link.h"
 #include "driver/clang/link_files.h"
 #include "driver/clang/new_driver.h"
-#include "driver/clang/vendor.h"
-#include "driver/dry_run.h"
+#include "driver/clang/unit.h"
 #include "driver/shim.h"
-#include "driver/toolkit.h"
 #include "driver/wrapper.h"
 
 #include <stdlib.h>
@@ -16,113 +14,73 @@
 
 #define OVERRIDE "CCC_OVERRIDE_OPTIONS"
 
-struct build {
-    struct offcut_launch *launch;
-    const struct offcut_strv *command, *args;
-    struct offcut_dry_run question;
-    struct offcut_plan plan;
-    struct offcut_recipe recipe;
-    struct offcut_toolchain toolchain;
+struct clang_driver {
+    struct offcut_clang_command command;
+    struct offcut_dry_run dry_run;
     struct offcut_unit *units;
-    struct offcut_link link;
-    enum offcut_job_place phase;
-    bool ok;
 };
 
-bool offcut_clang_is_named(const char *name)
-{
-    return strstr(name, "clang") || strstr(name, "hipcc");
-}
-
-/* The arguments tell for site wrappers such as CC and mpicxx, and for links such as c++. */
-bool offcut_clang_matches(const char *program, const struct offcut_strv *args)
-{
-    return offcut_clang_is_named(offcut_path_name(program)) ||
-           offcut_driver_hint_of(args) == OFFCUT_HINT_CLANG;
-}
-
-/* How many arguments, of `arg` and the one after it, ask the compiler itself for parallelism. */
-static size_t job_option_size(const char *arg, const char *next)
-{
-    static const char *const names[] = { "--offload-jobs", "-parallel-jobs", "--threads" };
-    for (size_t i = 0; i < OFFCUT_COUNT(names); i++) {
-        if (!offcut_starts(arg, names[i]))
-            continue;
-        char after = arg[strlen(names[i])];
-        if (after == '=')
-            return 1;
-        if (after == '\0' && *next >= '0' && *next <= '9')
-            return 2;
-    }
-    return 0;
-}
-
-/* Job counts are left out, for the driver hashes every argument into the unit's ID. */
-static void make_query(const struct build *build, struct offcut_strv *query)
-{
-    struct offcut_strv command = { 0 };
-    offcut_strv_add(&command, build->command->items[0]);
-    for (size_t i = 0; i < build->args->count;) {
-        bool passed_on = i > 0 && offcut_starts(build->args->items[i - 1], "-X");
-        const char *next = i + 1 < build->args->count ? build->args->items[i + 1] : "";
-        size_t skipped = passed_on ? 0 : job_option_size(build->args->items[i], next);
-        if (!skipped)
-            offcut_strv_add(&command, build->args->items[i]);
-        i += skipped ? skipped : 1;
-    }
-    offcut_plan_query(command.failed || command.count > build->args->count ? build->command : &command,
-                      query);
-    offcut_strv_free(&command);
-}
-
 /* After an option such as -Xcuda-ptxas, the word is for another program. */
-static bool is_verbose(const struct offcut_strv *args)
+static bool is_passed_on(const struct offcut_strv *args, size_t index)
 {
-    for (size_t i = 0; i < args->count; i++)
-        if (strcmp(args->items[i], "-v") == 0 && (i == 0 || !offcut_starts(args->items[i - 1], "-X")))
-            return true;
-    return false;
+    return index > 0 && offcut_starts(args->items[index - 1], "-X");
 }
 
-/* False also if the command is not ours to build: the launch then passes it through. */
-static bool ask_for_plan(struct build *build)
+/* Options that ask the compiler itself for parallelism are left out, for it hashes every argument into the unit's
+ * ID. */
+static void describe_dry_run(const struct offcut_invocation *invocation, struct offcut_strv *out)
 {
-    struct offcut_launch *launch = build->launch;
-    struct offcut_dry_run *question = &build->question;
-    *question = (struct offcut_dry_run){ .args = build->args, .mark = "Target: ", .complaint = "error: " };
-    make_query(build, &question->argv);
-    /* Even a dry run leaves temporary files and folders behind. */
-    offcut_strv_printf(&question->env, "TMPDIR=%s", launch->scratch.data);
-    offcut_link_files_prepare(launch, build->args, &question->argv, &question->env);
+    static const struct offcut_option counts[] = { { "--offload-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
+                                                   { "-parallel-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
+                                                   { "--threads", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 } };
+    const struct offcut_strv *args = &invocation->args;
+    struct offcut_strv command = { .arena = out->arena };
+    offcut_strv_add(&command, invocation->command.items[0]);
+    for (size_t i = 0; i < args->count; i++) {
+        struct offcut_option_match found = offcut_option_match(counts, OFFCUT_COUNT(counts), args->items + i);
+        bool has_count = strchr(args->items[i], '=') || (*found.value >= '0' && *found.value <= '9');
+        if (found.option->meaning && has_count && !is_passed_on(args, i))
+            i += found.word_count - 1;
+        else
+            offcut_strv_add(&command, args->items[i]);
+    }
+    offcut_plan_query(command.failed || command.count > args->count ? &invocation->command : &command, out);
+}
+
+/* With -v the point is what the compiler says about itself; CMake's probes parse that. */
+static bool is_verbose(const struct offcut_clang_command *command)
+{
+    bool verbose = false;
+    for (size_t i = 0; i < command->args->count; i++)
+        verbose |= strcmp(command->args->items[i], "-v") == 0 && !is_passed_on(command->args, i);
+    for (size_t i = 0; i < command->plan.count; i++)
+        verbose |= offcut_cc1_is(&command->plan.jobs[i]) && offcut_strv_has(&command->plan.jobs[i], "-v");
+    return verbose;
+}
+
+static bool ask_for_plan(struct clang_driver *self, const struct offcut_invocation *invocation)
+{
+    struct offcut_build *build = invocation->build;
+    struct offcut_plan *plan = &self->command.plan;
     struct offcut_error err;
-    bool ok = offcut_dry_run_ask(launch, question) &&
-              (offcut_plan_parse(offcut_buf_span(&question->answer), &build->plan, &err) ||
-               offcut_launch_give_up(launch, OFFCUT_REASON_UNKNOWN_PLAN, &err));
-    if (ok && !offcut_link_files_restore_files(&build->plan, &err))
-        ok = offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-    /* With -v the point is what the compiler says about itself; CMake's probes parse that. */
-    for (size_t i = 0; ok && i < build->plan.count; i++)
-        ok = !(offcut_cc1_is(&build->plan.jobs[i]) && offcut_strv_has(&build->plan.jobs[i], "-v"));
-    return ok && !build->plan.has_errors && !is_verbose(build->args);
+    offcut_dry_run_open(&self->dry_run, invocation, "Target: ", "error: ");
+    describe_dry_run(invocation, &self->dry_run.argv);
+    offcut_link_files_prepare(&self->dry_run);
+    if (!offcut_dry_run_ask(&self->dry_run))
+        return false;
+    if (!offcut_plan_parse(&build->arena, offcut_buf_span(&self->dry_run.answer), plan, &err))
+        return offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
+    if (!offcut_link_files_restore(build, plan))
+        return false;
+    return !(plan->has_errors || is_verbose(&self->command)) || offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
 }
 
 /* These the driver carries out itself, and not in a dry run. */
-static const char *driver_output(const struct offcut_strv *args)
+static bool check_options(struct offcut_build *build, const struct offcut_strv *args)
 {
-    static const char *const options[] = { "-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-time",
-                                           "-gen-reproducer" };
-    for (size_t i = 0; i < args->count; i++)
-        for (size_t o = 0; o < OFFCUT_COUNT(options); o++)
-            if (offcut_starts(args->items[i], options[o]))
-                return args->items[i];
-    return NULL;
-}
-
-static bool check_options(struct offcut_launch *launch, const struct offcut_strv *args)
-{
-    const char *option = driver_output(args);
-    return !option ||
-           offcut_launch_refuse(launch, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
+    const char *option = offcut_option_find(
+        args, OFFCUT_NAMES("-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-time", "-gen-reproducer"));
+    return !option || offcut_build_refuse(build, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
 }
 
 /* AMD's own hipcc, in Perl or compiled, sets nothing that a job reads. */
@@ -142,207 +100,154 @@ static bool is_hipcc(const char *command)
     return is;
 }
 
-/* The driver starts nothing in a dry run. So while the wrapper gets the same question, a variable has the
- * driver blank every argument and link instead. */
-static void summon_witness(const struct offcut_dry_run *asked, const char *witness,
-                           struct offcut_dry_run *out)
+/* The driver starts nothing in a dry run. So while the wrapper gets the same arguments, a variable has the driver
+ * blank them all and link instead. */
+static void describe_probe(const struct offcut_dry_run *asked, const char *shim, struct offcut_dry_run *out)
 {
     offcut_strv_extend(&out->argv, &asked->argv);
-    offcut_strv_printf(&out->env,
-                       OVERRIDE "=# s/.*/-Qunused-arguments/ +-Wl,--version +--ld-path=%s +-o +%s.out",
-                       witness, witness);
+    offcut_strv_printf(&out->env, OVERRIDE "=# s/.*/-Qunused-arguments/ +-Wl,--version +--ld-path=%s +-o +%s.out", shim, shim);
 }
 
-static bool look_behind_wrapper(struct build *build)
+static bool look_behind_wrapper(struct clang_driver *self)
 {
-    struct offcut_launch *launch = build->launch;
-    const char *command = build->command->items[0];
-    if (is_hipcc(command) ||
-        (build->recipe.unit_count &&
-         offcut_wrapper_is_absent(command, build->recipe.devices[0].compile->front_end.items[0])))
+    struct offcut_build *build = self->command.build;
+    const struct offcut_recipe *recipe = &self->command.recipe;
+    const char *program = self->dry_run.argv.items[0];
+    if (is_hipcc(program) ||
+        (recipe->unit_count && offcut_wrapper_is_absent(program, recipe->devices[0].compile->front_end.items[0])))
         return true;
-    struct offcut_strv args = { 0 };
-    bool ok =
-        offcut_wrapper_probe(launch, &build->question, summon_witness, &args) && check_options(launch, &args);
-    const char *edits = offcut_env_get(&launch->env, OVERRIDE);
-    offcut_strv_free(&args);
-    return ok && (!edits || !strstr(edits, OFFCUT_SHIM_PROBE) ||
-                  offcut_launch_refuse(launch, OFFCUT_REASON_UNKNOWN_PLAN, "%s changes " OVERRIDE, command));
+    struct offcut_strv args = { .arena = &build->arena };
+    if (!offcut_wrapper_probe(&self->dry_run, describe_probe, &args) || !check_options(build, &args))
+        return false;
+    const char *edits = offcut_env_get(&build->env, OVERRIDE);
+    return !edits || !strstr(edits, OFFCUT_SHIM_PROBE) ||
+           offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "%s changes " OVERRIDE, program);
 }
 
-static const struct offcut_vendor *vendor_for(const struct offcut_unit_recipe *unit)
+/* One driver runs one clang, and one lld or ptxas. */
+static bool identify_toolchain(struct offcut_clang_command *command)
 {
-    static const struct offcut_vendor *const for_hip[] = { [OFFCUT_UNIT_PLAIN] = &offcut_vendor_amd,
-                                                           [OFFCUT_UNIT_BITCODE] = &offcut_vendor_bitcode,
-                                                           [OFFCUT_UNIT_WRAPPED] = &offcut_vendor_wrapped,
-                                                           [OFFCUT_UNIT_RELOCATABLE] =
-                                                               &offcut_vendor_relocatable,
-                                                           [OFFCUT_UNIT_LINKED] = &offcut_vendor_linked };
-    return unit->devices[0].compile->is_cuda ? &offcut_vendor_nvidia : for_hip[unit->kind];
+    struct offcut_build *build = command->build;
+    const struct offcut_device_recipe *first = &command->recipe.devices[0];
+    if (first->compile->is_cuda &&
+        !offcut_toolkit_check(build, command->toolkit.release = offcut_toolkit_release(build, first->link->items[0])))
+        return false;
+    return offcut_build_identify(build, first->compile->front_end.items[0], NULL, NULL) &&
+           (!first->link || offcut_build_identify(build, first->link->items[0], NULL, NULL));
 }
 
-static bool identify_toolchain(struct build *build)
+static bool read_recipe(struct clang_driver *self)
 {
-    struct offcut_launch *launch = build->launch;
-    struct offcut_toolchain *toolchain = &build->toolchain;
-    const struct offcut_device_recipe *first = &build->recipe.devices[0];
-    toolchain->vendor = vendor_for(&build->recipe.units[0]);
-    toolchain->pads_entry_ids = offcut_plan_pads_entry_ids(&build->plan);
-    toolchain->links_to_start = (unsigned)build->recipe.device_count;
-    if (first->compile->is_cuda) {
-        toolchain->cuda_release = offcut_toolkit_release(launch, first->link->items[0]);
-        if (!offcut_toolkit_check(launch, toolchain->cuda_release))
-            return false;
-    }
-    double start = offcut_now();
-    struct offcut_error err;
-    bool ok = offcut_launch_identify(launch, first->compile->front_end.items[0], NULL, &toolchain->compiler,
-                                     &err) &&
-              (!first->link ||
-               offcut_launch_identify(launch, first->link->items[0], NULL, &toolchain->linker, &err));
-    offcut_pool_note(launch->pool, "identify toolchain", start);
-    return ok || offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-}
-
-static bool read_recipe(struct build *build)
-{
-    struct offcut_launch *launch = build->launch;
+    struct offcut_clang_command *command = &self->command;
+    struct offcut_build *build = command->build;
+    const struct offcut_recipe *recipe = &command->recipe;
     enum offcut_reason reason;
     struct offcut_error err;
-    if (!offcut_recipe_read(&build->plan, &build->recipe, &reason, &err))
-        return offcut_launch_give_up(launch, reason, &err);
-    if (build->recipe.unit_count == 0 && !offcut_link_is_planned(&build->link))
-        return false;
-    const char *output = offcut_recipe_output_of(&build->plan.jobs[build->plan.count - 1]);
-    pthread_mutex_lock(&launch->lock);
-    if (build->recipe.unit_count)
-        offcut_buf_add_text(&launch->source, build->recipe.devices[0].compile->source);
-    offcut_buf_add_text(&launch->output,
-                        *output || !build->recipe.unit_count ? output : build->recipe.units[0].output);
-    pthread_mutex_unlock(&launch->lock);
-    return check_options(launch, build->args) && look_behind_wrapper(build) &&
-           (build->recipe.unit_count == 0 || identify_toolchain(build));
+    if (!offcut_recipe_read(&command->plan, &command->recipe, &reason, &err))
+        return offcut_build_give_up(build, reason, &err);
+    if (recipe->unit_count == 0 && !offcut_link_is_planned(command))
+        return offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
+    const char *output = offcut_recipe_output_of(&command->plan.jobs[command->plan.count - 1]);
+    build->source = recipe->unit_count ? recipe->devices[0].compile->source : "";
+    build->output = *output || !recipe->unit_count ? output : recipe->units[0].output;
+    return check_options(build, command->args) && look_behind_wrapper(self) &&
+           (recipe->unit_count == 0 || identify_toolchain(command));
 }
 
-static void prepare(void *owner)
+static bool run_as_planned(const struct offcut_clang_command *command, enum offcut_place place)
 {
-    struct build *build = owner;
-    build->ok =
-        ask_for_plan(build) && offcut_new_driver_expand(build->launch, &build->plan) && read_recipe(build);
+    for (size_t i = 0; i < command->plan.count; i++)
+        if (command->recipe.places[i] == place && !offcut_build_run_planned(command->build, &command->plan.jobs[i], NULL))
+            return false;
+    return true;
 }
 
-static void run_other_jobs(void *owner)
+static bool run_earlier_jobs(void *command)
 {
-    struct build *build = owner;
-    for (size_t i = 0; build->ok && i < build->plan.count; i++)
-        if (build->recipe.places[i] == build->phase)
-            build->ok = offcut_launch_planned_job(build->launch, &build->plan.jobs[i], NULL);
+    return run_as_planned(command, OFFCUT_PLACE_BEFORE);
 }
 
-static bool run_task(struct build *build, void (*run)(void *owner), bool light)
+static bool run_later_jobs(void *command)
 {
-    return offcut_pool_perform(build->launch->pool, run, build, light) && build->ok;
+    return run_as_planned(command, OFFCUT_PLACE_AFTER);
 }
 
-static bool has_jobs(const struct build *build, enum offcut_job_place place)
+/* Returns the job, or else `before`. */
+static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command, enum offcut_place place,
+                                           struct offcut_job *before)
 {
-    for (size_t i = 0; i < build->plan.count; i++)
-        if (build->recipe.places[i] == place)
-            return true;
-    return false;
+    for (size_t i = 0; i < command->plan.count; i++) {
+        if (command->recipe.places[i] == place) {
+            struct offcut_job *job = offcut_job_add(&command->build->graph, "as planned", 0,
+                                                    place == OFFCUT_PLACE_BEFORE ? run_earlier_jobs : run_later_jobs, command);
+            offcut_job_needs(job, before);
+            return job;
+        }
+    }
+    return before;
 }
 
-static bool run_phase(struct build *build, enum offcut_job_place phase)
+static bool publish(void *owner)
 {
-    build->phase = phase;
-    return !has_jobs(build, phase) || run_task(build, run_other_jobs, false);
+    const struct clang_driver *self = owner;
+    for (size_t i = 0; i < self->command.recipe.unit_count; i++)
+        if (!offcut_unit_publish(&self->units[i]))
+            return false;
+    return true;
+}
+
+static void clear_up(void *owner)
+{
+    const struct clang_driver *self = owner;
+    struct offcut_build *build = self->command.build;
+    offcut_link_files_remove(build);
+    if (build->outcome != OFFCUT_SOURCE_ERRORS)
+        return;
+    offcut_unit_report(self->units);
+    if (self->units->host.rejected && offcut_file_is_regular(self->units->recipe->output))
+        (void)unlink(self->units->recipe->output); /* as the driver does when the job that writes it fails */
 }
 
 static bool declines_compression(const struct offcut_strv *args)
 {
     const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
-    return offcut_strv_has(args, "--no-offload-compress") ||
-           (appended && strstr(appended, "--no-offload-compress"));
+    return offcut_strv_has(args, "--no-offload-compress") || (appended && strstr(appended, "--no-offload-compress"));
 }
 
-static bool start_units(struct build *build)
+static bool plan(void *owner)
 {
-    struct offcut_launch *launch = build->launch;
-    struct offcut_error err;
-    build->units = calloc(build->recipe.unit_count + 1, sizeof *build->units);
-    bool ok = build->units || offcut_fail_memory(&err);
-    for (size_t i = 0, steps = 0; ok && i < build->recipe.unit_count; i++) {
-        const struct offcut_unit_recipe *recipe = &build->recipe.units[i];
-        build->units[i] = (struct offcut_unit){
-            .launch = launch,
-            .recipe = recipe,
-            .toolchain = &build->toolchain,
-            .declines_compression = build->link.declines_compression,
-            .first_step = steps,
-        };
-        steps += recipe->device_count + 1;
-        ok = offcut_unit_start(&build->units[i], &err);
+    const struct offcut_invocation *invocation = owner;
+    struct offcut_build *build = invocation->build;
+    if (offcut_strv_has(&invocation->args, "-###"))
+        return offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
+    struct clang_driver *self = offcut_arena_new(&build->arena, 1, sizeof *self);
+    if (!self)
+        return false;
+    struct offcut_clang_command *command = &self->command;
+    command->build = build;
+    command->args = &invocation->args;
+    command->declines_compression = declines_compression(command->args);
+    build->finally = clear_up;
+    build->finally_owner = self;
+    if (!ask_for_plan(self, invocation) || !offcut_new_driver_expand(build, &command->plan) || !read_recipe(self) ||
+        !(self->units = offcut_arena_new(&build->arena, command->recipe.unit_count, sizeof *self->units)))
+        return false;
+    offcut_buf_add_span(&build->log, offcut_buf_span(&command->plan.messages));
+
+    struct offcut_job *before = add_planned_jobs(command, OFFCUT_PLACE_BEFORE, NULL);
+    struct offcut_job *published = offcut_job_then(&build->graph, before, "publish", publish, self);
+    for (size_t i = 0; i < command->recipe.unit_count; i++) {
+        self->units[i].command = command;
+        self->units[i].recipe = &command->recipe.units[i];
+        struct offcut_job *unit = offcut_unit_add(&self->units[i]);
+        offcut_job_needs(unit, before);
+        offcut_job_needs(published, unit);
     }
-    return ok || offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
+    (void)(offcut_link_is_planned(command) ? offcut_job_then(&build->graph, published, "plan link", offcut_link_plan, command)
+                                           : add_planned_jobs(command, OFFCUT_PLACE_AFTER, published));
+    return true;
 }
 
-/* With one source file, its messages are all that the stock compiler would print before it stops. With more,
- * which jobs still run is the driver's affair. */
-static void report_errors(struct build *build, const struct offcut_unit *unit)
-{
-    struct offcut_launch *launch = build->launch;
-    size_t compiles = 0;
-    for (size_t i = 0; i < build->plan.count; i++)
-        compiles += offcut_cc1_is(&build->plan.jobs[i]);
-    if (compiles > unit->recipe->device_count + (unit->recipe->host != NULL)) {
-        launch->verdict = OFFCUT_FALL_BACK;
-        launch->reason = OFFCUT_REASON_JOB_FAILED;
-        offcut_error_set(&launch->detail, OFFCUT_ETOOL, "%s has errors",
-                         unit->recipe->devices[0].compile->source);
-        return;
-    }
-    offcut_unit_report(unit);
-    if (unit->recipe->host && unit->states[unit->recipe->device_count] == OFFCUT_FRONT_END_REJECTED &&
-        offcut_file_is_regular(unit->recipe->output))
-        (void)unlink(unit->recipe->output); /* as the driver does when the job that writes it fails */
-    launch->verdict = OFFCUT_FINISHED;
-    launch->status = 1;
-}
+static const char *const names[] = { "clang", "hipcc", NULL };
 
-static void build_units(struct build *build)
-{
-    struct offcut_launch *launch = build->launch;
-    offcut_buf_add_span(&launch->log, offcut_buf_span(&build->plan.messages));
-    if (!run_phase(build, OFFCUT_JOB_BEFORE) || !start_units(build))
-        return;
-    bool complete = offcut_pool_wait(launch->pool);
-    for (size_t i = 0; launch->verdict == OFFCUT_PASS_THROUGH && i < build->recipe.unit_count; i++)
-        if (build->units[i].rejected)
-            report_errors(build, &build->units[i]);
-    for (size_t i = 0; complete && i < build->recipe.unit_count; i++) {
-        struct offcut_error err;
-        offcut_unit_report(&build->units[i]);
-        /* An output that cannot be written is for the compiler to report, in its own words. */
-        complete = offcut_unit_publish(&build->units[i], &err) ||
-                   offcut_launch_give_up(launch, OFFCUT_REASON_JOB_FAILED, &err);
-    }
-    if (complete && (offcut_link_is_planned(&build->link) ? offcut_link_run(&build->link)
-                                                          : run_phase(build, OFFCUT_JOB_AFTER)))
-        launch->verdict = OFFCUT_FINISHED;
-}
-
-void offcut_clang_run(struct offcut_launch *launch, const struct offcut_strv *command,
-                      const struct offcut_strv *args)
-{
-    struct build build = { .launch = launch, .command = command, .args = args };
-    build.link = (struct offcut_link){ launch, &build.recipe, args, declines_compression(args) };
-    if (!offcut_strv_has(args, "-###") && run_task(&build, prepare, true))
-        build_units(&build);
-    for (size_t i = 0; build.units && i < build.recipe.unit_count; i++)
-        offcut_unit_close(&build.units[i]);
-    free(build.units);
-    offcut_link_files_remove_files(launch);
-    offcut_recipe_free(&build.recipe);
-    offcut_plan_free(&build.plan);
-    offcut_dry_run_free(&build.question);
-}
+const struct offcut_driver offcut_clang_driver = { names, OFFCUT_HINT_CLANG, plan };

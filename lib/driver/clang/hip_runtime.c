@@ -20,14 +20,11 @@ static unsigned value_of(const char *header, const char *definition)
 void offcut_hip_runtime_of_compile(const struct offcut_cc1 *cc1, struct offcut_hip_runtime *out)
 {
     const struct offcut_strv *dirs = &cc1->inputs.search_dirs.list;
-    struct offcut_buf path = { 0 }, text = { 0 };
     struct offcut_error ignored;
     /* With several installed, serve the oldest: the order on the command line is not the search order. */
     for (size_t i = 0; i < dirs->count; i++) {
-        offcut_buf_resize(&path, 0);
-        offcut_buf_resize(&text, 0);
-        offcut_buf_printf(&path, "%ship/hip_version.h", dirs->items[i]);
-        if (!offcut_file_read(offcut_buf_text(&path), &text, &ignored))
+        struct offcut_buf text = { .arena = out->folders.arena };
+        if (!offcut_file_read(offcut_arena_printf(text.arena, "%ship/hip_version.h", dirs->items[i]), &text, &ignored))
             continue;
         unsigned found = OFFCUT_ROCM(value_of(offcut_buf_text(&text), "define HIP_VERSION_MAJOR"),
                                      value_of(offcut_buf_text(&text), "define HIP_VERSION_MINOR"));
@@ -40,8 +37,6 @@ void offcut_hip_runtime_of_compile(const struct offcut_cc1 *cc1, struct offcut_h
         if (!is_system)
             break; /* -I comes before all system folders. */
     }
-    offcut_buf_free(&path);
-    offcut_buf_free(&text);
 }
 
 static void read_library(const char *path, struct offcut_hip_runtime *out)
@@ -66,18 +61,16 @@ void offcut_hip_runtime_of_link(const struct offcut_strv *job, struct offcut_hip
             return;
         }
     }
-    struct offcut_buf path = { 0 };
-    bool found = false, searches = offcut_strv_has(job, "-lamdhip64");
-    for (size_t i = 1; searches && !found && i < job->count; i++) {
-        if (!offcut_starts(job->items[i], "-L") || (!job->items[i][2] && i + 1 == job->count))
-            continue;
-        offcut_buf_resize(&path, 0);
-        offcut_buf_printf(&path, "%s/" LIBRARY, job->items[i][2] ? job->items[i] + 2 : job->items[i + 1]);
-        found = offcut_file_is_regular(offcut_buf_text(&path));
+    bool searches = offcut_strv_has(job, "-lamdhip64");
+    for (size_t i = 1; searches && i < job->count; i++) {
+        static const struct offcut_option folder = { "-L", OFFCUT_JOINED | OFFCUT_SEPARATE, true, 0 };
+        struct offcut_option_match found = offcut_option_match(&folder, 1, job->items + i);
+        const char *path = found.option->meaning ? offcut_arena_printf(out->folders.arena, "%s/" LIBRARY, found.value) : "";
+        if (offcut_file_is_regular(path)) {
+            read_library(path, out);
+            return;
+        }
     }
-    if (found)
-        read_library(path.data, out);
-    offcut_buf_free(&path);
 }
 
 static bool release_reads_compressed(unsigned release, unsigned min_rocm,
@@ -109,31 +102,35 @@ static int level_of(struct offcut_compression how)
     return how.mode == OFFCUT_COMPRESS_MAX ? LEVEL_OF_MAX : how.mode == OFFCUT_COMPRESS_LEVEL ? how.level : 0;
 }
 
-static void warn_of_named_mode(struct offcut_launch *launch, struct offcut_compression asked)
+static void warn_of_named_mode(struct offcut_build *build, struct offcut_compression asked)
 {
-    struct offcut_compression named = launch->settings->overruled.compression;
+    struct offcut_compression named = build->settings->overruled.compression;
     if ((named.mode == OFFCUT_COMPRESS_OFF) == (asked.mode == OFFCUT_COMPRESS_OFF) &&
         level_of(named) == level_of(asked))
         return;
-    struct offcut_buf advice = { 0 };
+    struct offcut_buf advice = { .arena = &build->arena };
     offcut_buf_printf(&advice, "pass --%soffload-compress", named.mode == OFFCUT_COMPRESS_OFF ? "no-" : "");
     if (level_of(named))
         offcut_buf_printf(&advice, " --offload-compression-level=%d", level_of(named));
-    offcut_outer_cache_warn(launch, "OFFCUT_COMPRESS", offcut_buf_text(&advice));
-    offcut_buf_free(&advice);
+    offcut_outer_cache_warn(build, "OFFCUT_COMPRESS", offcut_buf_text(&advice));
 }
 
-static struct offcut_compression choose(struct offcut_launch *launch, const struct offcut_unit_recipe *unit,
+struct offcut_compression offcut_hip_runtime_compression(struct offcut_build *build, const struct offcut_unit_recipe *unit,
                                         const struct offcut_hip_runtime *runtime, bool declined)
 {
-    const struct offcut_settings *settings = launch->settings;
+    struct offcut_hip_runtime own = { .folders.arena = &build->arena };
+    if (!runtime) {
+        offcut_hip_runtime_of_compile(unit->devices[0].compile, &own);
+        runtime = &own;
+    }
+    const struct offcut_settings *settings = build->settings;
     struct offcut_compression how = settings->compress_auto ? as_asked(unit) : settings->compression;
     bool undecided = settings->compress_auto && !unit->wants_compression && !declined;
     if (settings->overruled.names_mode)
-        warn_of_named_mode(launch, how);
+        warn_of_named_mode(build, how);
     else if (undecided && !release_reads_compressed(runtime->release, 0, unit) &&
              release_reads_compressed(runtime->release, settings->overruled.min_rocm, unit))
-        offcut_outer_cache_warn(launch, "OFFCUT_MIN_ROCM", "pass --offload-compress");
+        offcut_outer_cache_warn(build, "OFFCUT_MIN_ROCM", "pass --offload-compress");
 
     if (undecided && !settings->outer_cache &&
         release_reads_compressed(runtime->release, settings->min_rocm, unit) &&
@@ -143,18 +140,7 @@ static struct offcut_compression choose(struct offcut_launch *launch, const stru
         return how;
     struct offcut_comgr comgr = offcut_comgr_probe(&runtime->folders);
     if (comgr.verdict == OFFCUT_COMGR_FAULTY)
-        offcut_launch_warn(launch, "%s, so programs that use it may run the wrong kernels; build without %s",
+        offcut_build_warn(build, "%s, so programs that use it may run the wrong kernels; build without %s",
                            comgr.text, settings->compress_auto ? "--offload-compress" : "OFFCUT_COMPRESS");
-    return how;
-}
-
-struct offcut_compression offcut_hip_runtime_compression(struct offcut_launch *launch,
-                                                         const struct offcut_unit_recipe *unit, bool declined)
-{
-    struct offcut_hip_runtime own = { 0 };
-    if (!unit->runtime)
-        offcut_hip_runtime_of_compile(unit->devices[0].compile, &own);
-    struct offcut_compression how = choose(launch, unit, unit->runtime ? unit->runtime : &own, declined);
-    offcut_strv_free(&own.folders);
     return how;
 }

@@ -1,174 +1,119 @@
-/* The job is cut in two as -save-temps cuts it: the front end writes unoptimised bitcode, with the order of
- * its use lists, and "-x ir" compiles that. The object is cached under the bitcode. Whenever the back end has
- * anything to say, the plan's own job runs instead, for only that knows the source locations. */
+/* The job is cut in two as -save-temps cuts it: the front end writes unoptimised bitcode, with the order of its
+ * use lists, and "-x ir" compiles that. Whenever the back end has anything to say, the plan's own job runs
+ * instead, for only that knows the source locations. Inline assembly records its offset in the source, so there
+ * an edit that changes the file's length can miss. */
 #include "driver/clang/host.h"
 
-#include "base/file.h"
-#include "driver/clang/heap.h"
-#include "exec/disk_full.h"
+#include "driver/host_options.h"
 
-/* Options under which the job stays in one piece, by how they begin. */
-static const char *const whole_job_options[] = {
-    /* The back end takes these from the language options, which "-x ir" does not read. */
-    "-ffp-contract=fast",
-    "-ffast-math",
-    "-funsafe-math",
-    "-ffinite-math",
-    "-menable-",
-    "-mreassociate",
-    "-freciprocal-math",
-    "-fno-signed-zeros",
-    "-fapprox-func",
-    "-cl-",
-    "-exception-model",
-    "-mthread-model",
-    "-fno-builtin",
-    "-ffreestanding",
-    "-fenable-matrix",
-    "-fopenmp",
-    "--hipstdpar",
-    /* These record the name of the module's file, or report by source location. */
-    "-fsanitize",
-    "-fprofile",
-    "-fmemory-profile",
-    "-fcoverage",
-    "-coverage",
-    "-fxray",
-    "-fembed",
-    "-fbasic-block",
-    "-ffat-lto",
-    "-flto",
-    "-R",
-    /* Debug information holds the source's checksum, so no edit would hit. */
-    "-debug-info-kind=",
+struct host_compile {
+    struct offcut_step *step;
+    const char *fat_binary, *bitcode, *object;
+    struct offcut_action back_end;
 };
 
+/* CUDA fuses across statements by default, which "-x ir" would not know. */
 static bool can_be_cut(const struct offcut_cc1 *cc1)
 {
-    /* CUDA fuses across statements by default, which is a language option too. */
-    if (strcmp(cc1->action, "-emit-obj") != 0 || !cc1->optimizes || cc1->is_cuda)
-        return false;
-    for (size_t i = 1; i < cc1->back_end.count; i++) {
-        const char *option = cc1->back_end.items[i];
-        for (size_t o = 0; o < OFFCUT_COUNT(whole_job_options); o++)
-            if (offcut_starts(option, whole_job_options[o]) &&
-                strcmp(option, "-ffp-contract=fast-honor-pragmas") != 0)
-                return false;
-    }
-    return true;
+    return strcmp(cc1->action, "-emit-obj") == 0 && cc1->optimizes && !cc1->is_cuda &&
+           !offcut_host_option_without(&cc1->back_end, OFFCUT_HOST_SEPARABLE);
 }
 
-/* Leaves the output in the scratch file `path` and in *out. */
-static enum offcut_step_end run_front_end(struct offcut_step *step, const struct offcut_strv *arguments,
-                                          bool whole, const char *path, struct offcut_buf *out)
+static enum offcut_step_end run_front_end(const struct host_compile *self, bool whole)
 {
-    struct offcut_strv all = { 0 };
-    struct offcut_error err;
-    offcut_strv_extend(&all, arguments);
-    offcut_strv_add_each(&all, "-o", path, NULL);
+    struct offcut_step *step = self->step;
+    struct offcut_strv arguments = { .arena = &step->build->arena };
+    offcut_cc1_embed(step->cc1, self->fat_binary, &arguments);
     if (whole)
-        offcut_strv_add(&all, step->cc1->action);
+        offcut_strv_add_each(&arguments, "-o", self->object, step->cc1->action, NULL);
     else
-        offcut_strv_add_each(&all, "-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes", NULL);
-    enum offcut_step_end end = offcut_step_run(step, whole ? "host" : "host front end", &all);
-    offcut_strv_free(&all);
-    if (end != OFFCUT_STEP_PASSED)
-        return end;
-    if (!offcut_file_read(path, out, &err)) {
-        (void)offcut_launch_give_up(step->launch, OFFCUT_REASON_SYSTEM, &err);
-        return OFFCUT_STEP_ABANDONED;
-    }
-    offcut_step_record_inputs(step);
+        offcut_strv_add_each(&arguments, "-o", self->bitcode, "-emit-llvm-bc", "-emit-llvm-uselists",
+                             "-disable-llvm-passes", NULL);
+    enum offcut_step_end end = offcut_step_run(step, whole ? "host" : "host front end", &arguments);
+    if (end == OFFCUT_STEP_PASSED)
+        offcut_step_record_inputs(step);
     return end;
 }
 
-/* The bitcode writer assembles file-scope assembly to list its symbols, without the job's options. */
-static bool assembler_spoke(const struct offcut_step *step)
+static bool compile_whole(const struct host_compile *self)
 {
-    return offcut_span_find(offcut_buf_span(&step->log), "<inline asm>:") ||
-           offcut_span_find(offcut_buf_span(&step->log), "<unknown>:");
+    struct offcut_step *step = self->step;
+    enum offcut_step_end end = run_front_end(self, true);
+    return (end != OFFCUT_STEP_PASSED || offcut_build_read(step->build, self->object, &step->action.files[0])) &&
+           offcut_step_settle(step, end);
 }
 
-static struct offcut_digest make_key(const struct offcut_step *step, const struct offcut_digest *compiler,
-                                     struct offcut_span bitcode)
+static bool is_silent(const struct offcut_action *action)
 {
-    struct offcut_hash key;
-    offcut_hash_begin(&key, "host object 1");
-    offcut_hash_digest(&key, "compiler", compiler);
-    for (size_t i = 1; i < step->cc1->back_end.count; i++)
-        offcut_launch_key_argument(step->launch, step->cc1->back_end.items[i], &key);
-    offcut_hash_field(&key, "bitcode", bitcode);
-    return offcut_hash_end(&key);
+    return !action->out.size && !action->log.size;
 }
 
-/* False if it failed, or printed anything. */
-static bool run_back_end(struct offcut_step *step, const char *input, const char *output)
+static bool keep_if_silent(void *owner)
 {
-    struct offcut_strv argv = { 0 }, env = { 0 };
-    struct offcut_buf log = { 0 };
-    offcut_strv_extend(&argv, &step->cc1->back_end);
-    offcut_strv_add_each(&argv, step->cc1->action, "-o", output, "-x", "ir", input, NULL);
-    offcut_heap_add_settings(&env);
-    struct offcut_command command = { .argv = &argv, .env = &env, .out = &log, .log = &log };
-    struct offcut_exit result;
-    struct offcut_error err;
-    bool ok = offcut_pool_run(step->launch->pool, "host back end", &command, &result, &err);
-    if (ok && offcut_starved(&result, offcut_buf_span(&log), step->launch->scratch.data)) {
-        offcut_error_set(&err, OFFCUT_ETOOL, "host back end failed with status %d: %s", result.status,
-                         offcut_buf_text(&log));
-        (void)offcut_launch_give_up(step->launch, OFFCUT_REASON_JOB_FAILED, &err);
-    }
-    ok =
-        ok && result.status == 0 && !log.size && !log.failed && offcut_file_read(output, &step->result, &err);
-    offcut_strv_free(&argv);
-    offcut_strv_free(&env);
-    offcut_buf_free(&log);
-    return ok;
+    struct host_compile *self = owner;
+    self->back_end.cacheable &= is_silent(&self->back_end);
+    return true;
+}
+
+static bool take_object(void *owner)
+{
+    const struct host_compile *self = owner;
+    if (self->back_end.failure || !is_silent(&self->back_end))
+        return compile_whole(self);
+    self->step->build->tally.host_objects_cached += self->back_end.cached;
+    self->step->action.files[0] = self->back_end.files[0];
+    return offcut_step_settle(self->step, OFFCUT_STEP_PASSED);
 }
 
 /* A step that cannot be cached may hold assembly that includes a file, which its bitcode does not show. */
-static bool obtain_object(struct offcut_step *step, const struct offcut_digest *compiler,
-                          struct offcut_span bitcode, const char *input, const char *output)
+static bool add_back_end(struct host_compile *self)
 {
-    struct offcut_store *store = &step->launch->store;
-    if (!step->cacheable)
-        return run_back_end(step, input, output);
-    struct offcut_digest key = make_key(step, compiler, bitcode);
-    if (offcut_store_get_shared(store, &key, &step->result)) {
-        step->launch->tally.host_objects_cached++;
-        return true;
-    }
-    if (!run_back_end(step, input, output))
+    struct offcut_step *step = self->step;
+    struct offcut_build *build = step->build;
+    struct offcut_action *action = &self->back_end;
+    struct offcut_strv argv = { .arena = &build->arena };
+    struct offcut_buf bitcode = { .arena = &build->arena };
+    if (!offcut_build_read(build, self->bitcode, &bitcode))
         return false;
-    offcut_store_put_shared(store, &key, offcut_buf_span(&step->result));
+    offcut_strv_extend(&argv, &step->cc1->back_end);
+    offcut_strv_add_each(&argv, step->cc1->action, "-o", self->object, "-x", "ir", self->bitcode, NULL);
+    offcut_action_open(action, build, "host back end", step->prefix, step->action.cacheable ? 0 : OFFCUT_ACTION_UNCACHED);
+    action->env = offcut_step_env();
+    action->paths[0] = self->object;
+    action->revise = keep_if_silent;
+    action->owner = self;
+    offcut_action_command(action, &argv, 0);
+    offcut_action_input(action, NULL, offcut_buf_span(&bitcode));
+    offcut_buf_free(&bitcode);
+    (void)offcut_job_then(&build->graph, offcut_action_add(action), "take object", take_object, self);
     return true;
 }
 
-enum offcut_step_end offcut_host_compile(struct offcut_step *step, const struct offcut_digest *compiler,
-                                         const struct offcut_strv *arguments)
+static bool make_object(void *owner)
 {
-    struct offcut_strv paths = { 0 };
-    struct offcut_buf bitcode = { 0 };
-    struct offcut_error err;
-    offcut_strv_printf(&paths, "%s.bc", offcut_buf_text(&step->prefix));
-    offcut_strv_printf(&paths, "%s.o", offcut_buf_text(&step->prefix));
-    enum offcut_step_end end = OFFCUT_STEP_ABANDONED;
-    bool whole = !can_be_cut(step->cc1);
-    if (!offcut_strv_ok(&paths, &err)) {
-        whole = offcut_launch_give_up(step->launch, OFFCUT_REASON_SYSTEM, &err);
-    } else if (!whole) {
-        end = run_front_end(step, arguments, false, paths.items[0], &bitcode);
-        whole = (end != OFFCUT_STEP_ABANDONED && assembler_spoke(step)) ||
-                (end == OFFCUT_STEP_PASSED &&
-                 !obtain_object(step, compiler, offcut_buf_span(&bitcode), paths.items[0], paths.items[1]));
-    }
-    if (whole) {
-        offcut_step_restart(step);
-        end = run_front_end(step, arguments, true, paths.items[1], &step->result);
-    }
-    if (end == OFFCUT_STEP_PASSED)
-        offcut_step_store(step);
-    offcut_strv_free(&paths);
-    offcut_buf_free(&bitcode);
-    return end;
+    struct host_compile *self = owner;
+    if (!can_be_cut(self->step->cc1))
+        return compile_whole(self);
+    enum offcut_step_end end = run_front_end(self, false);
+    /* The bitcode writer assembles file-scope assembly to list its symbols, without the job's options. */
+    struct offcut_span log = offcut_buf_span(&self->step->action.log);
+    if (end != OFFCUT_STEP_ABANDONED && (offcut_span_find(log, "<inline asm>:") || offcut_span_find(log, "<unknown>:")))
+        return compile_whole(self);
+    return end == OFFCUT_STEP_PASSED ? add_back_end(self) : offcut_step_settle(self->step, end);
+}
+
+struct offcut_job *offcut_host_add(struct offcut_step *step, struct offcut_span fat_binary)
+{
+    struct offcut_build *build = step->build;
+    struct host_compile *self = offcut_arena_new(&build->arena, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->step = step;
+    self->fat_binary = offcut_build_text(build, "%s.hipfb", step->prefix);
+    self->bitcode = offcut_build_text(build, "%s.bc", step->prefix);
+    self->object = offcut_build_text(build, "%s.o", step->prefix);
+    offcut_step_describe(step, make_object, self);
+    offcut_action_input(&step->action, self->fat_binary, fat_binary);
+    offcut_action_setting(&step->action, "embeds", step->cc1->gpu_binary ? 1 + step->cc1->embeds_package : 0);
+    return offcut_step_add(step);
 }

@@ -4,9 +4,7 @@
 
 #include "driver/clang/step.h"
 
-/* For tasks, after the step has missed the cache: runs it with `arguments` added, which name what it embeds.
- * If it passes, the step is complete and stored, with the job's output as its result. */
-enum offcut_step_end offcut_host_compile(struct offcut_step *step, const struct offcut_digest *compiler,
-                                         const struct offcut_strv *arguments);
+/* For jobs: adds the step's action, whose result is the output of a compile that embeds `fat_binary`. */
+struct offcut_job *offcut_host_add(struct offcut_step *step, struct offcut_span fat_binary);
 
 #endif

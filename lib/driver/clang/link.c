@@ -2,14 +2,33 @@
 
 #include "base/file.h"
 #include "cache/inputs/script.h"
-#include "driver/clang/hip_runtime.h"
 #include "driver/clang/link_files.h"
 #include "driver/clang/linker_wrapper.h"
 #include "driver/clang/plan/link_recipe.h"
-#include "driver/clang/vendor.h"
+#include "driver/clang/unit.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+/* One of the plan's jobs. */
+struct link_step {
+    struct offcut_clang_command *command;
+    const struct offcut_strv *argv;
+    size_t number;
+    struct link_step *first_unreported; /* the unbundlers from there to here have ended */
+    struct offcut_job *job;
+    struct link_step *twin; /* of an unbundler: the next with the same work */
+    bool is_twin, is_bundler;
+    struct offcut_buf log;  /* of an unbundler */
+    const char *fat_binary; /* the path of the one that a wrapper gets */
+};
+
+/* A link's device code. */
+struct device_link {
+    struct offcut_link_recipe recipe;
+    struct offcut_hip_runtime runtime;
+    struct offcut_unit unit;
+};
 
 static bool names_runtime(const struct offcut_strv *job)
 {
@@ -20,134 +39,72 @@ static bool names_runtime(const struct offcut_strv *job)
 }
 
 /* The wrapper also links CUDA and OpenMP, and every HIP program, whether or not its code is relocatable. */
-static bool may_link_hip(const struct offcut_link *link, const struct offcut_strv *job)
+static bool may_link_hip(const struct offcut_clang_command *command, const struct offcut_strv *job)
 {
-    if (!offcut_linker_wrapper_is(job))
+    if (!offcut_plan_is_linker_wrapper(job) ||
+        (offcut_plan_clang_release(&command->plan) < OFFCUT_FIRST_WRAPPER && !offcut_strv_has(command->args, "-fgpu-rdc")))
         return false;
-    if (offcut_plan_clang_release(link->recipe->plan) < OFFCUT_FIRST_WRAPPER &&
-        !offcut_strv_has(link->args, "-fgpu-rdc"))
-        return false;
-    return link->recipe->unit_count ? !link->recipe->devices[0].compile->is_cuda
-                                    : offcut_strv_has(link->args, "--hip-link") || names_runtime(job);
+    return command->recipe.unit_count ? !command->recipe.devices[0].compile->is_cuda
+                                      : offcut_strv_has(command->args, "--hip-link") || names_runtime(job);
 }
 
-bool offcut_link_is_planned(const struct offcut_link *link)
+bool offcut_link_is_planned(const struct offcut_clang_command *command)
 {
-    const struct offcut_plan *plan = link->recipe->plan;
+    const struct offcut_plan *plan = &command->plan;
     for (size_t i = 0; i < plan->count; i++)
-        if (link->recipe->places[i] == OFFCUT_JOB_AFTER &&
-            (offcut_lto_is(&plan->jobs[i]) || may_link_hip(link, &plan->jobs[i])))
+        if (command->recipe.places[i] == OFFCUT_PLACE_AFTER &&
+            (offcut_lto_is(&plan->jobs[i]) || may_link_hip(command, &plan->jobs[i])))
             return true;
     return false;
 }
 
-/* A link's device code. */
-struct device_link {
-    const struct offcut_link *link;
-    struct offcut_link_recipe recipe;
-    struct offcut_toolchain toolchain;
-    struct offcut_hip_runtime runtime;
-    struct offcut_unit unit;
-};
-
 static bool add_clang_beside(const char *program, struct offcut_strv *out)
 {
-    struct offcut_strv chain = { 0 };
-    struct offcut_buf path = { 0 };
+    struct offcut_strv chain = { .arena = out->arena };
     struct offcut_error ignored;
-    char *real =
-        offcut_script_follow(program, &chain, &ignored) ? realpath(chain.items[chain.count - 1], NULL) : NULL;
-    if (real)
-        offcut_buf_printf(&path, "%.*sclang", (int)(offcut_path_name(real) - real), real);
-    if (offcut_file_is_regular(offcut_buf_text(&path)))
-        offcut_strv_add(out, path.data);
+    char *real = offcut_script_follow(program, &chain, &ignored) ? realpath(chain.items[chain.count - 1], NULL) : NULL;
+    const char *path = real ? offcut_arena_printf(out->arena, "%.*sclang", (int)(offcut_path_name(real) - real), real) : "";
     free(real);
-    offcut_buf_free(&path);
-    offcut_strv_free(&chain);
+    if (offcut_file_is_regular(path))
+        offcut_strv_add(out, path);
     return out->count > 0;
 }
 
 /* IR must be read by the release that wrote it, which is lld's. */
-static bool find_clangs(const struct device_link *self)
+static bool find_tools(struct offcut_build *build, const struct offcut_link_recipe *recipe)
 {
-    const struct offcut_unit_recipe *unit = &self->recipe.unit;
+    const struct offcut_unit_recipe *unit = &recipe->unit;
     for (size_t i = 0; i < unit->device_count; i++)
-        if (!add_clang_beside(unit->devices[i].link->items[0], &self->recipe.tools[i].back_end) &&
-            !add_clang_beside(unit->bundler->items[0], &self->recipe.tools[i].back_end))
-            return offcut_launch_refuse(self->link->launch, OFFCUT_REASON_UNKNOWN_PLAN,
-                                        "there is no clang beside the device linker");
-    return true;
+        if (!add_clang_beside(unit->devices[i].link->items[0], &recipe->tools[i].back_end) &&
+            !add_clang_beside(unit->bundler->items[0], &recipe->tools[i].back_end))
+            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "there is no clang beside the device linker");
+    return offcut_build_identify(build, recipe->tools[0].back_end.items[0], NULL, NULL) &&
+           offcut_build_identify(build, unit->devices[0].link->items[0], NULL, NULL);
 }
 
-static void find_runtime(const struct offcut_recipe *recipe, struct offcut_hip_runtime *out)
+/* Adds the work of the lld jobs among the first `count`, and of the bundler that follows. Sets *last. */
+static bool add_device_link(struct offcut_clang_command *command, const struct offcut_strv *jobs, size_t count,
+                            struct offcut_job **last)
 {
-    offcut_hip_runtime_of_link(&recipe->plan->jobs[recipe->plan->count - 1], out);
-    if (!out->release && recipe->unit_count)
-        offcut_hip_runtime_of_compile(recipe->devices[0].compile, out);
-}
-
-static void start_unit(void *owner)
-{
-    struct device_link *self = owner;
-    struct offcut_launch *launch = self->link->launch;
-    const struct offcut_recipe *whole = self->link->recipe;
-    const struct offcut_device_recipe *first = &self->recipe.unit.devices[0];
-    find_runtime(whole, &self->runtime);
-    self->recipe.unit.runtime = &self->runtime;
-    self->toolchain.vendor = &offcut_vendor_linked;
-    self->toolchain.pads_entry_ids = offcut_plan_pads_entry_ids(whole->plan);
-    self->unit = (struct offcut_unit){ .launch = launch,
-                                       .recipe = &self->recipe.unit,
-                                       .toolchain = &self->toolchain,
-                                       .declines_compression = self->link->declines_compression,
-                                       .first_step = whole->device_count + whole->unit_count };
-    struct offcut_error err;
-    if (!offcut_launch_identify(launch, first->compile->back_end.items[0], NULL, &self->toolchain.compiler,
-                                &err) ||
-        !offcut_launch_identify(launch, first->link->items[0], NULL, &self->toolchain.linker, &err) ||
-        !offcut_unit_start(&self->unit, &err))
-        (void)offcut_launch_give_up(launch, OFFCUT_REASON_SYSTEM, &err);
-}
-
-/* Does the work of the lld jobs among the first `count`, and of the bundler that follows. */
-static bool link_devices(const struct offcut_link *link, const struct offcut_strv *jobs, size_t count)
-{
-    struct offcut_launch *launch = link->launch;
-    struct device_link self = { .link = link };
+    struct offcut_build *build = command->build;
+    struct device_link *self = offcut_arena_new(&build->arena, 1, sizeof *self);
     struct offcut_error err;
     enum offcut_reason reason;
-    bool ok = (offcut_link_recipe_read(jobs, count, &self.recipe, &reason, &err) ||
-               offcut_launch_give_up(launch, reason, &err)) &&
-              find_clangs(&self) && offcut_pool_perform(launch->pool, start_unit, &self, true) &&
-              self.unit.built;
-    if (ok) {
-        offcut_unit_report(&self.unit);
-        ok = offcut_unit_publish(&self.unit, &err) ||
-             offcut_launch_give_up(launch, OFFCUT_REASON_JOB_FAILED, &err);
-    }
-    offcut_unit_close(&self.unit);
-    offcut_link_recipe_free(&self.recipe);
-    offcut_strv_free(&self.runtime.folders);
-    return ok;
-}
-
-/* One of the plan's jobs, as a task. */
-struct job {
-    struct offcut_task task;
-    struct offcut_launch *launch;
-    const struct offcut_strv *argv;
-    size_t number;
-    struct job *twin; /* of an unbundler: the next with the same work */
-    bool is_twin;
-    struct offcut_buf log;        /* of an unbundler */
-    struct offcut_plan links;     /* of a wrapper */
-    struct offcut_buf fat_binary; /* the path of the one that it gets */
-};
-
-static void run_as_planned(void *owner)
-{
-    const struct job *job = owner;
-    (void)offcut_launch_planned_job(job->launch, job->argv, NULL);
+    if (!self)
+        return false;
+    if (!offcut_link_recipe_read(jobs, count, &self->recipe, &reason, &err))
+        return offcut_build_give_up(build, reason, &err);
+    if (!find_tools(build, &self->recipe))
+        return false;
+    self->runtime.folders.arena = &build->arena;
+    offcut_hip_runtime_of_link(&command->plan.jobs[command->plan.count - 1], &self->runtime);
+    if (!self->runtime.release && command->recipe.unit_count)
+        offcut_hip_runtime_of_compile(command->recipe.devices[0].compile, &self->runtime);
+    self->unit.command = command;
+    self->unit.recipe = &self->recipe.unit;
+    self->unit.runtime = &self->runtime;
+    *last = offcut_job_then(&build->graph, offcut_unit_add(&self->unit), "publish", offcut_unit_publish, &self->unit);
+    return true;
 }
 
 static bool copy_outputs(const struct offcut_strv *from, const struct offcut_strv *to)
@@ -160,141 +117,100 @@ static bool copy_outputs(const struct offcut_strv *from, const struct offcut_str
     return true;
 }
 
-static void unbundle(void *owner)
+static bool unbundle(void *owner)
 {
-    struct job *first = owner;
-    for (struct job *job = first; job; job = job->twin) {
-        struct offcut_command command = { .argv = job->argv, .out = &job->log, .log = &job->log };
-        if ((job == first || first->log.size || !copy_outputs(first->argv, job->argv)) &&
-            !offcut_launch_job(first->launch, "unbundle", &command, OFFCUT_REASON_JOB_FAILED))
-            return;
-    }
-}
-
-static void join_twins(const struct offcut_plan *plan, struct job *jobs, size_t count)
-{
-    size_t *next = calloc(count + 1, sizeof *next);
-    if (!next)
-        return; /* Each then does its own work. */
-    offcut_link_find_twins(plan->jobs, count, next);
-    for (size_t i = 0; i < count; i++) {
-        if (next[i]) {
-            jobs[i].twin = &jobs[next[i]];
-            jobs[next[i]].is_twin = true;
-        }
-    }
-    free(next);
-}
-
-static void ask_wrapper(void *owner)
-{
-    struct job *job = owner;
-    (void)offcut_linker_wrapper_ask(job->launch, job->argv, job->number, &job->links);
-}
-
-static void finish_wrapper(void *owner)
-{
-    const struct job *job = owner;
-    (void)offcut_linker_wrapper_finish(job->launch, job->argv, job->number,
-                                       offcut_buf_text(&job->fat_binary));
-}
-
-static void submit(struct offcut_launch *launch, struct job *job, void (*run)(void *owner))
-{
-    job->launch = launch;
-    job->task = (struct offcut_task){ .run = run, .owner = job };
-    offcut_pool_submit(launch->pool, &job->task);
-}
-
-static bool run_alone(struct offcut_launch *launch, struct job *job, void (*run)(void *owner))
-{
-    submit(launch, job, run);
-    return offcut_pool_wait(launch->pool);
-}
-
-static bool run_wrapper(const struct offcut_link *link, struct job *job)
-{
-    const struct offcut_recipe *recipe = link->recipe;
-    for (const struct offcut_unit_recipe *unit = recipe->units; unit < recipe->units + recipe->unit_count;
-         unit++) {
-        if (unit->kind == OFFCUT_UNIT_WRAPPED && offcut_strv_has(job->argv, unit->output)) {
-            offcut_vendor_wrapped_fat_binary(unit, &job->fat_binary);
-            return run_alone(link->launch, job, finish_wrapper);
-        }
-    }
-    if (offcut_plan_clang_release(recipe->plan) < OFFCUT_FIRST_WRAPPER)
-        return offcut_launch_refuse(link->launch, OFFCUT_REASON_NEW_DRIVER,
-                                    "the linker wrapper is older than clang 21");
-    if (!run_alone(link->launch, job, ask_wrapper))
-        return false;
-    if (job->links.count == 0 && recipe->unit_count && recipe->units[0].kind == OFFCUT_UNIT_RELOCATABLE)
-        return offcut_launch_refuse(link->launch, OFFCUT_REASON_JOB_FAILED,
-                                    "the linker wrapper links no device code");
-    if (job->links.count == 0)
-        return recipe->unit_count && run_alone(link->launch, job, run_as_planned);
-    size_t bundler = job->links.count - 1;
-    if (!link_devices(link, job->links.jobs, bundler))
-        return false;
-    offcut_buf_add_text(&job->fat_binary, offcut_recipe_output_of(&job->links.jobs[bundler]));
-    return run_alone(link->launch, job, finish_wrapper);
-}
-
-static bool find_bundler(const struct offcut_link *link, size_t *out)
-{
-    enum offcut_reason reason;
-    struct offcut_error err;
-    if (!offcut_link_find_bundler(link->recipe, out, &reason, &err))
-        return offcut_launch_give_up(link->launch, reason, &err);
-    const char *script =
-        *out < link->recipe->plan->count ? offcut_link_files_script(link->recipe->plan) : NULL;
-    return !script || offcut_file_is_regular(script) ||
-           offcut_launch_refuse(link->launch, OFFCUT_REASON_UNKNOWN_PLAN,
-                                "the driver does not show its assembly source");
-}
-
-/* Unbundlers that follow each other run side by side, for a link may have thousands. */
-static bool run_jobs(const struct offcut_link *link, struct job *jobs, size_t count, size_t bundler)
-{
-    struct offcut_launch *launch = link->launch;
-    const struct offcut_plan *plan = link->recipe->plan;
-    for (size_t i = 0, reported = 0; i < count; i++) {
-        struct job *job = &jobs[i];
-        if (link->recipe->places[i] != OFFCUT_JOB_AFTER || (i < bundler && offcut_lto_is(job->argv)))
-            continue;
-        if (i < bundler && bundler < count && offcut_strv_has(job->argv, "-unbundle")) {
-            if (!job->is_twin)
-                submit(launch, job, unbundle);
-            continue;
-        }
-        if (!offcut_pool_wait(launch->pool))
-            return false;
-        for (; reported < i; reported++)
-            offcut_buf_add_span(&launch->log, offcut_buf_span(&jobs[reported].log));
-        if (!(i == bundler                    ? link_devices(link, plan->jobs, bundler)
-              : may_link_hip(link, job->argv) ? run_wrapper(link, job)
-                                              : run_alone(link->launch, job, run_as_planned)))
+    struct link_step *first = owner;
+    for (struct link_step *step = first; step; step = step->twin) {
+        struct offcut_command command = { .argv = step->argv, .log = &step->log };
+        if ((step == first || first->log.size || !copy_outputs(first->argv, step->argv)) &&
+            !offcut_build_check_call(first->command->build, "unbundle", command, OFFCUT_REASON_JOB_FAILED))
             return false;
     }
     return true;
 }
 
-bool offcut_link_run(const struct offcut_link *link)
+static bool finish_wrapper(void *owner)
 {
-    size_t count = link->recipe->plan->count, bundler;
-    if (!find_bundler(link, &bundler))
-        return false;
-    struct job *jobs = calloc(count, sizeof *jobs);
-    if (!jobs)
-        return offcut_launch_refuse(link->launch, OFFCUT_REASON_SYSTEM, "out of memory");
-    for (size_t i = 0; i < count; i++)
-        jobs[i] = (struct job){ .argv = &link->recipe->plan->jobs[i], .number = i };
-    join_twins(link->recipe->plan, jobs, bundler < count ? bundler : 0);
-    bool ok = run_jobs(link, jobs, count, bundler);
-    for (size_t i = 0; i < count; i++) {
-        offcut_buf_free(&jobs[i].log);
-        offcut_plan_free(&jobs[i].links);
-        offcut_buf_free(&jobs[i].fat_binary);
+    const struct link_step *self = owner;
+    return offcut_linker_wrapper_finish(self->command->build, self->argv, self->number, self->fat_binary);
+}
+
+static bool run_wrapper(struct link_step *self)
+{
+    struct offcut_build *build = self->command->build;
+    const struct offcut_recipe *recipe = &self->command->recipe;
+    for (size_t i = 0; i < recipe->unit_count; i++) {
+        if (recipe->units[i].kind == OFFCUT_UNIT_WRAPPED && offcut_strv_has(self->argv, recipe->units[i].output)) {
+            self->fat_binary = offcut_unit_wrapped_fat_binary(build, &recipe->units[i]);
+            return finish_wrapper(self);
+        }
     }
-    free(jobs);
-    return ok;
+    if (offcut_plan_clang_release(recipe->plan) < OFFCUT_FIRST_WRAPPER)
+        return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER, "the linker wrapper is older than clang 21");
+    struct offcut_plan links;
+    if (!offcut_linker_wrapper_ask(build, self->argv, self->number, &links))
+        return false;
+    if (links.count == 0 && recipe->unit_count && recipe->units[0].kind == OFFCUT_UNIT_RELOCATABLE)
+        return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "the linker wrapper links no device code");
+    if (links.count == 0)
+        return recipe->unit_count ? offcut_build_run_planned(build, self->argv, NULL)
+                                  : offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
+    struct offcut_job *linked;
+    self->fat_binary = offcut_recipe_output_of(&links.jobs[links.count - 1]);
+    return add_device_link(self->command, links.jobs, links.count - 1, &linked) &&
+           offcut_job_then(&build->graph, linked, "link host", finish_wrapper, self);
+}
+
+static bool run_in_turn(void *owner)
+{
+    struct link_step *self = owner;
+    struct offcut_clang_command *command = self->command;
+    struct offcut_job *linked;
+    for (const struct link_step *step = self->first_unreported; step < self; step++)
+        offcut_buf_add_span(&command->build->log, offcut_buf_span(&step->log));
+    return self->is_bundler                    ? add_device_link(command, command->plan.jobs, self->number, &linked)
+           : may_link_hip(command, self->argv) ? run_wrapper(self)
+                                               : offcut_build_run_planned(command->build, self->argv, NULL);
+}
+
+static bool find_bundler(const struct offcut_clang_command *command, size_t *out)
+{
+    enum offcut_reason reason;
+    struct offcut_error err;
+    if (!offcut_link_find_bundler(&command->recipe, out, &reason, &err))
+        return offcut_build_give_up(command->build, reason, &err);
+    const char *script = *out < command->plan.count ? offcut_link_files_script(&command->plan) : NULL;
+    return !script || offcut_file_is_regular(script) ||
+           offcut_build_refuse(command->build, OFFCUT_REASON_UNKNOWN_PLAN, "the driver does not show its assembly source");
+}
+
+/* Unbundlers that follow each other run side by side, for a link may have thousands. */
+bool offcut_link_plan(void *owner)
+{
+    struct offcut_clang_command *command = owner;
+    struct offcut_build *build = command->build;
+    size_t count = command->plan.count, bundler;
+    struct link_step *steps = offcut_arena_new(&build->arena, count, sizeof *steps), *unreported = steps;
+    size_t *twins = offcut_arena_new(&build->arena, count, sizeof *twins);
+    if (!steps || !twins || !find_bundler(command, &bundler))
+        return false;
+    offcut_link_find_twins(command->plan.jobs, bundler < count ? bundler : 0, twins);
+    struct offcut_job *previous = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct link_step *step = &steps[i];
+        *step = (struct link_step){ command, &command->plan.jobs[i], i, unreported, .twin = twins[i] ? &steps[twins[i]] : NULL,
+                                    .is_twin = step->is_twin, .is_bundler = i == bundler, .log.arena = &build->arena };
+        if (command->recipe.places[i] != OFFCUT_PLACE_AFTER || (i < bundler && offcut_lto_is(step->argv)))
+            continue;
+        if (step->twin)
+            step->twin->is_twin = true;
+        bool unbundles = i < bundler && bundler < count && offcut_strv_has(step->argv, "-unbundle");
+        if (!step->is_twin)
+            step->job = offcut_job_add(&build->graph, "link step", 0, unbundles ? unbundle : run_in_turn, step);
+        offcut_job_needs(step->job, previous);
+        for (; !unbundles && unreported < step; unreported++)
+            offcut_job_needs(step->job, unreported->job);
+        previous = unbundles ? previous : step->job;
+    }
+    return true;
 }

@@ -2,24 +2,16 @@
  *
  *   bundler -unbundle, per object and archive -> per architecture: lld -> bundler -> assembler -> host linker
  *
- * With the new one it is a single job, which wrapper.h opens up. The lld jobs and their bundler become a unit
+ * With the new one it is a single job, which linker_wrapper.h opens up. The lld jobs and their bundler become a unit
  * without a host, whose front ends are lld's symbol resolution. */
 #ifndef OFFCUT_DRIVER_CLANG_LINK_H
 #define OFFCUT_DRIVER_CLANG_LINK_H
 
-#include "driver/clang/unit.h"
-
-struct offcut_link {
-    struct offcut_launch *launch;
-    const struct offcut_recipe *recipe;
-    const struct offcut_strv *args;
-    bool declines_compression;
-};
+#include "driver/clang/pipeline.h"
 
 /* Whether the jobs that follow the units may link HIP's device code. */
-bool offcut_link_is_planned(const struct offcut_link *link);
-/* Runs all those jobs, once the units are published. On false the launch has given up, or else the command
- * has no device code and is to run as it is. */
-bool offcut_link_run(const struct offcut_link *link);
+bool offcut_link_is_planned(const struct offcut_clang_command *command);
+/* A job, once the units are published: adds all those. */
+bool offcut_link_plan(void *command);
 
 #endif

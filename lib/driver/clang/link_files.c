@@ -1,43 +1,33 @@
 #include "driver/clang/link_files.h"
 
-#include "base/file.h"
 #include "driver/shim.h"
 
 #include <stdlib.h>
 
 #define SCRIPT_OPTION "-fhip-dump-offload-linker-script"
 #define SCRIPT_START "#       HIP Object Generator\n"
-#define QUERY_FOLDER "query"
+#define SHIM_FOLDER "dry-run"
 
-void offcut_link_files_prepare(const struct offcut_launch *launch, const struct offcut_strv *args,
-                               struct offcut_strv *query, struct offcut_strv *env)
+void offcut_link_files_prepare(struct offcut_dry_run *dry_run)
 {
-    if (query->failed || offcut_strv_has(args, "-c"))
+    struct offcut_build *build = dry_run->build;
+    struct offcut_strv *argv = &dry_run->argv, longer = { .arena = &build->arena };
+    if (argv->failed || offcut_strv_has(dry_run->args, "-c"))
         return;
-    struct offcut_strv longer = { 0 };
-    offcut_strv_add_each(&longer, query->items[0], query->items[1], SCRIPT_OPTION, NULL);
-    offcut_strv_add_argv(&longer, query->items + 2);
-    offcut_strv_free(query);
-    *query = longer;
-
-    const char *search = getenv("PATH");
-    if (query->failed || !search || !strstr(offcut_path_name(query->items[0]), "hipcc"))
-        return;
-    struct offcut_buf folder = { 0 };
-    struct offcut_error ignored; /* A job then misses its input, and the launch falls back. */
-    offcut_buf_printf(&folder, "%s/" QUERY_FOLDER, launch->scratch.data);
-    if (!folder.failed && offcut_shim_make(folder.data, OFFCUT_SHIM_RM, &ignored))
-        offcut_strv_printf(env, "PATH=%s:%s", folder.data, search);
-    offcut_buf_free(&folder);
+    const char *search = getenv("PATH"), *folder = offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch);
+    struct offcut_error ignored; /* A job then misses its input, and the build falls back. */
+    if (search && *folder && offcut_plan_runs(argv, "hipcc") && offcut_shim_make(folder, OFFCUT_SHIM_RM, &ignored))
+        offcut_strv_printf(&dry_run->env, "PATH=%s:%s", folder, search);
+    offcut_strv_add_each(&longer, argv->items[0], argv->items[1], SCRIPT_OPTION, NULL);
+    offcut_strv_add_argv(&longer, argv->items + 2);
+    *argv = longer;
 }
 
-void offcut_link_files_remove_files(const struct offcut_launch *launch)
+void offcut_link_files_remove(struct offcut_build *build)
 {
-    struct offcut_buf folder = { 0 };
-    offcut_buf_printf(&folder, "%s/" QUERY_FOLDER, launch->scratch.data);
-    if (!folder.failed)
-        offcut_shim_remove_spared(folder.data);
-    offcut_buf_free(&folder);
+    const char *folder = offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch);
+    if (*folder)
+        offcut_shim_remove_spared(folder);
 }
 
 const char *offcut_link_files_script(const struct offcut_plan *plan)
@@ -67,7 +57,7 @@ static void forget_script_option(const struct offcut_plan *plan)
 
 /* The old driver writes the assembly source that embeds the fat binary while it plans, and removes it when it
  * ends. Its lines are comments, labels and indented directives. */
-bool offcut_link_files_restore_files(struct offcut_plan *plan, struct offcut_error *err)
+bool offcut_link_files_restore(struct offcut_build *build, struct offcut_plan *plan)
 {
     forget_script_option(plan);
     char *begin = plan->messages.size ? strstr(plan->messages.data, SCRIPT_START) : NULL, *end = begin;
@@ -78,7 +68,7 @@ bool offcut_link_files_restore_files(struct offcut_plan *plan, struct offcut_err
         end += *end == '\n';
     }
     const char *path = offcut_link_files_script(plan);
-    bool ok = !path || offcut_file_write(path, offcut_span_between(begin, end), err);
+    bool ok = !path || offcut_build_write(build, path, offcut_span_between(begin, end));
     memmove(begin, end, strlen(end) + 1);
     offcut_buf_resize(&plan->messages, plan->messages.size - (size_t)(end - begin));
     return ok;

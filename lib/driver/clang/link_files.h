@@ -4,16 +4,15 @@
 #define OFFCUT_DRIVER_CLANG_LINK_FILES_H
 
 #include "driver/clang/plan/plan.h"
-#include "launch/launch.h"
+#include "driver/dry_run.h"
 
-/* Adds to the question for the plan, and to its environment, if a command with `args` may link. */
-void offcut_link_files_prepare(const struct offcut_launch *launch, const struct offcut_strv *args,
-                               struct offcut_strv *query, struct offcut_strv *env);
+/* Adds to the dry run, if the command may link. */
+void offcut_link_files_prepare(struct offcut_dry_run *dry_run);
 /* Once the plan is parsed: writes the file that its messages hold, and takes that out of them. */
-bool offcut_link_files_restore_files(struct offcut_plan *plan, struct offcut_error *err);
+bool offcut_link_files_restore(struct offcut_build *build, struct offcut_plan *plan);
 /* The assembly source that embeds the fat binary; NULL if the plan has none. */
 const char *offcut_link_files_script(const struct offcut_plan *plan);
-/* After any question, once the plan is no longer needed. */
-void offcut_link_files_remove_files(const struct offcut_launch *launch);
+/* After any dry run, once the plan is no longer needed. */
+void offcut_link_files_remove(struct offcut_build *build);
 
 #endif

@@ -8,11 +8,11 @@
 #define OFFCUT_DRIVER_CLANG_NEW_DRIVER_H
 
 #include "driver/clang/plan/plan.h"
-#include "launch/launch.h"
+#include "exec/build.h"
 
-/* For a task: puts those lld and bundler jobs in the packager's place, which gives the plan the shape that
+/* For a job: puts those lld and bundler jobs in the packager's place, which gives the plan the shape that
  * recipe.h describes. clang 22's wrapper goes. With clang 21's, the bundler's output is the package of empty
  * modules. Any other plan is left as it is. Gives up on failure. */
-bool offcut_new_driver_expand(struct offcut_launch *launch, struct offcut_plan *plan);
+bool offcut_new_driver_expand(struct offcut_build *build, struct offcut_plan *plan);
 
 #endif

@@ -10,82 +10,88 @@
 
 #include <stdlib.h>
 
-/* The names of a scratch folder's files. */
-enum { SOURCE, BITCODE, RESULT };
+/* What both steps need. */
+struct workspace {
+    struct offcut_arena arena;
+    struct offcut_buf folder;
+    int lock;
+    const char *result;
+};
 
-static bool open_scratch(struct offcut_buf *folder, int *lock, struct offcut_strv *files,
-                         struct offcut_error *err)
+/* Close it after a failure too. */
+static bool open_workspace(struct workspace *self, struct offcut_error *err)
 {
-    if (!offcut_scratch_open(folder, lock, err))
+    offcut_arena_open(&self->arena);
+    self->folder = (struct offcut_buf){ .arena = &self->arena };
+    self->lock = -1;
+    if (!offcut_scratch_open(&self->folder, &self->lock, err))
         return false;
-    offcut_strv_printf(files, "%s/empty.hip", folder->data);
-    offcut_strv_printf(files, "%s/part.bc", folder->data);
-    offcut_strv_printf(files, "%s/result", folder->data);
-    return offcut_strv_ok(files, err);
+    self->result = offcut_arena_printf(&self->arena, "%s/result", self->folder.data);
+    return true;
 }
 
-static void close_scratch(struct offcut_buf *folder, int lock, struct offcut_strv *files)
+static void close_workspace(struct workspace *self)
 {
-    if (folder->size)
-        offcut_scratch_close(folder, lock);
-    offcut_buf_free(folder);
-    offcut_strv_free(files);
+    if (self->folder.size)
+        offcut_scratch_close(&self->folder, self->lock);
+    offcut_arena_close(&self->arena);
 }
 
-static bool compile_with(const struct offcut_cc1 *cc1, const char *part, const struct offcut_strv *files,
-                         struct offcut_buf *log, struct offcut_error *err)
+/* The compiler's job for an empty source file; NULL on failure. */
+static const struct offcut_cc1 *plan_compile(struct workspace *self, const struct offcut_strv *compiler, const char *part,
+                                             struct offcut_error *err)
 {
-    struct offcut_strv assemble = { 0 }, compile = { 0 };
-    offcut_cc1_assembler(cc1, &assemble);
-    offcut_strv_add_each(&assemble, "-o", files->items[BITCODE], NULL);
-    offcut_strv_printf(&assemble, "%s%s", *part == '-' ? "./" : "", part);
-    offcut_cc1_part_compiler(cc1, files->items[BITCODE], files->items[RESULT], &compile);
-    struct offcut_command command = { .argv = &compile, .out = log, .log = log };
+    const char *source = offcut_arena_printf(&self->arena, "%s/empty.hip", self->folder.data);
+    struct offcut_strv command = { .arena = &self->arena };
+    struct offcut_plan plan;
+    struct offcut_recipe recipe;
+    enum offcut_reason reason;
+    offcut_strv_extend(&command, compiler);
+    offcut_strv_add_each(&command, "--cuda-device-only", "-c", "-x", "hip", source, "-o", self->result, NULL);
+    if (!offcut_arena_ok(&self->arena, err) || !offcut_file_write(source, offcut_span_of(""), err) ||
+        !offcut_plan_ask(&self->arena, &command, self->folder.data, &plan, err))
+        return NULL;
+    if (!offcut_recipe_read(&plan, &recipe, &reason, err))
+        offcut_error_set(err, OFFCUT_EUSAGE, "%s: cannot be compiled as a part: %s", part, err->text);
+    else if (recipe.device_count != 1)
+        offcut_error_set(err, OFFCUT_EUSAGE, "%s: the compiler's options must name one architecture and no source file", part);
+    else if (recipe.units[0].kind != OFFCUT_UNIT_PLAIN)
+        offcut_error_set(err, OFFCUT_EUSAGE,
+                         "%s: cannot be compiled as a part: the compiler leaves code generation to the linker", part);
+    else
+        return recipe.devices[0].compile;
+    return NULL;
+}
+
+static bool compile(struct workspace *self, const struct offcut_strv *compiler, const char *part, const char *output,
+                    struct offcut_buf *log, struct offcut_error *err)
+{
+    const struct offcut_cc1 *cc1 = plan_compile(self, compiler, part, err);
+    if (!cc1)
+        return false;
+    const char *bitcode = offcut_arena_printf(&self->arena, "%s/part.bc", self->folder.data);
+    struct offcut_strv assembler = { .arena = &self->arena }, argv = { .arena = &self->arena };
+    struct offcut_buf object = { .arena = &self->arena };
+    offcut_cc1_assembler(cc1, &assembler);
+    offcut_strv_add_each(&assembler, "-o", bitcode, NULL);
+    offcut_strv_printf(&assembler, "%s%s", *part == '-' ? "./" : "", part);
+    offcut_cc1_part_compiler(cc1, bitcode, self->result, &argv);
+    if (!offcut_process_check(&assembler, NULL, err))
+        return offcut_fail(err, OFFCUT_EFORMAT, "%s: the compiler cannot read it: %s", part, err->text);
     struct offcut_exit result;
-    bool ok = (offcut_process_check(&assemble, NULL, err) ||
-               offcut_fail(err, OFFCUT_EFORMAT, "%s: the compiler cannot read it: %s", part, err->text)) &&
-              offcut_process_run(&command, &result, err) &&
-              (result.status == 0 ||
-               offcut_fail(err, OFFCUT_ETOOL, "%s: the compiler failed with status %d", part, result.status));
-    offcut_strv_free(&assemble);
-    offcut_strv_free(&compile);
-    return ok;
+    if (!offcut_process_run(&(struct offcut_command){ .argv = &argv, .out = log, .log = log }, &result, err))
+        return false;
+    if (result.status != 0)
+        return offcut_fail(err, OFFCUT_ETOOL, "%s: the compiler failed with status %d", part, result.status);
+    return offcut_file_read(self->result, &object, err) && offcut_file_write(output, offcut_buf_span(&object), err);
 }
 
 bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, const char *output,
                          struct offcut_buf *log, struct offcut_error *err)
 {
-    struct offcut_buf folder = { 0 }, object = { 0 };
-    struct offcut_strv files = { 0 }, command = { 0 };
-    struct offcut_plan plan = { 0 };
-    struct offcut_recipe recipe = { 0 };
-    enum offcut_reason reason;
-    int lock = -1;
-    bool ok = open_scratch(&folder, &lock, &files, err) &&
-              offcut_file_write(files.items[SOURCE], offcut_span_of(""), err);
-    if (ok) {
-        offcut_strv_extend(&command, compiler);
-        offcut_strv_add_each(&command, "--cuda-device-only", "-c", "-x", "hip", files.items[SOURCE], "-o",
-                             files.items[RESULT], NULL);
-    }
-    ok = ok && offcut_strv_ok(&command, err) && offcut_plan_ask(&command, folder.data, &plan, err) &&
-         (offcut_recipe_read(&plan, &recipe, &reason, err) ||
-          offcut_fail(err, OFFCUT_EUSAGE, "%s: cannot be compiled as a part: %s", part, err->text)) &&
-         (recipe.device_count == 1 ||
-          offcut_fail(err, OFFCUT_EUSAGE,
-                      "%s: the compiler's options must name one architecture and no source file", part)) &&
-         (recipe.units[0].kind == OFFCUT_UNIT_PLAIN ||
-          offcut_fail(err, OFFCUT_EUSAGE,
-                      "%s: cannot be compiled as a part: the compiler leaves code generation to the linker",
-                      part)) &&
-         compile_with(recipe.devices[0].compile, part, &files, log, err) &&
-         offcut_file_read(files.items[RESULT], &object, err) &&
-         offcut_file_write(output, offcut_buf_span(&object), err);
-    offcut_recipe_free(&recipe);
-    offcut_plan_free(&plan);
-    offcut_strv_free(&command);
-    offcut_buf_free(&object);
-    close_scratch(&folder, lock, &files);
+    struct workspace self;
+    bool ok = open_workspace(&self, err) && compile(&self, compiler, part, output, log, err);
+    close_workspace(&self);
     return ok;
 }
 
@@ -107,36 +113,37 @@ static bool stage_part(const char *path, const char *copy, struct offcut_part_li
     return ok;
 }
 
-bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, const char *output,
-                       struct offcut_error *err)
+static bool join(struct workspace *self, const struct offcut_strv *parts, const char *linker, const char *output,
+                 struct offcut_error *err)
 {
-    struct offcut_buf folder = { 0 }, found = { 0 }, image = { 0 };
-    struct offcut_strv files = { 0 }, copies = { 0 }, argv = { 0 };
-    struct offcut_part_links links = { 0 };
+    struct offcut_arena *arena = &self->arena;
+    struct offcut_buf found = { .arena = arena }, image = { .arena = arena };
+    struct offcut_strv copies = { .arena = arena }, argv = { .arena = arena };
+    struct offcut_part_links links = { .functions.list.arena = arena, .undefined.list.arena = arena };
     unsigned release = 0;
-    int lock = -1;
-    bool ok = open_scratch(&folder, &lock, &files, err);
-    for (size_t i = 0; ok && i < parts->count; i++) {
-        offcut_strv_printf(&copies, "%s/%zu-%s", folder.data, i, offcut_path_name(parts->items[i]));
-        ok = offcut_strv_ok(&copies, err) &&
-             stage_part(parts->items[i], copies.items[i], &links, &release, err);
+    for (size_t i = 0; i < parts->count; i++) {
+        offcut_strv_printf(&copies, "%s/%zu-%s", self->folder.data, i, offcut_path_name(parts->items[i]));
+        if (!offcut_arena_ok(arena, err) || !stage_part(parts->items[i], copies.items[i], &links, &release, err))
+            return false;
     }
-    ok = ok && offcut_part_links_check(&links, err) &&
-         (linker || offcut_llvm_tool_find("ld.lld", release, &found) ||
-          offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker"));
-    if (ok)
-        offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined",
-                             "-shared", "-o", files.items[RESULT], NULL);
+    if (!offcut_part_links_check(&links, err))
+        return false;
+    if (!linker && !offcut_llvm_tool_find("ld.lld", release, &found))
+        return offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker");
+    offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined", "-shared", "-o",
+                         self->result, NULL);
     offcut_strv_extend(&argv, &copies);
-    ok = ok && offcut_process_check(&argv, NULL, err) && offcut_file_read(files.items[RESULT], &image, err) &&
-         (offcut_note_merge(image.data, image.size, err) ||
-          offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text)) &&
-         offcut_file_write(output, offcut_buf_span(&image), err);
-    offcut_part_links_free(&links);
-    offcut_strv_free(&copies);
-    offcut_strv_free(&argv);
-    offcut_buf_free(&found);
-    offcut_buf_free(&image);
-    close_scratch(&folder, lock, &files);
+    if (!offcut_process_check(&argv, NULL, err) || !offcut_file_read(self->result, &image, err))
+        return false;
+    return offcut_note_merge(image.data, image.size, err)
+               ? offcut_file_write(output, offcut_buf_span(&image), err)
+               : offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text);
+}
+
+bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, const char *output, struct offcut_error *err)
+{
+    struct workspace self;
+    bool ok = open_workspace(&self, err) && join(&self, parts, linker, output, err);
+    close_workspace(&self);
     return ok;
 }

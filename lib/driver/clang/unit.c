@@ -1,32 +1,73 @@
-/* The host compile does not wait for device code: it embeds a placeholder, which is swapped for the fat
- * binary afterwards. Where the object does not allow that, as with host LTO, it is compiled last, as clang
- * does. So it is where a sanitizer puts a guard zone behind CUDA's fat binary, and records its size. */
+/* The host compile does not wait for device code: it embeds a placeholder, which is swapped for the fat binary
+ * afterwards. Where the object does not allow that, as with host LTO, it is compiled last, as clang does. So it is
+ * where a sanitizer puts a guard zone behind CUDA's fat binary, and records its size. */
 #include "driver/clang/unit.h"
 
-#include "base/file.h"
 #include "cache/inputs/depfile.h"
+#include "driver/clang/device.h"
 #include "driver/clang/host.h"
-#include "driver/clang/vendor.h"
+#include "driver/clang/relocatable.h"
 #include "format/elf/object.h"
 
 #include <stdlib.h>
 
 #define PLACEHOLDER "Offcut puts the fat binary here."
+#define PACKAGE_SECTION ".llvm.offloading"
 
-/* The stock compiler stops at the first front end with errors, so later ones need not finish, and earlier
- * ones must: their warnings come first. */
-static void note_front_end(struct offcut_unit *unit, size_t index, bool rejected)
+const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build, const struct offcut_unit_recipe *recipe)
 {
-    pthread_mutex_lock(&unit->launch->lock);
-    unit->states[index] = rejected ? OFFCUT_FRONT_END_REJECTED : OFFCUT_FRONT_END_PASSED;
-    size_t first = 0;
-    while (first < unit->recipe->device_count && unit->states[first] == OFFCUT_FRONT_END_PASSED)
-        first++;
-    if (unit->states[first] == OFFCUT_FRONT_END_REJECTED) {
-        unit->rejected = true;
-        offcut_pool_cancel(unit->launch->pool);
+    return offcut_build_text(build, "%s.hipfb", recipe->host->gpu_binary);
+}
+
+/* The host gets the package of empty modules, from which the wrapper will know the architectures. */
+static bool deliver_to_wrapper(void *owner)
+{
+    struct offcut_unit *self = owner;
+    struct offcut_span fat_binary = offcut_buf_span(self->fat_binary);
+    self->fat_binary = &self->package;
+    return offcut_build_write(self->build, offcut_unit_wrapped_fat_binary(self->build, self->recipe), fat_binary) &&
+           offcut_build_read(self->build, self->recipe->host->gpu_binary, &self->package);
+}
+
+static const struct offcut_mode modes[] = {
+    [OFFCUT_UNIT_PLAIN] = { offcut_device_compile, .compiler_passes = true },
+    [OFFCUT_UNIT_BITCODE] = { offcut_device_compile, .compiler_passes = true, .linker_passes = true },
+    [OFFCUT_UNIT_WRAPPED] = { offcut_device_compile, .compiler_passes = true, .linker_passes = true,
+                              .deliver = deliver_to_wrapper, .section = PACKAGE_SECTION },
+    [OFFCUT_UNIT_RELOCATABLE] = { offcut_device_compile, .deliver = offcut_relocatable_deliver, .section = PACKAGE_SECTION },
+    [OFFCUT_UNIT_LINKED] = { offcut_relocatable_link, .linker_passes = true },
+};
+
+static bool compile_host_early(void *owner)
+{
+    (void)offcut_host_add(&((struct offcut_unit *)owner)->host, offcut_span_of(PLACEHOLDER));
+    return true;
+}
+
+static bool host_waits(const struct offcut_cc1 *host)
+{
+    return strcmp(host->action, "-emit-obj") != 0 || (host->is_cuda && host->guards_variables);
+}
+
+static bool embed(void *owner)
+{
+    struct offcut_unit *self = owner;
+    const char *section = self->mode->section ? self->mode->section : self->vendor->section;
+    struct offcut_span fat_binary = offcut_buf_span(self->fat_binary);
+    if (!host_waits(self->recipe->host)) {
+        struct offcut_span object = offcut_buf_span(&self->host.action.files[0]);
+        struct offcut_buf filled = { .arena = &self->build->arena };
+        struct offcut_error ignored;
+        /* A file that has nothing to register embeds nothing. */
+        if (!offcut_span_find(object, section) && !offcut_span_find(object, PLACEHOLDER))
+            return true;
+        if (offcut_object_fill(object, section, offcut_span_of(PLACEHOLDER), fat_binary, &filled, &ignored)) {
+            self->host.action.files[0] = filled;
+            return true;
+        }
     }
-    pthread_mutex_unlock(&unit->launch->lock);
+    (void)offcut_host_add(&self->host, fat_binary);
+    return true;
 }
 
 /* The last job that is to write a dependency file, or NULL. */
@@ -40,204 +81,97 @@ static const struct offcut_cc1 *depfile_asker(const struct offcut_unit_recipe *r
     return NULL;
 }
 
-/* The host's step has the index after the devices'. */
-static void open_step(const struct offcut_unit *unit, size_t index, struct offcut_step *step)
+/* The devices' steps, then the host's, which stays empty if there is no host compile. */
+static struct offcut_step *step_at(struct offcut_unit *self, size_t index)
 {
-    const struct offcut_unit_recipe *recipe = unit->recipe;
+    return index < self->recipe->device_count ? &self->devices[index].step : &self->host;
+}
+
+static void open_steps(struct offcut_unit *self)
+{
+    const struct offcut_unit_recipe *recipe = self->recipe;
     const struct offcut_cc1 *asker = depfile_asker(recipe);
-    offcut_step_open(step, unit->launch,
-                     index < recipe->device_count ? recipe->devices[index].compile : recipe->host,
-                     unit->first_step + index);
-    step->omits_system_headers = asker && !asker->depfile_system;
+    size_t compiles = 0;
+    for (size_t i = 0; i < self->command->plan.count; i++)
+        compiles += offcut_cc1_is(&self->command->plan.jobs[i]);
+    for (size_t i = 0; i <= recipe->device_count; i++)
+        *step_at(self, i) = (struct offcut_step){
+            .build = self->build,
+            .cc1 = i < recipe->device_count ? recipe->devices[i].compile : recipe->host,
+            .prefix = offcut_clang_prefix(self->command),
+            .omits_system_headers = asker && !asker->depfile_system,
+            .is_of_only_source = compiles <= recipe->device_count + (recipe->host != NULL),
+            .earlier = i ? step_at(self, i - 1) : NULL,
+            .parsed = offcut_event_add(&self->build->graph),
+        };
 }
 
-/* Leaves the object in unit->host.result. */
-static bool compile_host(struct offcut_unit *unit, struct offcut_span fat_binary)
+static bool add_jobs(void *owner)
 {
-    struct offcut_step *step = &unit->host;
-    struct offcut_hash key;
-    offcut_hash_begin(&key, "host step 1");
-    offcut_hash_digest(&key, "compiler", &unit->toolchain->compiler);
-    offcut_hash_text(&key, "action", step->cc1->action);
-    offcut_hash_field(&key, "fat binary", fat_binary);
-    enum offcut_step_end end = OFFCUT_STEP_PASSED;
-    if (!offcut_step_look_up(step, key)) {
-        struct offcut_strv arguments = { 0 };
-        struct offcut_error err;
-        struct offcut_buf path = { 0 };
-        offcut_buf_printf(&path, "%s.hipfb", offcut_buf_text(&step->prefix));
-        offcut_cc1_embed(step->cc1, offcut_buf_text(&path), &arguments);
-        bool ok = offcut_buf_ok(&path, &err) && offcut_strv_ok(&arguments, &err) &&
-                  offcut_file_write(path.data, fat_binary, &err);
-        offcut_buf_free(&path);
-        if (ok)
-            end = offcut_host_compile(step, &unit->toolchain->compiler, &arguments);
-        offcut_strv_free(&arguments);
-        if (!ok)
-            return offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);
-    }
-    if (end != OFFCUT_STEP_ABANDONED)
-        note_front_end(unit, unit->recipe->device_count, end == OFFCUT_STEP_REJECTED);
-    return end == OFFCUT_STEP_PASSED;
-}
-
-static bool embed(struct offcut_unit *unit, struct offcut_span fat_binary)
-{
-    struct offcut_error err;
-    if (!unit->host_waits) {
-        struct offcut_span object = offcut_buf_span(&unit->host.result);
-        /* A file that has nothing to register embeds nothing. */
-        if (!offcut_span_find(object, unit->toolchain->vendor->section) &&
-            !offcut_span_find(object, PLACEHOLDER)) {
-            offcut_buf_add_span(&unit->result, object);
-            return offcut_buf_ok(&unit->result, &err) ||
-                   offcut_launch_give_up(unit->launch, OFFCUT_REASON_SYSTEM, &err);
-        }
-        if (offcut_object_fill(object, unit->toolchain->vendor->section, offcut_span_of(PLACEHOLDER),
-                               fat_binary, &unit->result, &err))
-            return true;
-        offcut_buf_free(&unit->result);
-        offcut_step_close(&unit->host);
-        open_step(unit, unit->recipe->device_count, &unit->host);
-    }
-    if (!compile_host(unit, fat_binary))
-        return false;
-    unit->result = unit->host.result;
-    unit->host.result = (struct offcut_buf){ 0 };
-    return true;
-}
-
-static void finish_one(void *owner)
-{
-    struct offcut_unit *unit = owner;
-    if (!offcut_pool_arrive(unit->launch->pool, &unit->unfinished))
-        return;
-    struct offcut_buf fat_binary = { 0 };
-    if (unit->toolchain->vendor->pack(unit, unit->recipe->host ? &fat_binary : &unit->result))
-        unit->built = !unit->recipe->host || embed(unit, offcut_buf_span(&fat_binary));
-    offcut_buf_free(&fat_binary);
-}
-
-static void run_host(void *owner)
-{
-    struct offcut_unit *unit = owner;
-    bool ok = compile_host(unit, offcut_span_of(PLACEHOLDER));
-    unit->launch->tally.jobs_done++;
-    if (ok)
-        finish_one(unit);
-}
-
-static void note_device(void *owner, struct offcut_device *device, bool rejected)
-{
-    struct offcut_unit *unit = owner;
-    note_front_end(unit, (size_t)(device - unit->devices), rejected);
-}
-
-/* The cache then has most of the parts, so there is little to run beside the last front ends. */
-static bool was_built_before(const struct offcut_unit *unit)
-{
-    const struct offcut_strv *job = &unit->recipe->devices[0].compile->front_end;
-    struct offcut_hash hash;
-    offcut_hash_begin(&hash, "built before 1");
-    offcut_hash_digest(&hash, "compiler", &unit->toolchain->compiler);
-    for (size_t i = 1; i < job->count; i++)
-        offcut_hash_text(&hash, "argument", job->items[i]);
-    struct offcut_digest key = offcut_hash_end(&hash);
-    struct offcut_buf entry = { 0 };
-    bool found = offcut_store_get(&unit->launch->store, &key, &entry);
-    if (!found)
-        offcut_store_put(&unit->launch->store, &key, offcut_span_of("built"));
-    offcut_buf_free(&entry);
-    return found;
-}
-
-bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err)
-{
-    const struct offcut_unit_recipe *recipe = unit->recipe;
-    unit->devices = calloc(recipe->device_count + 1, sizeof *unit->devices);
-    unit->states = calloc(recipe->device_count + 1, sizeof *unit->states);
-    if (!unit->devices || !unit->states)
-        return offcut_fail_memory(err);
-    bool rebuilds = recipe->kind != OFFCUT_UNIT_LINKED && recipe->device_count > 0 && was_built_before(unit);
-    unit->unfinished = (unsigned)recipe->device_count;
-    if (recipe->host) {
-        open_step(unit, recipe->device_count, &unit->host);
-        unit->host_waits = strcmp(recipe->host->action, "-emit-obj") != 0 ||
-                           (recipe->host->is_cuda && recipe->host->guards_variables);
-    }
-    if (recipe->host && !unit->host_waits) {
-        unit->unfinished++;
-        unit->launch->tally.jobs_planned++;
-        unit->host_task =
-            (struct offcut_task){ .run = run_host, .owner = unit, .priority = OFFCUT_PRIORITY_HOST };
-        offcut_pool_submit(unit->launch->pool, &unit->host_task);
-    }
+    struct offcut_unit *self = owner;
+    struct offcut_job_graph *graph = &self->build->graph;
+    const struct offcut_unit_recipe *recipe = self->recipe;
+    const struct offcut_mode *mode = self->mode;
+    bool packs = mode->compiler_passes || mode->linker_passes;
+    struct offcut_job *last = offcut_job_add(graph, "pack", OFFCUT_PRIORITY_MODULE, packs ? self->vendor->pack : mode->deliver, self);
     for (size_t i = 0; i < recipe->device_count; i++) {
-        struct offcut_device *device = &unit->devices[i];
-        *device = (struct offcut_device){ .recipe = &recipe->devices[i],
-                                          .toolchain = unit->toolchain,
-                                          .rebuilds = rebuilds,
-                                          .parsed = note_device,
-                                          .linked = finish_one,
-                                          .owner = unit };
-        open_step(unit, i, &device->step);
-        offcut_device_start(device);
+        struct offcut_device *device = &self->devices[i];
+        device->unit = self;
+        device->recipe = &recipe->devices[i];
+        device->module = offcut_build_text(self->build, "%s.ll", device->step.prefix);
+        offcut_job_needs(last, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_FRONT_END, mode->start, device));
     }
+    if (packs && mode->deliver)
+        last = offcut_job_then(graph, last, "deliver", mode->deliver, self);
+    if (!recipe->host)
+        return true;
+    struct offcut_job *object = offcut_job_add(graph, "embed", OFFCUT_PRIORITY_HOST, embed, self);
+    offcut_job_needs(object, last);
+    if (!host_waits(recipe->host))
+        offcut_job_needs(object, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_HOST, compile_host_early, self));
     return true;
 }
 
-/* The devices' steps, then the host's, which is empty if there is no host compile. */
-static const struct offcut_step *step_at(const struct offcut_unit *unit, size_t index)
+struct offcut_job *offcut_unit_add(struct offcut_unit *self)
 {
-    return index < unit->recipe->device_count ? &unit->devices[index].step : &unit->host;
+    struct offcut_build *build = self->build = self->command->build;
+    self->vendor = self->recipe->devices[0].compile->is_cuda ? &offcut_vendor_nvidia : &offcut_vendor_amd;
+    self->mode = &modes[self->recipe->kind];
+    self->package.arena = &build->arena;
+    if (!(self->devices = offcut_arena_new(&build->arena, self->recipe->device_count, sizeof *self->devices)))
+        return NULL;
+    open_steps(self);
+    return offcut_job_add(&build->graph, "unit", OFFCUT_PRIORITY_LIGHT, add_jobs, self);
 }
 
-void offcut_unit_report(const struct offcut_unit *unit)
+void offcut_unit_report(struct offcut_unit *self)
 {
-    for (size_t i = 0; i <= unit->recipe->device_count; i++) {
-        offcut_buf_add_span(&unit->launch->out, offcut_buf_span(&step_at(unit, i)->out));
-        offcut_buf_add_span(&unit->launch->log, offcut_buf_span(&step_at(unit, i)->log));
-        if (unit->states[i] == OFFCUT_FRONT_END_REJECTED)
-            return;
+    for (size_t i = 0; i <= self->recipe->device_count && (i == 0 || !step_at(self, i - 1)->rejected); i++) {
+        offcut_buf_add_span(&self->build->out, offcut_buf_span(&step_at(self, i)->action.out));
+        offcut_buf_add_span(&self->build->log, offcut_buf_span(&step_at(self, i)->action.log));
     }
 }
 
-static bool write_depfile(const struct offcut_unit *unit, struct offcut_error *err)
+static bool write_depfile(struct offcut_unit *self)
 {
-    size_t steps = unit->recipe->device_count + 1;
-    const struct offcut_cc1 *asker = depfile_asker(unit->recipe);
+    const struct offcut_cc1 *asker = depfile_asker(self->recipe);
     if (!asker)
         return true;
-    struct offcut_set files = { 0 };
-    for (size_t i = steps; i-- > 0;) {
-        const struct offcut_step *step = step_at(unit, i);
-        for (size_t f = 0; f < step->dependencies.list.count; f++)
-            offcut_set_add(&files, offcut_span_of(step->dependencies.list.items[f]));
-    }
-    struct offcut_buf text = { 0 };
+    struct offcut_set files = { .list.arena = &self->build->arena };
+    struct offcut_buf text = { .arena = &self->build->arena };
+    for (size_t i = self->recipe->device_count + 1; i-- > 0;)
+        offcut_set_extend(&files, &step_at(self, i)->action.dependencies.list);
     offcut_depfile_write(&asker->depfile_targets, &files.list, asker->depfile_phony, asker->source, &text);
     char *target = realpath(asker->depfile, NULL); /* clang writes this file through a link */
-    bool ok =
-        offcut_strv_ok(&files.list, err) && offcut_buf_ok(&text, err) &&
-        offcut_launch_publish(unit->launch, target ? target : asker->depfile, offcut_buf_span(&text), err);
+    bool ok = offcut_build_publish(self->build, target ? target : asker->depfile, offcut_buf_span(&text));
     free(target);
-    offcut_buf_free(&text);
-    offcut_set_free(&files);
     return ok;
 }
 
-bool offcut_unit_publish(const struct offcut_unit *unit, struct offcut_error *err)
+bool offcut_unit_publish(void *owner)
 {
-    return write_depfile(unit, err) &&
-           offcut_launch_publish(unit->launch, unit->recipe->output, offcut_buf_span(&unit->result), err);
-}
-
-void offcut_unit_close(struct offcut_unit *unit)
-{
-    for (size_t i = 0; unit->devices && i < unit->recipe->device_count; i++)
-        offcut_device_close(&unit->devices[i]);
-    free(unit->devices);
-    free(unit->states);
-    offcut_step_close(&unit->host);
-    offcut_buf_free(&unit->result);
+    struct offcut_unit *self = owner;
+    const struct offcut_buf *result = self->recipe->host ? &self->host.action.files[0] : self->fat_binary;
+    offcut_unit_report(self);
+    return write_depfile(self) && offcut_build_publish(self->build, self->recipe->output, offcut_buf_span(result));
 }

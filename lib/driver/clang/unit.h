@@ -2,35 +2,15 @@
 #ifndef OFFCUT_DRIVER_CLANG_UNIT_H
 #define OFFCUT_DRIVER_CLANG_UNIT_H
 
-#include "driver/clang/device.h"
+#include "driver/clang/pipeline.h"
 
-enum offcut_front_end_state { OFFCUT_FRONT_END_RUNNING, OFFCUT_FRONT_END_PASSED, OFFCUT_FRONT_END_REJECTED };
-
-struct offcut_unit {
-    /* Set by the owner. */
-    struct offcut_launch *launch;
-    const struct offcut_unit_recipe *recipe;
-    struct offcut_toolchain *toolchain;
-    bool declines_compression; /* the command line has --no-offload-compress */
-    size_t first_step;         /* its steps take this number and the next device_count */
-
-    struct offcut_device *devices;
-    struct offcut_step host;
-    struct offcut_task host_task;
-    bool host_waits;                     /* for the real fat binary */
-    enum offcut_front_end_state *states; /* the devices', then the host's: the stock compiler's order */
-    atomic_uint unfinished;
-    struct offcut_buf result;
-    bool built, rejected;
-};
-
-/* Submits the unit's tasks. Once the pool is idle, it is `built` or `rejected`, or the launch has ended. */
-bool offcut_unit_start(struct offcut_unit *unit, struct offcut_error *err);
-/* Adds the messages that the stock compiler would have printed to the launch's. */
-void offcut_unit_report(const struct offcut_unit *unit);
-/* Writes the output and the dependency file of a built unit. */
-bool offcut_unit_publish(const struct offcut_unit *unit, struct offcut_error *err);
-/* Accepts a zeroed unit. */
-void offcut_unit_close(struct offcut_unit *unit);
+/* For jobs: returns the one after which the unit is built. */
+struct offcut_job *offcut_unit_add(struct offcut_unit *unit);
+/* Adds the messages that the stock compiler would have printed to the build's. */
+void offcut_unit_report(struct offcut_unit *unit);
+/* A job, for a built unit: does that, and writes its output and its dependency file. */
+bool offcut_unit_publish(void *unit);
+/* The path at which a unit leaves its fat binary for the linker wrapper. */
+const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build, const struct offcut_unit_recipe *recipe);
 
 #endif

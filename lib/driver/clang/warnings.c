@@ -55,11 +55,6 @@ void offcut_warnings_add_new(struct offcut_warnings *warnings, struct offcut_spa
             offcut_buf_add_span(out, message);
 }
 
-void offcut_warnings_free(struct offcut_warnings *warnings)
-{
-    offcut_set_free(&warnings->seen);
-}
-
 static bool has_promotion(struct offcut_span text, struct offcut_span flag)
 {
     for (struct offcut_span line; offcut_span_line(&text, &line);)

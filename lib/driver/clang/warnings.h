@@ -7,7 +7,7 @@
 #include "base/map.h"
 
 struct offcut_warnings {
-    struct offcut_set seen; /* messages, without colours or line wrapping */
+    struct offcut_set seen; /* in an arena: messages, without colours or line wrapping */
 };
 
 /* Takes note of messages that are printed anyway. */
@@ -15,7 +15,6 @@ void offcut_warnings_note(struct offcut_warnings *warnings, struct offcut_span l
 /* Appends the messages of `log` that are new, without clang's closing count. */
 void offcut_warnings_add_new(struct offcut_warnings *warnings, struct offcut_span log,
                              struct offcut_buf *out);
-void offcut_warnings_free(struct offcut_warnings *warnings);
 
 /* A part knows no pragmas. Returns a source that seems to make an error of a warning in `log`, or NULL. */
 const char *offcut_warnings_find_promotion(struct offcut_span log, const struct offcut_strv *sources);

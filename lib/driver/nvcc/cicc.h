@@ -4,46 +4,32 @@
 
 #include "driver/nvcc/id.h"
 #include "driver/nvcc/tools.h"
-#include "exec/action.h"
 
-/* The memo's files. A part keeps only the first two. The second is a digest (split/cuda/lowered.h), and empty
+/* The action's files. A part has only the first two. The second is a digest (split/cuda/lowered.h), and empty
  * unless the module is split. */
 enum { OFFCUT_CICC_OUTPUT, OFFCUT_CICC_LOWERED, OFFCUT_CICC_STUB, OFFCUT_CICC_ID, OFFCUT_CICC_LTO_OUTPUT };
 
-enum offcut_cicc_role {
-    OFFCUT_CICC_WHOLE,
-    OFFCUT_CICC_SURVEY,
-    OFFCUT_CICC_PART,
-    OFFCUT_CICC_SCOUT /* for the stub alone */
-};
+enum offcut_cicc_role { OFFCUT_CICC_WHOLE, OFFCUT_CICC_SURVEY, OFFCUT_CICC_PART, OFFCUT_CICC_STUB_ONLY };
 
 struct offcut_cicc {
-    /* Set by the owner. */
+    /* Set by the owner, with the rest zero. */
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *unit;
-    const struct offcut_nvcc_pair *pair;
+    const struct offcut_nvcc_job *job;
+    const char *input; /* the plan's path of the text */
     enum offcut_cicc_role role;
-    struct offcut_span text;
     const struct offcut_nvcc_id *id; /* the module's; if it is NULL, cicc makes one */
 
-    struct offcut_strv argv;
-    struct offcut_buf folder;
     struct offcut_buf given_id; /* what cicc gets for `id`, which replaces it in the results */
-    struct offcut_trip *trip;
-    struct offcut_memo memo;
+    struct offcut_action action;
 };
 
-/* Comes first, and fills `memo` if the run is cached. */
-bool offcut_cicc_look_up(struct offcut_cicc *run);
-/* After a part's miss: hands it to the runner, which then submits `then`. False if it is to stay here. */
-bool offcut_cicc_send(struct offcut_cicc *run, struct offcut_task *then);
-/* For tasks: fills `memo` with what the runner brought, or else by compiling, and caches that. */
-bool offcut_cicc_compile(struct offcut_cicc *run, struct offcut_error *err);
-/* After a run that made its own ID: puts the module's into the results. False if they are of no use. */
+/* As offcut_action_add(). Only a whole module gives up if it fails: any other text is ours, and may have
+ * misled. */
+struct offcut_job *offcut_cicc_add(struct offcut_cicc *run, struct offcut_span text);
+/* Once that is complete: puts `id` into the results. */
+void offcut_cicc_restore_id(struct offcut_cicc *run);
+/* The same after a run that made its own ID. False if the results are of no use. */
 bool offcut_cicc_adopt_id(struct offcut_cicc *run, const struct offcut_nvcc_id *id);
-/* Whether the job's outputs are all text, in which an ID can be replaced. */
-bool offcut_cicc_writes_text(const struct offcut_nvcc_job *job);
-/* Accepts a zeroed run. */
-void offcut_cicc_close(struct offcut_cicc *run);
 
 #endif

@@ -3,9 +3,7 @@
 #include "base/file.h"
 #include "split/cuda/lex.h"
 
-#include <stdlib.h>
-
-struct reader {
+struct marker_reader {
     const char *scratch;
     struct offcut_nvcc_headers *out;
     struct offcut_strv files; /* that are open; a #line directive does not change them */
@@ -13,14 +11,13 @@ struct reader {
 };
 
 /* The first marker names the source. */
-static void take_marker(struct reader *self, const struct offcut_marker *marker, struct offcut_span line)
+static void take_marker(struct marker_reader *self, const struct offcut_marker *marker,
+                        struct offcut_span line)
 {
     bool leaves = offcut_span_starts(
         offcut_span_between(marker->file.data + marker->file.size, line.data + line.size), " 2");
-    if (leaves && self->files.count > 1) {
-        free(self->files.items[--self->files.count]);
-        self->files.items[self->files.count] = NULL;
-    }
+    if (leaves && self->files.count > 1)
+        self->files.items[--self->files.count] = NULL;
     if (!marker->enters && self->files.count)
         return;
     offcut_buf_resize(&self->path, 0);
@@ -35,7 +32,7 @@ static void take_marker(struct reader *self, const struct offcut_marker *marker,
 }
 
 /* False for any other line than: #include <NAME>, with quotes, of a like directive, or before a comment. */
-static bool take_include(struct reader *self, struct offcut_span line)
+static bool take_include(struct marker_reader *self, struct offcut_span line)
 {
     static const char *const directives[] = { "#include ", "#include_next ", "#import ",
                                               "#__include_macros " };
@@ -81,7 +78,8 @@ static const char *end_of_tokens(struct offcut_span line, const char *text_end)
 bool offcut_nvcc_headers_take(struct offcut_buf *text, const char *scratch, struct offcut_nvcc_headers *out,
                               struct offcut_error *err)
 {
-    struct reader self = { .scratch = scratch, .out = out };
+    struct marker_reader self = { scratch, out, .files.arena = out->all.list.arena,
+                                  .path.arena = out->all.list.arena };
     struct offcut_marker marker;
     size_t kept = 0;
     bool ok = true;
@@ -100,10 +98,7 @@ bool offcut_nvcc_headers_take(struct offcut_buf *text, const char *scratch, stru
         kept += (size_t)(rest.data - from);
     }
     offcut_buf_resize(text, kept);
-    out->all.list.failed |= self.path.failed || self.files.failed;
-    offcut_strv_free(&self.files);
-    offcut_buf_free(&self.path);
-    return ok && offcut_nvcc_headers_ok(out, err);
+    return ok;
 }
 
 void offcut_nvcc_headers_merge(const struct offcut_nvcc_headers *from, struct offcut_nvcc_headers *into)
@@ -114,18 +109,10 @@ void offcut_nvcc_headers_merge(const struct offcut_nvcc_headers *from, struct of
     offcut_set_extend(&into->paths, &from->paths.list);
 }
 
-bool offcut_nvcc_headers_ok(const struct offcut_nvcc_headers *headers, struct offcut_error *err)
+struct offcut_nvcc_headers offcut_nvcc_headers_in(struct offcut_arena *arena)
 {
-    return offcut_strv_ok(&headers->all.list, err) && offcut_strv_ok(&headers->own.list, err) &&
-           offcut_strv_ok(&headers->names.list, err) && offcut_strv_ok(&headers->paths.list, err);
-}
-
-void offcut_nvcc_headers_free(struct offcut_nvcc_headers *headers)
-{
-    offcut_set_free(&headers->all);
-    offcut_set_free(&headers->own);
-    offcut_set_free(&headers->names);
-    offcut_set_free(&headers->paths);
+    const struct offcut_set empty = { .list.arena = arena };
+    return (struct offcut_nvcc_headers){ empty, empty, empty, empty };
 }
 
 /* nvcc quotes spaces and nothing else, and in the target not even those. */

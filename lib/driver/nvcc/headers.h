@@ -15,13 +15,12 @@ struct offcut_nvcc_headers {
     struct offcut_set names, paths; /* see offcut_reported; known only with that option */
 };
 
+/* Empty, and in the arena. */
+struct offcut_nvcc_headers offcut_nvcc_headers_in(struct offcut_arena *arena);
 /* Adds those that are not in the folder `scratch`, and blanks the lines that the option put into the text. */
 bool offcut_nvcc_headers_take(struct offcut_buf *text, const char *scratch, struct offcut_nvcc_headers *out,
                               struct offcut_error *err);
 void offcut_nvcc_headers_merge(const struct offcut_nvcc_headers *from, struct offcut_nvcc_headers *into);
-/* Fails if memory ran out. */
-bool offcut_nvcc_headers_ok(const struct offcut_nvcc_headers *headers, struct offcut_error *err);
-void offcut_nvcc_headers_free(struct offcut_nvcc_headers *headers);
 
 void offcut_nvcc_depfile_write(const struct offcut_nvcc_options *options, const char *source,
                                const struct offcut_strv *headers, struct offcut_buf *out);

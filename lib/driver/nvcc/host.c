@@ -3,7 +3,7 @@
 #include "driver/nvcc/host.h"
 
 #include "base/file.h"
-#include "cache/inputs/scan.h"
+#include "driver/host_options.h"
 #include "format/elf/object.h"
 #include "split/cuda/lex.h"
 
@@ -13,53 +13,25 @@
 #define DATA_ARRAY " fatbinData["
 #define SMALLEST_PTX ".version 7.0\n.target sm_80\n.address_size 64\n"
 
-/* With these the compiler reads or writes further files, or names things after its output. */
-static const char *const opaque_options[] = {
-    "-gsplit-dwarf",
-    "--coverage",
-    "-coverage",
-    "-ftest-coverage",
-    "-fprofile-",
-    "-fauto-profile",
-    "-fplugin",
-    "-fdump-",
-    "-fpass-plugin",
-    "-fstack-usage",
-    "-fcallgraph-info",
-    "-fopt-info",
-    "-ftime-",
-    "-Wa,-a",
-    "-Wa,--MD",
-    "-fsave-optimization-record",
-    "-fbranch-probabilities",
-    "-aux-info",
-    "-fdiagnostics-format",
-    "-fmodules",
-    "-fmodule-mapper",
-    "-include-pch",
-    "-fpch-preprocess",
-    "@",
-};
-
-static void find_opaque_option(struct offcut_nvcc_host *self, const struct offcut_strv *words)
-{
-    for (size_t i = 1; i < words->count; i++)
-        for (size_t o = 0; o < OFFCUT_COUNT(opaque_options); o++)
-            if (offcut_starts(words->items[i], opaque_options[o]))
-                offcut_error_set(&self->opaque, OFFCUT_EUNSUPPORTED, "the host compiler is given %s",
-                                 words->items[i]);
-}
+enum { CONTAINER, C_TEXT }; /* the placeholder's files */
 
 /* A wrapper or a specs file can add options. */
-void offcut_nvcc_host_open(struct offcut_nvcc_host *self)
+void offcut_nvcc_host_open(struct offcut_nvcc_host *self, struct offcut_nvcc_tools *tools,
+                           const struct offcut_nvcc_recipe *unit, struct offcut_buf *code,
+                           const struct offcut_nvcc_id *id)
 {
-    find_opaque_option(self, &self->tools->host_words);
-    find_opaque_option(self, &self->unit->host->argv);
-}
-
-static bool is_opaque(const struct offcut_nvcc_host *self)
-{
-    return self->opaque.text[0] != '\0';
+    struct offcut_arena *arena = &tools->build->arena;
+    *self = (struct offcut_nvcc_host){ tools,
+                                       unit,
+                                       code,
+                                       .id = id,
+                                       .stub.guessed = offcut_event_add(&tools->build->graph),
+                                       .object.arena = arena,
+                                       .headers = offcut_nvcc_headers_in(arena),
+                                       .early_stub.arena = arena };
+    const char *option = offcut_host_option_without(&unit->host->argv, OFFCUT_HOST_SELF_CONTAINED);
+    if (option || (option = offcut_host_option_without(&tools->host_words, OFFCUT_HOST_SELF_CONTAINED)))
+        self->opaque = offcut_build_text(tools->build, "the host compiler is given %s", option);
 }
 
 static bool defers_code(const struct offcut_strv *argv)
@@ -71,35 +43,26 @@ static bool defers_code(const struct offcut_strv *argv)
 }
 
 /* The C text depends on fatbinary's options, and on its images only through the data. */
-static bool make_wrapper(struct offcut_nvcc_host *self, struct offcut_error *err)
+static bool make_placeholder(struct offcut_nvcc_host *self)
 {
     const struct offcut_nvcc_job *job = self->unit->fatbinary;
-    struct offcut_strv argv = { 0 }, paths = { 0 };
-    struct offcut_memo memo = { 0 };
-    offcut_strv_printf(&paths, "%s%zu.placeholder.ptx", self->tools->folder.data, self->unit->number);
-    offcut_strv_printf(&paths, "%s%zu.placeholder", self->tools->folder.data, self->unit->number);
-    if (!offcut_strv_ok(&paths, err)) {
-        offcut_strv_free(&paths);
-        return false;
-    }
+    struct offcut_build *build = self->tools->build;
+    struct offcut_action *action = &self->placeholder;
+    struct offcut_strv argv = { .arena = &build->arena };
+    offcut_nvcc_open_action(self->tools, action, "fatbinary placeholder",
+                            OFFCUT_ACTION_UNCACHED | OFFCUT_ACTION_CARELESS);
+    action->paths[CONTAINER] =
+        offcut_build_text(build, "%s%zu.placeholder", self->tools->folder, self->unit->number);
+    action->paths[C_TEXT] = offcut_nvcc_value(job, "--embedded-fatbin");
+    const char *ptx = offcut_build_text(build, "%s.ptx", action->paths[CONTAINER]);
     for (size_t i = 0; i < job->argv.count; i++)
         if (!offcut_starts(job->argv.items[i], "--image") && !offcut_starts(job->argv.items[i], "--create"))
             offcut_strv_add(&argv, job->argv.items[i]);
-    offcut_strv_printf(&argv, "--image3=kind=ptx,sm=80,file=%s", paths.items[0]);
-    offcut_strv_printf(&argv, "--create=%s", paths.items[1]);
-    struct offcut_memo_run run = { .label = "fatbinary placeholder",
-                                   .argv = &argv,
-                                   .env = &self->tools->plan->env,
-                                   .files = { paths.items[1], offcut_nvcc_value(job, "--embedded-fatbin") },
-                                   .ignores_write_errors = true };
-    bool ok = offcut_file_write(paths.items[0], offcut_span_of(SMALLEST_PTX), err) &&
-              offcut_memo_run(self->tools->launch, &run, &memo, err);
-    offcut_buf_add_span(&self->placeholder, offcut_buf_span(&memo.files[0]));
-    offcut_buf_add_span(&self->wrapper, offcut_buf_span(&memo.files[1]));
-    offcut_memo_free(&memo);
-    offcut_strv_free(&argv);
-    offcut_strv_free(&paths);
-    return ok && offcut_buf_ok(&self->placeholder, err) && offcut_buf_ok(&self->wrapper, err);
+    offcut_strv_printf(&argv, "--image3=kind=ptx,sm=80,file=%s", ptx);
+    offcut_strv_printf(&argv, "--create=%s", action->paths[CONTAINER]);
+    offcut_action_command(action, &argv, 0);
+    offcut_action_input(action, ptx, offcut_span_of(SMALLEST_PTX));
+    return offcut_action_execute(action);
 }
 
 static void add_data_lines(struct offcut_span container, struct offcut_buf *out)
@@ -112,13 +75,14 @@ static void add_data_lines(struct offcut_span container, struct offcut_buf *out)
                           i % PER_LINE == PER_LINE - 1 || i + 1 == count ? "\\n\"\n" : "");
 }
 
-/* The wrapper, with `container` for its data. */
-static bool write_wrapper(const struct offcut_nvcc_host *self, struct offcut_span container,
-                          struct offcut_error *err)
+/* fatbinary's C text, with `container` for its data. */
+static bool write_wrapper(const struct offcut_nvcc_host *self, struct offcut_span container)
 {
-    struct offcut_buf text = { 0 };
+    struct offcut_build *build = self->tools->build;
+    struct offcut_buf text = { .arena = &build->arena };
     bool has_data = false;
-    for (struct offcut_span rest = offcut_buf_span(&self->wrapper), line; offcut_span_line(&rest, &line);) {
+    for (struct offcut_span rest = offcut_buf_span(&self->placeholder.files[C_TEXT]), line;
+         offcut_span_line(&rest, &line);) {
         const char *array = offcut_span_find(line, DATA_ARRAY);
         if (array)
             offcut_buf_printf(&text, "%.*s" DATA_ARRAY "%zu];\n", (int)(array - line.data), line.data,
@@ -129,44 +93,53 @@ static bool write_wrapper(const struct offcut_nvcc_host *self, struct offcut_spa
             add_data_lines(container, &text);
         has_data |= offcut_span_starts(line, DATA_LINE);
     }
-    bool ok = ((has_data && container.size % sizeof(uint64_t) == 0) ||
-               offcut_fail(err, OFFCUT_EUNSUPPORTED, "fatbinary's C text is not in the known form")) &&
-              offcut_buf_ok(&text, err) &&
-              offcut_file_write(offcut_nvcc_value(self->unit->fatbinary, "--embedded-fatbin"),
-                                offcut_buf_span(&text), err);
-    offcut_buf_free(&text);
-    return ok;
+    return has_data && container.size % sizeof(uint64_t) == 0
+               ? offcut_build_write(build, self->placeholder.paths[C_TEXT], offcut_buf_span(&text))
+               : offcut_build_refuse(build, OFFCUT_REASON_SYSTEM,
+                                     "fatbinary's C text is not in the known form");
 }
 
-/* The plan's command with another action and output. Debug information names the file that is compiled. */
-static void make_command(const struct offcut_nvcc_host *self, const char *action, const char *output,
-                         struct offcut_strv *out)
+/* The stub names itself in a line marker, from which its folder was taken so that objects are reproducible.
+ * Coverage tools would seek such a file in the project. */
+static bool write_stub(const struct offcut_nvcc_host *self, struct offcut_span stub)
 {
-    const struct offcut_nvcc_job *job = self->unit->host;
-    const char *planned = offcut_nvcc_value(job, "-o");
-    for (size_t i = 0; i < job->argv.count; i++)
-        offcut_strv_add(out, job->argv.items[i] == planned           ? output
-                             : strcmp(job->argv.items[i], "-c") == 0 ? action
-                                                                     : job->argv.items[i]);
-    if (!is_opaque(self))
-        offcut_strv_printf(out, "-fdebug-prefix-map=%s=.", self->tools->launch->scratch.data);
+    struct offcut_build *build = self->tools->build;
+    const char *path = offcut_nvcc_value(self->unit->stub_writer, "--stub_file_name");
+    struct offcut_buf text = { .arena = &build->arena };
+    offcut_buf_add_replacing(
+        &text, stub, self->opaque ? offcut_build_text(build, "# 1 \"%s\"", offcut_path_name(path)) : NULL,
+        offcut_build_text(build, "# 1 \"%s\"", path));
+    return offcut_build_write(build, path, offcut_buf_span(&text));
 }
 
-static bool run(struct offcut_nvcc_host *self, const char *action, const char *output,
-                struct offcut_memo *memo, struct offcut_error *err)
+struct offcut_strv offcut_nvcc_host_command(const struct offcut_nvcc_recipe *unit, const char *action,
+                                            const char *output)
 {
-    struct offcut_strv argv = { 0 };
-    make_command(self, action, output, &argv);
-    bool compiles = strcmp(action, "-c") == 0;
-    struct offcut_memo_run how = { .label = compiles ? "host compile" : "preprocess",
-                                   .argv = &argv,
-                                   .env = &self->tools->plan->env,
-                                   .files = { is_opaque(self) ? NULL : output },
-                                   .folder = self->tools->folder.data,
-                                   .log_like_ours = true };
-    bool ok = offcut_memo_run(self->tools->launch, &how, memo, err);
-    offcut_strv_free(&argv);
-    return ok;
+    const struct offcut_strv *planned = &unit->host->argv;
+    struct offcut_strv argv = { .arena = planned->arena };
+    for (size_t i = 0; i < planned->count; i++)
+        offcut_strv_add(&argv, planned->items[i] == unit->output      ? output
+                               : strcmp(planned->items[i], "-c") == 0 ? action
+                                                                      : planned->items[i]);
+    return argv;
+}
+
+/* Debug information names the file that is compiled. An early failure may be that of a stub which was guessed
+ * wrong; the second attempt will tell. */
+static void open_run(const struct offcut_nvcc_host *self, struct offcut_action *run, const char *action,
+                     unsigned flags, bool is_early)
+{
+    struct offcut_build *build = self->tools->build;
+    const char *output = offcut_build_text(build, "%s%zu.host.o", self->tools->folder, self->unit->number);
+    struct offcut_strv argv =
+        offcut_nvcc_host_command(self->unit, action, self->opaque ? self->unit->output : output);
+    if (!self->opaque)
+        offcut_strv_printf(&argv, "-fdebug-prefix-map=%s=.", build->scratch);
+    offcut_nvcc_open_action(self->tools, run, strcmp(action, "-c") == 0 ? "host compile" : "preprocess",
+                            flags | OFFCUT_ACTION_TERMINAL);
+    run->paths[0] = self->opaque ? NULL : output;
+    run->reason = is_early ? OFFCUT_REASON_NONE : run->reason;
+    offcut_action_command(run, &argv, OFFCUT_COMMAND_LITERAL);
 }
 
 static bool has_file_directive(struct offcut_span text)
@@ -180,130 +153,99 @@ static bool has_file_directive(struct offcut_span text)
     return lexer.obstacle != NULL;
 }
 
-static bool make_key(struct offcut_nvcc_host *self, struct offcut_hash *key, struct offcut_error *err)
+static bool preprocess(struct offcut_nvcc_host *self, bool is_early, struct offcut_buf *text)
 {
-    const char *folder = self->tools->folder.data;
-    struct offcut_memo preprocessed = { 0 };
-    struct offcut_buf text = { 0 };
-    struct offcut_strv argv = { 0 };
-    bool ok = run(self, "-E", self->output.data, &preprocessed, err);
-    ok = ok && offcut_nvcc_headers_take(&preprocessed.files[0], folder, &self->headers, err);
-    offcut_buf_add_replacing(&text, offcut_buf_span(&preprocessed.files[0]), folder, "");
-    if (has_file_directive(offcut_buf_span(&text)))
-        offcut_error_set(&self->opaque, OFFCUT_EUNSUPPORTED, "%s has the assembler read a file",
-                         self->unit->source);
-    make_command(self, "-c", "", &argv);
-    offcut_hash_begin(key, "nvcc host 1");
-    offcut_hash_digest(key, "compiler", &self->tools->host);
-    offcut_memo_key_arguments(key, &argv, self->tools->launch->scratch.data);
-    offcut_nvcc_key_folder(key);
-    offcut_hash_field(key, "text", offcut_buf_span(&text));
-    ok = ok && offcut_buf_ok(&text, err) && offcut_strv_ok(&argv, err);
-    offcut_strv_free(&argv);
-    offcut_buf_free(&text);
-    offcut_memo_free(&preprocessed);
-    return ok;
+    struct offcut_action run;
+    struct offcut_error err;
+    open_run(self, &run, "-E", OFFCUT_ACTION_UNCACHED, is_early);
+    if (!offcut_action_execute(&run))
+        return false;
+    if (!offcut_nvcc_headers_take(&run.files[0], self->tools->folder, &self->headers, &err))
+        return offcut_build_fail(run.build, &err);
+    offcut_buf_add_replacing(text, offcut_buf_span(&run.files[0]), self->tools->folder, "");
+    offcut_action_clear(&run);
+    if (has_file_directive(offcut_buf_span(text)))
+        self->opaque = offcut_build_text(run.build, "%s has the assembler read a file", self->unit->source);
+    return true;
 }
 
-/* The key has the text that was preprocessed, but the compile reads the headers again. */
-static bool headers_rest(const struct offcut_nvcc_host *self)
+/* Messages quote lines of the source, comments included. And the key has the text that was preprocessed, but
+ * the compile reads the headers again. */
+static bool keep_if_sound(void *owner)
 {
-    struct offcut_recheck recheck = { .snapshot = &self->tools->launch->snapshot };
+    struct offcut_nvcc_host *self = owner;
+    if (!(self->compile.cacheable &= !self->compile.log.size))
+        return true;
+    struct offcut_recheck recheck = { .snapshot = &self->tools->build->snapshot };
     struct offcut_stamp stamp;
     struct offcut_error ignored;
     for (size_t i = 0; i < self->headers.all.list.count; i++)
         (void)offcut_recheck_path(&recheck, self->headers.all.list.items[i], &stamp);
-    return offcut_recheck_close(&recheck, &ignored);
+    self->compile.cacheable = offcut_recheck_close(&recheck, &ignored);
+    return true;
 }
 
-/* The stub names itself in a line marker, from which its folder was taken so that objects are reproducible.
- * Coverage tools would seek such a file in the project. */
-static bool write_stub(const struct offcut_nvcc_host *self, struct offcut_span stub, struct offcut_error *err)
+/* Returns NULL if there is no compile to wait for. One that is opaque is never early. */
+static struct offcut_job *add_compile(struct offcut_nvcc_host *self, struct offcut_span stub,
+                                      struct offcut_span container, bool is_early)
 {
-    const char *path = offcut_nvcc_value(self->unit->stub_writer, "--stub_file_name");
-    struct offcut_buf bare = { 0 }, full = { 0 }, text = { 0 };
-    offcut_buf_printf(&bare, "# 1 \"%s\"", offcut_path_name(path));
-    offcut_buf_printf(&full, "# 1 \"%s\"", path);
-    offcut_buf_add_replacing(&text, stub, is_opaque(self) ? bare.data : NULL, offcut_buf_text(&full));
-    text.failed |= bare.failed || full.failed;
-    bool ok = offcut_buf_ok(&text, err) && offcut_file_write(path, offcut_buf_span(&text), err);
-    offcut_buf_free(&bare);
-    offcut_buf_free(&full);
+    struct offcut_build *build = self->tools->build;
+    struct offcut_buf text = { .arena = &build->arena };
+    bool has_cache = build->store.dir;
+    if (!write_stub(self, stub) || !write_wrapper(self, container) ||
+        (has_cache && !self->opaque && !preprocess(self, is_early, &text)) || (is_early && self->opaque))
+        return NULL;
+    open_run(self, &self->compile, "-c",
+             has_cache && !self->opaque ? OFFCUT_ACTION_IS_STEP : OFFCUT_ACTION_UNCACHED, is_early);
+    self->compile.revise = keep_if_sound;
+    self->compile.owner = self;
+    offcut_action_names_folder(&self->compile);
+    offcut_action_input(&self->compile, NULL, offcut_buf_span(&text));
     offcut_buf_free(&text);
-    return ok;
+    return offcut_action_add(&self->compile);
 }
 
-/* Writes the files that the compile includes, and makes its key if it is to have one. */
-static bool prepare(struct offcut_nvcc_host *self, struct offcut_span stub, struct offcut_span container,
-                    struct offcut_hash *key, struct offcut_error *err)
+bool offcut_nvcc_host_start(void *owner)
 {
-    bool ok = write_stub(self, stub, err) && write_wrapper(self, container, err) &&
-              (is_opaque(self) || !self->tools->launch->store.dir || make_key(self, key, err));
-    return ok || offcut_memo_give_up_if_starved(self->tools->launch, err);
-}
-
-/* A compile with messages is not kept: they quote lines of the source, comments included. */
-static bool compile(struct offcut_nvcc_host *self, struct offcut_hash *key, struct offcut_memo *memo,
-                    struct offcut_error *err)
-{
-    struct offcut_launch *launch = self->tools->launch;
-    bool cached = launch->store.dir != NULL;
-    if (cached && offcut_memo_look_up_step(launch, key, memo))
-        return true;
-    if (!run(self, "-c", self->output.data, memo, err))
+    struct offcut_nvcc_host *self = owner;
+    struct offcut_span final = offcut_buf_span(&self->id->final);
+    offcut_nvcc_id_replace(self->code, self->made_id, final);
+    offcut_buf_add_span(&self->early_stub, self->stub.guess);
+    offcut_nvcc_id_replace(&self->early_stub, offcut_buf_span(&self->id->blank), final);
+    if (!offcut_build_write(self->tools->build,
+                            offcut_nvcc_value(self->unit->cudafe.job, "--gen_c_file_name"),
+                            offcut_buf_span(self->code)) ||
+        !make_placeholder(self))
         return false;
-    if (cached && !memo->log.size && headers_rest(self))
-        offcut_memo_store(launch, memo);
+    offcut_buf_free(self->code);
+    if (!self->opaque && !defers_code(&self->tools->host_words))
+        (void)add_compile(self, offcut_buf_span(&self->early_stub),
+                          offcut_buf_span(&self->placeholder.files[CONTAINER]), true);
     return true;
 }
 
-bool offcut_nvcc_host_start(struct offcut_nvcc_host *self, void (*named)(void *owner), void *owner)
+static bool take_object(void *owner)
 {
-    struct offcut_error err;
-    struct offcut_hash key;
-    offcut_buf_printf(&self->output, "%s%zu.host.o", self->tools->folder.data, self->unit->number);
-    if (!offcut_buf_ok(&self->output, &err) || !make_wrapper(self, &err))
-        return offcut_memo_give_up(self->tools->launch, &err);
-    /* A failure may be that of a stub which was guessed wrong; the second attempt will tell. */
-    if (is_opaque(self) || defers_code(&self->tools->host_words) ||
-        !prepare(self, offcut_buf_span(&self->stub), offcut_buf_span(&self->placeholder), &key, &err) ||
-        is_opaque(self))
-        return true;
-    named(owner);
-    if (!compile(self, &key, &self->early, &err))
-        offcut_memo_free(&self->early);
+    struct offcut_nvcc_host *self = owner;
+    self->object = self->compile.files[0];
+    offcut_nvcc_take_messages(self->unit->host, &self->compile);
     return true;
 }
 
-bool offcut_nvcc_host_finish(struct offcut_nvcc_host *self, struct offcut_span stub,
-                             struct offcut_span container, struct offcut_buf *out)
+bool offcut_nvcc_host_finish(void *owner)
 {
-    struct offcut_error err;
-    if (self->early.files[0].size && offcut_span_equal(stub, offcut_buf_span(&self->stub)) &&
-        offcut_object_fill(offcut_buf_span(&self->early.files[0]),
+    struct offcut_nvcc_host *self = owner;
+    struct offcut_span container = offcut_buf_span(self->container);
+    struct offcut_error ignored;
+    if (self->compile.files[0].size && !self->compile.failure &&
+        offcut_span_equal(self->stub.final, offcut_buf_span(&self->early_stub)) &&
+        offcut_object_fill(offcut_buf_span(&self->compile.files[0]),
                            self->unit->relocatable ? "__nv_relfatbin" : ".nv_fatbin",
-                           offcut_buf_span(&self->placeholder), container, out, &err)) {
-        offcut_nvcc_take_messages(self->unit->host, &self->early);
+                           offcut_buf_span(&self->placeholder.files[CONTAINER]), container, &self->object,
+                           &ignored)) {
+        offcut_nvcc_take_messages(self->unit->host, &self->compile);
         return true;
     }
-    offcut_buf_free(out);
-    struct offcut_memo late = { 0 };
-    struct offcut_hash key;
-    bool ok = prepare(self, stub, container, &key, &err) &&
-              (is_opaque(self) ? run(self, "-c", self->unit->output.data, &late, &err)
-                               : compile(self, &key, &late, &err));
-    offcut_buf_add_span(out, offcut_buf_span(&late.files[0]));
-    offcut_nvcc_take_messages(self->unit->host, &late);
-    offcut_memo_free(&late);
-    return (ok && offcut_buf_ok(out, &err)) || offcut_memo_give_up(self->tools->launch, &err);
-}
-
-void offcut_nvcc_host_close(struct offcut_nvcc_host *self)
-{
-    offcut_nvcc_headers_free(&self->headers);
-    offcut_buf_free(&self->stub);
-    offcut_buf_free(&self->output);
-    offcut_buf_free(&self->placeholder);
-    offcut_buf_free(&self->wrapper);
-    offcut_memo_free(&self->early);
+    return offcut_job_then(&self->tools->build->graph, add_compile(self, self->stub.final, container, false),
+                           "take object", take_object, self);
 }

@@ -4,32 +4,40 @@
 #define OFFCUT_DRIVER_NVCC_HOST_H
 
 #include "driver/nvcc/headers.h"
+#include "driver/nvcc/id.h"
 #include "driver/nvcc/tools.h"
-#include "exec/action.h"
 
 struct offcut_nvcc_host {
-    /* Set by the owner. */
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *unit;
 
-    struct offcut_error opaque; /* why it has untracked inputs or outputs; empty text if it has none */
+    /* What the first job needs: cudafe++'s output and the ID in it, the final ID, and a guess at the stub. */
+    struct offcut_buf *code;
+    struct offcut_span made_id;
+    const struct offcut_nvcc_id *id;
+    struct offcut_nvcc_stub stub;
+    /* And the second: the final stub, and the fat binary. */
+    const struct offcut_buf *container;
+
+    struct offcut_buf object;
+    const char *
+        opaque; /* why it has untracked inputs or outputs, or NULL; it then writes the unit's output itself */
     struct offcut_nvcc_headers headers;
 
-    struct offcut_buf stub;                 /* that `early` was compiled with */
-    struct offcut_buf placeholder, wrapper; /* a container, and fatbinary's C text for it */
-    struct offcut_buf output;               /* in the scratch folder */
-    struct offcut_memo early;
+    struct offcut_buf early_stub;
+    struct offcut_action placeholder; /* its files are a container, and fatbinary's C text for it */
+    struct offcut_action compile;
 };
 
-void offcut_nvcc_host_open(struct offcut_nvcc_host *host);
-/* For tasks, once cudafe++'s output is on disk and `stub` is set. If it compiles, it first calls `named`, as
- * soon as `headers` is complete. Gives up on failure. */
-bool offcut_nvcc_host_start(struct offcut_nvcc_host *host, void (*named)(void *owner), void *owner);
-/* For tasks, after that: appends the object to *out, and sets the job's messages. An opaque compile writes
- * the unit's output itself instead. Gives up on failure. */
-bool offcut_nvcc_host_finish(struct offcut_nvcc_host *host, struct offcut_span stub,
-                             struct offcut_span container, struct offcut_buf *out);
-/* Accepts a zeroed host. */
-void offcut_nvcc_host_close(struct offcut_nvcc_host *host);
+void offcut_nvcc_host_open(struct offcut_nvcc_host *host, struct offcut_nvcc_tools *tools,
+                           const struct offcut_nvcc_recipe *unit, struct offcut_buf *code,
+                           const struct offcut_nvcc_id *id);
+/* Two jobs. */
+bool offcut_nvcc_host_start(void *host);
+bool offcut_nvcc_host_finish(void *host);
+
+/* The plan's command with another action and output. */
+struct offcut_strv offcut_nvcc_host_command(const struct offcut_nvcc_recipe *unit, const char *action,
+                                            const char *output);
 
 #endif

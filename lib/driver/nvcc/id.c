@@ -26,16 +26,17 @@ static size_t random_size(struct offcut_span id)
     return id.data[at - 1] == '_' ? id.size - at : 0;
 }
 
-bool offcut_nvcc_id_open(struct offcut_span made, const struct offcut_digest *unit,
-                         struct offcut_nvcc_id *out, struct offcut_error *err)
+bool offcut_nvcc_id_open(struct offcut_arena *arena, struct offcut_span made,
+                         const struct offcut_digest *unit, struct offcut_nvcc_id *out,
+                         struct offcut_error *err)
 {
     size_t size = random_size(made), start = made.size - size;
-    *out = (struct offcut_nvcc_id){ .is_random = size > 0 };
+    *out = (struct offcut_nvcc_id){ .blank.arena = arena, .final.arena = arena, .is_random = size > 0 };
     if (!made.size)
         return offcut_fail(err, OFFCUT_ETOOL, "no module ID was written");
     offcut_buf_add_span(&out->blank, made);
     offcut_buf_add_span(&out->final, made);
-    if (!offcut_buf_ok(&out->blank, err) || !offcut_buf_ok(&out->final, err))
+    if (!offcut_arena_ok(arena, err))
         return false;
     for (size_t i = 0; i < size; i++) {
         unsigned byte = unit->bytes[i % sizeof unit->bytes];
@@ -48,12 +49,6 @@ bool offcut_nvcc_id_open(struct offcut_span made, const struct offcut_digest *un
         }
     }
     return true;
-}
-
-void offcut_nvcc_id_close(struct offcut_nvcc_id *id)
-{
-    offcut_buf_free(&id->blank);
-    offcut_buf_free(&id->final);
 }
 
 bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span made)
@@ -111,7 +106,7 @@ static void replace_lists(struct offcut_buf *text, bool in_hex, struct offcut_sp
 {
     char first[NUMBER_SIZE];
     spell(from.data[0], in_hex, first);
-    struct offcut_buf result = { .failed = text->failed };
+    struct offcut_buf result = { .failed = text->failed, .arena = text->arena };
     const char *begin = offcut_buf_text(text), *done = begin, *end = begin + text->size;
     for (const char *at; (at = offcut_span_find(offcut_span_between(done, end), first));) {
         offcut_buf_add_span(&result, offcut_span_between(done, at));

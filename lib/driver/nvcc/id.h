@@ -20,10 +20,9 @@ struct offcut_nvcc_id {
 };
 
 /* `made` is what a tool wrote to the module ID file, and `unit` identifies the unit. */
-bool offcut_nvcc_id_open(struct offcut_span made, const struct offcut_digest *unit,
-                         struct offcut_nvcc_id *out, struct offcut_error *err);
-/* Accepts a zeroed ID. */
-void offcut_nvcc_id_close(struct offcut_nvcc_id *id);
+bool offcut_nvcc_id_open(struct offcut_arena *arena, struct offcut_span made,
+                         const struct offcut_digest *unit, struct offcut_nvcc_id *out,
+                         struct offcut_error *err);
 /* Whether another tool's `made` is this ID, but for its random number. */
 bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span made);
 /* Puts a fixed value in place of the hash of the source's path, with which the ID starts. */

@@ -3,44 +3,38 @@
  * repeated. */
 #include "driver/nvcc/module.h"
 
-#include "driver/toolkit.h"
 #include "ptx/join.h"
 #include "ptx/module.h"
 #include "split/cuda/lowered.h"
 
-#include <stdlib.h>
+#define FIRST_RELEASE_FOR_STUB_RUN OFFCUT_CUDA(12, 6)
 
-#define FIRST_RELEASE_TO_SCOUT OFFCUT_CUDA(12, 6)
-
-enum {
-    SMALLEST_SCOUTED = 4000000, /* bytes; less text has a short host compile */
-    SCOUT_PATIENCE_SECONDS = 1,
-};
+enum { SMALLEST_FOR_STUB_RUN = 4000000 }; /* bytes; less text has a short host compile */
 
 struct offcut_nvcc_part {
-    struct offcut_nvcc_module *module;
-    struct offcut_task task, after_trip;
+    struct offcut_nvcc_module *module; /* NULL if no kernel is in it */
+    uint64_t cost;
     struct offcut_cicc run;
-    struct offcut_error failure; /* empty text if there was none */
-    bool done, cached;
+    const char *failure;
+    bool done;
 };
-
-static struct offcut_launch *launch_of(const struct offcut_nvcc_module *self)
-{
-    return self->tools->launch;
-}
 
 static struct offcut_span file_of(const struct offcut_cicc *run, size_t file)
 {
-    return offcut_buf_span(&run->memo.files[file]);
+    return offcut_buf_span(&run->action.files[file]);
 }
 
 static struct offcut_cicc run_of(const struct offcut_nvcc_module *self, enum offcut_cicc_role role,
-                                 struct offcut_span text)
+                                 const struct offcut_nvcc_id *id)
 {
-    return (struct offcut_cicc){
-        .tools = self->tools, .unit = self->unit, .pair = self->pair, .role = role, .text = text
-    };
+    return (
+        struct offcut_cicc){ self->tools, self->unit, self->pair->job, self->pair->input, role, .id = id };
+}
+
+static bool then(struct offcut_nvcc_module *self, struct offcut_job *before, const char *label,
+                 bool (*run)(void *module))
+{
+    return offcut_job_then(&self->tools->build->graph, before, label, run, self);
 }
 
 static bool check_options(const struct offcut_strv *argv, struct offcut_error *why)
@@ -62,12 +56,12 @@ static bool check_options(const struct offcut_strv *argv, struct offcut_error *w
 
 static bool prepare_survey(struct offcut_nvcc_module *self, struct offcut_error *why)
 {
-    uint32_t parts = launch_of(self)->settings->parts;
+    uint32_t parts = self->tools->build->settings->parts;
     if (parts == 1)
         return offcut_fail(why, OFFCUT_EUSAGE, "OFFCUT_PARTS is 1");
     if (!check_options(&self->pair->job->argv, why) ||
-        !offcut_cuda_source_open(offcut_buf_span(&self->text), offcut_buf_text(&self->tools->headers),
-                                 &self->source, why) ||
+        !offcut_cuda_source_open(offcut_buf_span(self->text),
+                                 self->tools->headers ? self->tools->headers : "", &self->source, why) ||
         !offcut_cuda_graph_open(&self->source, self->unit->relocatable, &self->graph, why) ||
         !(parts || offcut_cuda_graph_promises(&self->graph, why)))
         return false;
@@ -75,103 +69,169 @@ static bool prepare_survey(struct offcut_nvcc_module *self, struct offcut_error 
     return offcut_buf_ok(&self->survey_text, why);
 }
 
-/* The host compile needs the stub, which cicc gives only when it ends. A second run, of the front end alone,
- * has it in half the time. That is worth a token only if one is free right away. */
-static void run_scout(void *owner)
+/* The first one counts. */
+static void guess_stub(struct offcut_nvcc_stub *stub, const struct offcut_cicc *run)
+{
+    if (stub && !atomic_exchange(&stub->has_guess, true)) {
+        stub->guess = file_of(run, OFFCUT_CICC_STUB);
+        offcut_event_signal(stub->guessed);
+    }
+}
+
+static bool take_stub(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
-    if (offcut_now() - self->scout_asked > SCOUT_PATIENCE_SECONDS)
-        return;
-    struct offcut_error ignored;
-    if (offcut_cicc_look_up(&self->scout) || offcut_cicc_compile(&self->scout, &ignored))
-        self->guessed_stub(self->owner, file_of(&self->scout, OFFCUT_CICC_STUB));
+    offcut_cicc_restore_id(&self->stub_run);
+    if (!self->stub_run.action.failure)
+        guess_stub(self->stub, &self->stub_run);
+    return true;
 }
 
-static bool compile_first(struct offcut_nvcc_module *self, struct offcut_error *err)
+/* The host compile needs the stub, which cicc gives only when it ends. A second run, of the front end alone,
+ * has it in half the time. That is worth a token only if one is free right away. */
+static bool run_for_stub(void *owner)
 {
-    if (!self->splits && self->guessed_stub && !self->scout_task.run && self->text.size >= SMALLEST_SCOUTED &&
-        self->tools->plan->release >= FIRST_RELEASE_TO_SCOUT) {
-        self->scout = run_of(self, OFFCUT_CICC_SCOUT, self->first.text);
-        self->scout.id = self->first.id;
-        self->scout_asked = offcut_now();
-        self->scout_task =
-            (struct offcut_task){ .run = run_scout, .owner = self, .priority = OFFCUT_NVCC_PRIORITY_SPARE };
-        offcut_pool_submit(launch_of(self)->pool, &self->scout_task);
-    }
-    return offcut_cicc_compile(&self->first, err);
+    struct offcut_nvcc_module *self = owner;
+    return then(self, offcut_cicc_add(&self->stub_run, offcut_buf_span(self->text)), "take stub", take_stub);
 }
 
-static void stop_splitting(struct offcut_nvcc_module *self, const struct offcut_error *why)
+static void stop_splitting(struct offcut_nvcc_module *self, const char *why)
 {
     self->splits = false;
-    offcut_launch_note_whole(launch_of(self), why);
+    self->tools->build->whole = offcut_build_text(self->tools->build, "%s", why);
 }
 
-/* A survey that fails may have been misled by our own text, so only the whole compile can give up. */
-static bool run_first(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
+static struct offcut_job *add_first(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id);
+
+static bool check_first(void *owner)
 {
-    for (struct offcut_error err;; stop_splitting(self, &err)) {
-        offcut_cicc_close(&self->first);
-        self->first = self->splits ? run_of(self, OFFCUT_CICC_SURVEY, offcut_buf_span(&self->survey_text))
-                                   : run_of(self, OFFCUT_CICC_WHOLE, offcut_buf_span(&self->text));
-        self->first.id = id;
-        self->first_cached = offcut_cicc_look_up(&self->first);
-        if ((self->first_done = self->first_cached || compile_first(self, &err)))
-            return true;
-        if (!self->splits || offcut_pool_cancelled(launch_of(self)->pool))
-            return offcut_memo_give_up(launch_of(self), &err);
+    struct offcut_nvcc_module *self = owner;
+    if (!self->first.action.failure) {
+        offcut_cicc_restore_id(&self->first);
+        return true;
     }
+    stop_splitting(self, self->first.action.failure);
+    return add_first(self, self->first.id);
 }
 
-static void count_part(struct offcut_nvcc_module *self, bool cached)
+static struct offcut_job *add_first(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
 {
-    struct offcut_tally *tally = &launch_of(self)->tally;
+    struct offcut_job_graph *graph = &self->tools->build->graph;
+    self->first = run_of(self, self->splits ? OFFCUT_CICC_SURVEY : OFFCUT_CICC_WHOLE, id);
+    struct offcut_job *job =
+        offcut_cicc_add(&self->first, offcut_buf_span(self->splits ? &self->survey_text : self->text));
+    if (!self->splits && self->stub && !self->stub_run.tools && self->text->size >= SMALLEST_FOR_STUB_RUN &&
+        self->tools->plan.release >= FIRST_RELEASE_FOR_STUB_RUN &&
+        !offcut_action_is_cached(&self->first.action)) {
+        self->stub_run = run_of(self, OFFCUT_CICC_STUB_ONLY, id);
+        (void)offcut_job_add_as(graph, OFFCUT_JOB_SPARE, "look up stub", 0, run_for_stub, self);
+    }
+    return offcut_job_then(graph, job, "take module", check_first, self);
+}
+
+static void count_part(struct offcut_nvcc_module *self, const struct offcut_cicc *run)
+{
     self->part_count++;
-    tally->parts++;
-    tally->parts_cached += cached;
-    tally->parts_compiled += !cached;
+    offcut_build_count_part(self->tools->build, run->action.cached);
 }
 
-static void finish(struct offcut_nvcc_module *self)
+static bool finish(void *owner)
 {
+    struct offcut_nvcc_module *self = owner;
+    struct offcut_build *build = self->tools->build;
     struct offcut_nvcc_job *job = self->pair->job;
-    offcut_buf_add_span(&job->out, offcut_buf_span(&self->first.memo.out));
     if (self->splits) {
-        offcut_cuda_restore_messages(offcut_buf_span(&self->first.memo.log), &job->log);
+        offcut_buf_add_span(&job->out, offcut_buf_span(&self->first.action.out));
+        offcut_cuda_restore_messages(offcut_buf_span(&self->first.action.log), &job->log);
     } else {
-        offcut_buf_add_span(&job->log, offcut_buf_span(&self->first.memo.log));
-        count_part(self, self->first_cached);
+        offcut_nvcc_take_messages(job, &self->first.action);
+        count_part(self, &self->first);
+        self->output = file_of(&self->first, OFFCUT_CICC_OUTPUT);
     }
-    const char *architecture = offcut_nvcc_value(job, "-arch");
     if (self->splits || json_array_size(self->graph.accounts) == 1)
-        offcut_launch_note_bottleneck(launch_of(self), architecture, self->graph.accounts);
-    self->output = self->splits ? offcut_buf_span(&self->joined) : file_of(&self->first, OFFCUT_CICC_OUTPUT);
-    self->lto_output = file_of(&self->first, OFFCUT_CICC_LTO_OUTPUT);
-    self->stub = file_of(&self->first, OFFCUT_CICC_STUB);
-    self->compiled(self->owner, self);
+        offcut_build_note_bottleneck(build, offcut_nvcc_value(job, "-arch"), self->graph.accounts);
+    if (self->stub)
+        self->stub->final = file_of(&self->first, OFFCUT_CICC_STUB);
+    guess_stub(self->stub, &self->first);
+    const char *lto_output = offcut_nvcc_value(job, "-olto");
+    return offcut_build_write(build, offcut_nvcc_value(job, "-o"), self->output) &&
+           (!lto_output ||
+            offcut_build_write(build, lto_output, file_of(&self->first, OFFCUT_CICC_LTO_OUTPUT)));
 }
 
-static void compile_whole(struct offcut_nvcc_module *self, const struct offcut_error *why)
+static bool compile_whole(struct offcut_nvcc_module *self, const char *why)
 {
     stop_splitting(self, why);
-    if (!offcut_pool_cancelled(launch_of(self)->pool) && run_first(self, self->id))
-        finish(self);
+    return then(self, add_first(self, self->id), "write module", finish);
 }
 
 /* The front end's warnings are the survey's to give. Any other would have a wrong line, or come twice. */
-static bool check_messages(const struct offcut_memo *memo, struct offcut_error *why)
+static bool check_messages(const struct offcut_action *run, struct offcut_error *why)
 {
-    for (struct offcut_span rest = offcut_buf_span(&memo->log), line; offcut_span_line(&rest, &line);)
+    for (struct offcut_span rest = offcut_buf_span(&run->log), line; offcut_span_line(&rest, &line);)
         if (line.size && !offcut_span_starts(line, " ") && !offcut_span_starts(line, "Remark: ") &&
             !offcut_span_find(line, "): warning #") && !offcut_span_find(line, "): remark #") &&
             !offcut_span_find(line, "): note #"))
             return offcut_fail(why, OFFCUT_EUNSUPPORTED, "a part has a message: %.*s", (int)line.size,
                                line.data);
-    return memo->out.size == 0 ||
-           offcut_fail(why, OFFCUT_EUNSUPPORTED, "a part has a message: %s", memo->out.data);
+    return run->out.size == 0 ||
+           offcut_fail(why, OFFCUT_EUNSUPPORTED, "a part has a message: %s", run->out.data);
 }
 
-static void submit_parts(struct offcut_nvcc_module *self);
+static bool check_part(void *owner)
+{
+    struct offcut_nvcc_part *part = owner;
+    struct offcut_nvcc_module *self = part->module;
+    const struct offcut_action *action = &part->run.action;
+    struct offcut_error err;
+    part->done = true;
+    if ((part->failure = action->failure))
+        return true;
+    offcut_cicc_restore_id(&part->run);
+    if (!check_messages(action, &err) ||
+        !offcut_cuda_lowered_check(file_of(&self->first, OFFCUT_CICC_LOWERED),
+                                   file_of(&part->run, OFFCUT_CICC_LOWERED), &err))
+        part->failure = offcut_build_text(action->build, "%s", err.text);
+    else if (!action->cached)
+        offcut_bottleneck_measure(self->graph.accounts, (uint32_t)(part - self->parts), action->cpu_seconds);
+    return true;
+}
+
+static bool write_part(void *owner)
+{
+    struct offcut_nvcc_part *part = owner;
+    const struct offcut_nvcc_module *self = part->module;
+    const struct offcut_strv *argv = &self->pair->job->argv;
+    struct offcut_build *build = self->tools->build;
+    struct offcut_cuda_style style = {
+        .toolkit = self->tools->headers,
+        .keeps_lines = offcut_strv_has(argv, "-generate-line-info"),
+        .has_if_constexpr = offcut_strv_has(argv, "--c++17") || offcut_strv_has(argv, "--c++20"),
+    };
+    struct offcut_buf text = { .arena = &build->arena };
+    struct offcut_error err;
+    offcut_cuda_write_part(&self->source, self->instances, self->instance_count,
+                           (uint32_t)(part - self->parts), style, &text);
+    if (!offcut_buf_ok(&text, &err))
+        return offcut_build_fail(build, &err);
+    part->run = run_of(self, OFFCUT_CICC_PART, self->id);
+    (void)offcut_job_then(&build->graph, offcut_cicc_add(&part->run, offcut_buf_span(&text)), "check part",
+                          check_part, part);
+    offcut_buf_free(&text);
+    return true;
+}
+
+static bool join_parts(void *owner);
+
+static bool add_parts(struct offcut_nvcc_module *self)
+{
+    struct offcut_job_graph *graph = &self->tools->build->graph;
+    struct offcut_job *join = offcut_job_then(graph, NULL, "join", join_parts, self);
+    for (struct offcut_nvcc_part *part = self->parts; part < self->parts + self->instance_count; part++)
+        if (part->module && !part->done)
+            offcut_job_needs(join, offcut_job_add(graph, "write part", part->cost, write_part, part));
+    return true;
+}
 
 /* Each part takes in those that must be compiled with it. False if that changes nothing, or leaves one part.
  */
@@ -186,8 +246,8 @@ static bool regroup(struct offcut_nvcc_module *self, const uint32_t *numbers, co
             continue;
         struct offcut_nvcc_part *taken = &self->parts[numbers[i]], *taker = &self->parts[numbers[groups[i]]];
         taker->done = false;
-        taker->task.priority += taken->task.priority;
-        taken->task.run = NULL;
+        taker->cost += taken->cost;
+        taken->module = NULL;
         offcut_bottleneck_merge(self->graph.accounts, numbers[groups[i]], numbers[i]);
         for (size_t k = 0; k < self->instance_count; k++)
             if (self->instances[k].part == numbers[i])
@@ -196,118 +256,40 @@ static bool regroup(struct offcut_nvcc_module *self, const uint32_t *numbers, co
     return left > 1 && left < count;
 }
 
-static void join_parts(struct offcut_nvcc_module *self)
+static bool join_parts(void *owner)
 {
-    double start = offcut_now();
-    struct offcut_error why;
-    struct offcut_ptx_input *inputs = calloc(self->instance_count + 1, sizeof *inputs);
-    uint32_t *numbers = calloc(2 * self->instance_count + 1, sizeof *numbers), count = 0;
-    bool ok = (inputs && numbers) || offcut_fail_memory(&why), regrouped = false;
-    for (uint32_t i = 0; ok && i < self->instance_count; i++) {
+    struct offcut_nvcc_module *self = owner;
+    struct offcut_arena *arena = &self->tools->build->arena;
+    struct offcut_ptx_input *inputs = offcut_arena_new(arena, self->instance_count, sizeof *inputs);
+    uint32_t *numbers = offcut_arena_new(arena, 2 * self->instance_count, sizeof *numbers), count = 0;
+    if (!inputs || !numbers)
+        return false;
+    for (uint32_t i = 0; i < self->instance_count; i++) {
         const struct offcut_nvcc_part *part = &self->parts[i];
-        if (!part->task.run)
+        if (!part->module)
             continue;
-        if (!(ok = part->failure.text[0] == '\0'))
-            why = part->failure;
+        if (part->failure)
+            return compile_whole(self, part->failure);
         numbers[count] = i;
         inputs[count++] = (struct offcut_ptx_input){ "a part", file_of(&part->run, OFFCUT_CICC_OUTPUT) };
     }
-    struct offcut_ptx_input outline = { "the survey", file_of(&self->first, OFFCUT_CICC_OUTPUT) };
-    if (ok) {
-        struct offcut_ptx_join join = { .parts = inputs,
-                                        .count = count,
-                                        .outline = &outline,
-                                        .absent = OFFCUT_CUDA_ABSENT,
-                                        .optimises_shared = self->source.has_outer_shared,
-                                        .groups = numbers + self->instance_count };
-        offcut_buf_free(&self->joined);
-        ok = offcut_ptx_join(&join, &self->joined, &why);
-        regrouped = !ok && why.code == OFFCUT_EUNSUPPORTED && regroup(self, numbers, join.groups, count);
-    }
-    for (uint32_t i = 0; ok && i < count; i++)
-        count_part(self, self->parts[numbers[i]].cached);
-    free(inputs);
-    free(numbers);
-    offcut_pool_note(launch_of(self)->pool, "join", start);
-    if (ok)
-        finish(self);
-    else if (regrouped)
-        submit_parts(self);
-    else
-        compile_whole(self, &why);
-}
-
-static void write_part(struct offcut_nvcc_part *part, struct offcut_buf *text)
-{
-    const struct offcut_nvcc_module *self = part->module;
-    const struct offcut_strv *argv = &self->pair->job->argv;
-    struct offcut_cuda_style style = {
-        .toolkit = self->tools->headers.data,
-        .keeps_lines = offcut_strv_has(argv, "-generate-line-info"),
-        .has_if_constexpr = offcut_strv_has(argv, "--c++17") || offcut_strv_has(argv, "--c++20"),
-    };
-    offcut_cuda_write_part(&self->source, self->instances, self->instance_count,
-                           (uint32_t)(part - self->parts), style, text);
-    part->run.text = offcut_buf_span(text);
-}
-
-/* `text` is the part's, unless that is no longer needed. */
-static void end_part(struct offcut_nvcc_part *part, struct offcut_buf *text)
-{
-    struct offcut_nvcc_module *self = part->module;
-    struct offcut_error err;
-    if (!offcut_buf_ok(text, &err) || !(part->cached || offcut_cicc_compile(&part->run, &err)) ||
-        !check_messages(&part->run.memo, &err) ||
-        !offcut_cuda_lowered_check(file_of(&self->first, OFFCUT_CICC_LOWERED),
-                                   file_of(&part->run, OFFCUT_CICC_LOWERED), &err))
-        part->failure = err;
-    else if (!part->cached)
-        offcut_bottleneck_measure(self->graph.accounts, (uint32_t)(part - self->parts),
-                                  offcut_pool_task_seconds(launch_of(self)->pool) +
-                                      (part->run.trip ? part->run.trip->cpu_seconds : 0));
-    part->done = true;
-    offcut_buf_free(text);
-    if (--self->unfinished == 0)
-        join_parts(self);
-}
-
-static void welcome_part(void *owner)
-{
-    struct offcut_nvcc_part *part = owner;
-    struct offcut_buf text = { 0 };
-    if (!part->run.trip->succeeded)
-        write_part(part, &text);
-    end_part(part, &text);
-}
-
-static void run_part(void *owner)
-{
-    struct offcut_nvcc_part *part = owner;
-    struct offcut_buf text = { 0 };
-    offcut_cicc_close(&part->run);
-    part->run = run_of(part->module, OFFCUT_CICC_PART, offcut_span_of(""));
-    part->run.id = part->module->id;
-    write_part(part, &text);
-    part->cached = !text.failed && offcut_cicc_look_up(&part->run);
-    part->after_trip =
-        (struct offcut_task){ .run = welcome_part, .owner = part, .priority = part->task.priority };
-    if (!text.failed && !part->cached && offcut_cicc_send(&part->run, &part->after_trip))
-        offcut_buf_free(&text);
-    else
-        end_part(part, &text);
-}
-
-static void submit_parts(struct offcut_nvcc_module *self)
-{
-    self->unfinished = 1; /* so that no join begins while this reads the parts */
-    for (size_t i = 0; i < self->instance_count; i++) {
-        if (self->parts[i].task.run && !self->parts[i].done) {
-            self->unfinished++;
-            offcut_pool_submit(launch_of(self)->pool, &self->parts[i].task);
-        }
-    }
-    if (--self->unfinished == 0)
-        join_parts(self);
+    const struct offcut_ptx_input outline = { "the survey", file_of(&self->first, OFFCUT_CICC_OUTPUT) };
+    const struct offcut_ptx_join join = { .parts = inputs,
+                                          .count = count,
+                                          .outline = &outline,
+                                          .absent = OFFCUT_CUDA_ABSENT,
+                                          .optimises_shared = self->source.has_outer_shared,
+                                          .groups = numbers + self->instance_count };
+    struct offcut_buf joined = { .arena = arena };
+    struct offcut_error why;
+    if (!offcut_ptx_join(&join, &joined, &why))
+        return why.code == OFFCUT_EUNSUPPORTED && regroup(self, numbers, join.groups, count)
+                   ? add_parts(self)
+                   : compile_whole(self, why.text);
+    for (uint32_t i = 0; i < count; i++)
+        count_part(self, &self->parts[numbers[i]].run);
+    self->output = offcut_buf_span(&joined);
+    return finish(self);
 }
 
 static bool read_survey(struct offcut_nvcc_module *self, struct offcut_error *why)
@@ -315,8 +297,9 @@ static bool read_survey(struct offcut_nvcc_module *self, struct offcut_error *wh
     struct offcut_ptx ptx;
     bool ok = offcut_ptx_index("the survey", file_of(&self->first, OFFCUT_CICC_OUTPUT), &ptx, why);
     if (ok) {
-        self->instances = calloc((size_t)ptx.item_count + 1, sizeof *self->instances);
-        self->parts = calloc((size_t)ptx.item_count + 1, sizeof *self->parts);
+        self->instances =
+            offcut_arena_new(&self->tools->build->arena, ptx.item_count, sizeof *self->instances);
+        self->parts = offcut_arena_new(&self->tools->build->arena, ptx.item_count, sizeof *self->parts);
         ok = (self->instances && self->parts) || offcut_fail_memory(why);
     }
     for (uint32_t i = 0; ok && i < ptx.item_count; i++) {
@@ -338,75 +321,54 @@ static bool make_parts(struct offcut_nvcc_module *self, struct offcut_error *why
     uint32_t count = 0;
     if (!read_survey(self, why) ||
         !offcut_cuda_graph_group(&self->graph, self->instances, self->instance_count,
-                                 launch_of(self)->settings->parts, &count, why))
+                                 self->tools->build->settings->parts, &count, why))
         return false;
     if (count < 2)
         return offcut_fail(why, OFFCUT_EUNSUPPORTED, "all of its kernels belong together");
     for (size_t i = 0; i < self->instance_count; i++) {
         struct offcut_nvcc_part *part = &self->parts[self->instances[i].part];
         part->module = self;
-        part->task = (struct offcut_task){ .run = run_part,
-                                           .owner = part,
-                                           .priority = part->task.priority + self->instances[i].cost };
+        part->cost += self->instances[i].cost;
     }
     return true;
 }
 
-static void go_on_with_id(void *owner)
+static bool split(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
-    if (!(self->first_done && offcut_cicc_adopt_id(&self->first, self->id)) && !run_first(self, self->id))
-        return;
     struct offcut_error why;
-    if (!self->splits) {
-        finish(self);
-    } else if (!make_parts(self, &why)) {
-        compile_whole(self, &why);
-    } else {
-        if (self->guessed_stub)
-            self->guessed_stub(self->owner, file_of(&self->first, OFFCUT_CICC_STUB));
-        submit_parts(self);
-    }
+    if (!self->splits)
+        return finish(self);
+    if (!make_parts(self, &why))
+        return compile_whole(self, why.text);
+    guess_stub(self->stub, &self->first);
+    return add_parts(self);
 }
 
-void offcut_nvcc_module_run(struct offcut_nvcc_module *self)
+static void close_module(void *owner)
 {
-    double start = offcut_now();
-    struct offcut_error why;
-    if (!(self->splits = prepare_survey(self, &why)))
-        stop_splitting(self, &why);
-    offcut_pool_note(launch_of(self)->pool, "index source", start);
-    bool makes_id = offcut_strv_has(&self->pair->job->argv, "--gen_module_id_file");
-    bool guesses_id = offcut_nvcc_tools_take_seed(self->tools) && offcut_cicc_writes_text(self->pair->job);
-    if ((makes_id || guesses_id) && !run_first(self, NULL))
-        return;
-    if (makes_id)
-        self->made_id(self->owner, file_of(&self->first, OFFCUT_CICC_ID));
-    if (++self->arrivals == 2)
-        go_on_with_id(self);
-}
-
-void offcut_nvcc_module_give_id(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
-{
-    self->id = id;
-    self->task = (struct offcut_task){ .run = go_on_with_id,
-                                       .owner = self,
-                                       .priority = OFFCUT_NVCC_PRIORITY_FRONT_END };
-    if (++self->arrivals == 2)
-        offcut_pool_submit(launch_of(self)->pool, &self->task);
-}
-
-void offcut_nvcc_module_close(struct offcut_nvcc_module *self)
-{
-    for (size_t i = 0; self->parts && i < self->instance_count; i++)
-        offcut_cicc_close(&self->parts[i].run);
-    free(self->parts);
-    free(self->instances);
-    offcut_cicc_close(&self->first);
-    offcut_cicc_close(&self->scout);
+    struct offcut_nvcc_module *self = owner;
     offcut_cuda_graph_close(&self->graph);
     offcut_cuda_source_close(&self->source);
-    offcut_buf_free(&self->text);
-    offcut_buf_free(&self->survey_text);
-    offcut_buf_free(&self->joined);
+}
+
+bool offcut_nvcc_module_begin(void *owner)
+{
+    struct offcut_nvcc_module *self = owner;
+    struct offcut_error why;
+    self->survey_text.arena = &self->tools->build->arena;
+    if (!offcut_arena_defer(self->survey_text.arena, close_module, self))
+        return false;
+    if (!(self->splits = prepare_survey(self, &why)))
+        stop_splitting(self, why.text);
+    bool guesses_id = offcut_nvcc_tools_take_seed(self->tools) && offcut_nvcc_writes_text(self->pair->job);
+    return !(guesses_id || offcut_nvcc_makes_id(self->pair->job)) || add_first(self, NULL);
+}
+
+bool offcut_nvcc_module_complete(void *owner)
+{
+    struct offcut_nvcc_module *self = owner;
+    if (self->first.tools && offcut_cicc_adopt_id(&self->first, self->id))
+        return split(self);
+    return then(self, add_first(self, self->id), "split", split);
 }

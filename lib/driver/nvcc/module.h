@@ -7,50 +7,33 @@
 #include "driver/nvcc/cicc.h"
 #include "split/cuda/graph.h"
 
-/* Task priorities. Front ends make all the other work, and a host compile cannot be cut up. Parts rank by
- * their cost. ptxas comes after them, for it can use the tokens that nothing else wants. */
-#define OFFCUT_NVCC_PRIORITY_FIRST UINT64_MAX
-#define OFFCUT_NVCC_PRIORITY_FRONT_END (UINT64_MAX - 1)
-#define OFFCUT_NVCC_PRIORITY_HOST (UINT64_MAX - 2)
-#define OFFCUT_NVCC_PRIORITY_PTXAS 1
-#define OFFCUT_NVCC_PRIORITY_SPARE 0
-
 struct offcut_nvcc_module {
-    /* Set by the owner. */
+    /* Set by the owner, with the rest zero. Each job below says what must be there by then. */
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *unit;
     const struct offcut_nvcc_pair *pair;
-    void (*made_id)(void *owner, struct offcut_span id); /* only where the plan has this cicc make it */
-    void (*guessed_stub)(void *owner, struct offcut_span stub); /* only for the stub's writer; maybe never */
-    void (*compiled)(void *owner, struct offcut_nvcc_module *module);
-    void *owner;
-    struct offcut_buf text;
+    const struct offcut_buf *text;
+    const struct offcut_nvcc_id *id;
+    struct offcut_nvcc_stub *stub; /* NULL unless the host compile includes this module's */
 
-    /* The result, beside the job's messages. */
-    struct offcut_span output, lto_output, stub;
+    /* The result, beside the job's messages and files. */
+    struct offcut_span output;
     uint32_t part_count;
 
     struct offcut_cicc first; /* the survey, or the whole compile */
-    struct offcut_cicc scout;
-    struct offcut_task task, scout_task;
-    double scout_asked;
-    atomic_uint arrivals;   /* of the module's ID and of this side, at the point where it is needed */
-    atomic_uint unfinished; /* parts */
-    const struct offcut_nvcc_id *id;
+    struct offcut_cicc stub_run;
     struct offcut_cuda_source source;
     struct offcut_cuda_graph graph;
-    struct offcut_buf survey_text, joined;
+    struct offcut_buf survey_text;
     struct offcut_cuda_instance *instances;
     size_t instance_count;
     struct offcut_nvcc_part *parts;
-    bool splits, first_done, first_cached;
+    bool splits;
 };
 
-/* For tasks, once `text` is there: does the first of the work, and submits the rest. */
-void offcut_nvcc_module_run(struct offcut_nvcc_module *module);
-/* Once, at any time; also for the module that made it. Borrows `id`. */
-void offcut_nvcc_module_give_id(struct offcut_nvcc_module *module, const struct offcut_nvcc_id *id);
-/* Accepts a zeroed module. */
-void offcut_nvcc_module_close(struct offcut_nvcc_module *module);
+/* Two jobs. The first needs the text, and does what it can without the ID; if the plan has this cicc make
+ * that, it is then among the files of `first`. The second needs the ID too. */
+bool offcut_nvcc_module_begin(void *module);
+bool offcut_nvcc_module_complete(void *module);
 
 #endif

@@ -2,83 +2,71 @@
 
 #include "base/args.h"
 #include "base/file.h"
+#include "base/option.h"
 #include "base/process.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { MAX_DEPTH = 32, MAX_FILES = 4096 };
 
-enum meaning {
+enum nvcc_meaning {
+    UNKNOWN,
     QUERY,
     REFUSED,
     PHONY,
     OMITS_SYSTEM,
-    /* From here on they take a value. */
-    REFUSED_WITH_VALUE,
     PASSED_ON,
     OPTIONS_FILE,
     OUTPUT,
     OUTPUT_DIR,
-    TARGET,
+    TARGET
 };
 
-static const struct option {
-    const char *name, *short_name;
-    enum meaning meaning;
-    enum offcut_reason refusal;
-} options[] = {
-    { "--dryrun", "-dryrun", QUERY, 0 },
-    { "--verbose", "-v", QUERY, 0 },
-    { "--version", "-V", QUERY, 0 },
-    { "--help", "-h", QUERY, 0 },
-    { "--list-gpu-arch", "-arch-ls", QUERY, 0 },
-    { "--list-gpu-code", "-code-ls", QUERY, 0 },
-    { "--preprocess", "-E", QUERY, 0 },
-    { "--generate-dependencies", "-M", QUERY, 0 },
-    { "--generate-nonsystem-dependencies", "-MM", QUERY, 0 },
-    { "--clean-targets", "-clean", QUERY, 0 },
-    { "--keep", "-keep", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT },
-    { "--save-temps", "-save-temps", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT },
-    { "--keep-dir", "-keep-dir", REFUSED_WITH_VALUE, OFFCUT_REASON_INTERMEDIATE_OUTPUT },
-    { "--cuda", "-cuda", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT },
-    { "--time", "-time", REFUSED_WITH_VALUE, OFFCUT_REASON_EXTRA_OUTPUT },
-    { "--fdevice-time-trace", "-fdevice-time-trace", REFUSED_WITH_VALUE, OFFCUT_REASON_EXTRA_OUTPUT },
-    { "--run", "-run", REFUSED, OFFCUT_REASON_OPTION },
-    { "--source-in-ptx", "-src-in-ptx", REFUSED, OFFCUT_REASON_OPTION },
-    { "--fdevice-syntax-only", "-fdevice-syntax-only", REFUSED, OFFCUT_REASON_OPTION },
-    { "--dependency-drive-prefix", "-ddp", REFUSED_WITH_VALUE, OFFCUT_REASON_OPTION },
-    { "--drive-prefix", "-dp", REFUSED_WITH_VALUE, OFFCUT_REASON_OPTION },
-    { "--generate-dependency-targets", "-MP", PHONY, 0 },
-    { "--generate-nonsystem-dependencies-with-compile", "-MMD", OMITS_SYSTEM, 0 },
-    { "--compiler-options", "-Xcompiler", PASSED_ON, 0 },
-    { "--linker-options", "-Xlinker", PASSED_ON, 0 },
-    { "--archive-options", "-Xarchive", PASSED_ON, 0 },
-    { "--ptxas-options", "-Xptxas", PASSED_ON, 0 },
-    { "--nvlink-options", "-Xnvlink", PASSED_ON, 0 },
-    { "--fatbin-options", "-Xfatbin", PASSED_ON, 0 },
-    { "--cudafe-options", "-Xcudafe", PASSED_ON, 0 },
-    { "--options-file", "-optf", OPTIONS_FILE, 0 },
-    { "--output-file", "-o", OUTPUT, 0 },
-    { "--output-directory", "-odir", OUTPUT_DIR, 0 },
-    { "--dependency-target-name", "-MT", TARGET, 0 },
-};
-
-/* The option at *index, or NULL. Moves *index to its last word. */
-static const struct option *match(const struct offcut_strv *words, size_t *index, const char **value)
-{
-    const char *word = words->items[*index];
-    struct offcut_span name = { word, strcspn(word, "=") };
-    *value = word[name.size] ? word + name.size + 1 : "";
-    for (size_t i = 0; i < OFFCUT_COUNT(options); i++) {
-        if (!offcut_span_is(name, options[i].name) && !offcut_span_is(name, options[i].short_name))
-            continue;
-        if (options[i].meaning >= REFUSED_WITH_VALUE && !word[name.size] && *index + 1 < words->count)
-            *value = words->items[++*index];
-        return &options[i];
+/* A row's detail is a reason to refuse the option. */
+static const struct offcut_option options[] = {
+#define BOTH(name, short_name, forms, meaning, reason) \
+    { name, forms, meaning, reason },                  \
+    {                                                  \
+        short_name, forms, meaning, reason             \
     }
-    return NULL;
-}
+#define FLAG(name, short_name, meaning, reason) BOTH(name, short_name, OFFCUT_EQUALS, meaning, reason)
+#define VALUED(name, short_name, meaning, reason) \
+    BOTH(name, short_name, OFFCUT_EQUALS | OFFCUT_SEPARATE, meaning, reason)
+    FLAG("--dryrun", "-dryrun", QUERY, 0),
+    FLAG("--verbose", "-v", QUERY, 0),
+    FLAG("--version", "-V", QUERY, 0),
+    FLAG("--help", "-h", QUERY, 0),
+    FLAG("--list-gpu-arch", "-arch-ls", QUERY, 0),
+    FLAG("--list-gpu-code", "-code-ls", QUERY, 0),
+    FLAG("--preprocess", "-E", QUERY, 0),
+    FLAG("--generate-dependencies", "-M", QUERY, 0),
+    FLAG("--generate-nonsystem-dependencies", "-MM", QUERY, 0),
+    FLAG("--clean-targets", "-clean", QUERY, 0),
+    FLAG("--keep", "-keep", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT),
+    FLAG("--save-temps", "-save-temps", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT),
+    VALUED("--keep-dir", "-keep-dir", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT),
+    FLAG("--cuda", "-cuda", REFUSED, OFFCUT_REASON_INTERMEDIATE_OUTPUT),
+    VALUED("--time", "-time", REFUSED, OFFCUT_REASON_EXTRA_OUTPUT),
+    VALUED("--fdevice-time-trace", "-fdevice-time-trace", REFUSED, OFFCUT_REASON_EXTRA_OUTPUT),
+    FLAG("--run", "-run", REFUSED, OFFCUT_REASON_OPTION),
+    FLAG("--source-in-ptx", "-src-in-ptx", REFUSED, OFFCUT_REASON_OPTION),
+    FLAG("--fdevice-syntax-only", "-fdevice-syntax-only", REFUSED, OFFCUT_REASON_OPTION),
+    VALUED("--dependency-drive-prefix", "-ddp", REFUSED, OFFCUT_REASON_OPTION),
+    VALUED("--drive-prefix", "-dp", REFUSED, OFFCUT_REASON_OPTION),
+    FLAG("--generate-dependency-targets", "-MP", PHONY, 0),
+    FLAG("--generate-nonsystem-dependencies-with-compile", "-MMD", OMITS_SYSTEM, 0),
+    VALUED("--compiler-options", "-Xcompiler", PASSED_ON, 0),
+    VALUED("--linker-options", "-Xlinker", PASSED_ON, 0),
+    VALUED("--archive-options", "-Xarchive", PASSED_ON, 0),
+    VALUED("--ptxas-options", "-Xptxas", PASSED_ON, 0),
+    VALUED("--nvlink-options", "-Xnvlink", PASSED_ON, 0),
+    VALUED("--fatbin-options", "-Xfatbin", PASSED_ON, 0),
+    VALUED("--cudafe-options", "-Xcudafe", PASSED_ON, 0),
+    VALUED("--options-file", "-optf", OPTIONS_FILE, 0),
+    VALUED("--output-file", "-o", OUTPUT, 0),
+    VALUED("--output-directory", "-odir", OUTPUT_DIR, 0),
+    VALUED("--dependency-target-name", "-MT", TARGET, 0),
+};
 
 static bool expand(const struct offcut_strv *words, unsigned depth, unsigned *files, struct offcut_strv *out,
                    struct offcut_error *err);
@@ -86,10 +74,9 @@ static bool expand(const struct offcut_strv *words, unsigned depth, unsigned *fi
 static bool expand_file(struct offcut_span name, unsigned depth, unsigned *files, struct offcut_strv *out,
                         struct offcut_error *err)
 {
-    struct offcut_buf path = { 0 }, text = { 0 };
-    struct offcut_strv words = { 0 };
-    offcut_buf_add_span(&path, name);
-    const char *file = offcut_buf_text(&path);
+    struct offcut_buf text = { .arena = out->arena };
+    struct offcut_strv words = { .arena = out->arena };
+    const char *file = offcut_arena_printf(out->arena, "%.*s", (int)name.size, name.data);
     bool ok =
         ((depth < MAX_DEPTH && ++*files <= MAX_FILES) ||
          offcut_fail(err, OFFCUT_EUSAGE, "%s: options files nest more than %d deep or number more than %d",
@@ -98,25 +85,20 @@ static bool expand_file(struct offcut_span name, unsigned depth, unsigned *files
          offcut_fail(err, OFFCUT_EUNSUPPORTED, "the options file %s is not a regular file", file)) &&
         offcut_file_read(file, &text, err);
     offcut_args_split(offcut_buf_span(&text), &words);
-    ok = ok && offcut_strv_ok(&words, err) && expand(&words, depth + 1, files, out, err);
-    offcut_buf_free(&path);
-    offcut_buf_free(&text);
-    offcut_strv_free(&words);
-    return ok;
+    return ok && expand(&words, depth + 1, files, out, err);
 }
 
 static bool expand(const struct offcut_strv *words, unsigned depth, unsigned *files, struct offcut_strv *out,
                    struct offcut_error *err)
 {
-    for (size_t i = 0; i < words->count; i++) {
-        size_t first = i;
-        const char *value;
-        const struct option *option = match(words, &i, &value);
-        if (!option || option->meaning != OPTIONS_FILE) {
-            while (first <= i)
-                offcut_strv_add(out, words->items[first++]);
-            continue;
-        }
+    for (size_t i = 0; i < words->count;) {
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), words->items + i);
+        bool names_files = found.option->meaning == OPTIONS_FILE;
+        const char *value = names_files ? found.value : "";
+        for (size_t end = i + found.word_count; i < end; i++)
+            if (!names_files)
+                offcut_strv_add(out, words->items[i]);
         for (size_t size; *value; value += size + (value[size] == ','))
             if ((size = strcspn(value, ",")) &&
                 !expand_file((struct offcut_span){ value, size }, depth, files, out, err))
@@ -143,38 +125,31 @@ bool offcut_nvcc_options_read(const struct offcut_strv *args, const struct offcu
                               struct offcut_nvcc_options *out, struct offcut_error *err)
 {
     *out = (struct offcut_nvcc_options){ 0 };
-    struct offcut_strv given = { 0 };
+    struct offcut_strv given = { .arena = args->arena }, words = { .arena = args->arena };
     add_variable(env, "NVCC_PREPEND_FLAGS", &given);
     offcut_strv_extend(&given, args);
     add_variable(env, "NVCC_APPEND_FLAGS", &given);
     unsigned files = 0;
-    bool ok = offcut_strv_ok(&given, err) && expand(&given, 0, &files, &out->words, err);
-    offcut_strv_free(&given);
-    for (size_t i = 0; ok && i < out->words.count; i++) {
-        const char *word = out->words.items[i], *value;
-        const struct option *option = match(&out->words, &i, &value);
-        if (option ? option->meaning == OUTPUT && strcmp(value, "-") == 0 : is_stream(word))
-            out->stream = option ? value : word;
-        if (!option)
-            continue;
-        out->is_query |= option->meaning == QUERY;
-        out->depfile_phony |= option->meaning == PHONY;
-        out->depfile_omits_system |= option->meaning == OMITS_SYSTEM;
-        if (option->refusal) {
-            out->refusal = option->refusal;
-            out->refused = word;
-        } else if (option->meaning == OUTPUT) {
-            out->output = value;
-        } else if (option->meaning == OUTPUT_DIR) {
-            out->output_dir = value;
-        } else if (option->meaning == TARGET) {
-            out->depfile_target = value;
+    if (!expand(&given, 0, &files, &words, err))
+        return false;
+    for (size_t i = 0; i < words.count;) {
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), words.items + i);
+        int meaning = found.option->meaning;
+        if (meaning == UNKNOWN ? is_stream(found.value) : meaning == OUTPUT && strcmp(found.value, "-") == 0)
+            out->stream = found.value;
+        out->is_query |= meaning == QUERY;
+        out->depfile_phony |= meaning == PHONY;
+        out->depfile_omits_system |= meaning == OMITS_SYSTEM;
+        if (meaning == REFUSED) {
+            out->refusal = (enum offcut_reason)found.option->detail;
+            out->refused = words.items[i];
+        } else if (meaning >= OUTPUT) {
+            *(meaning == OUTPUT       ? &out->output
+              : meaning == OUTPUT_DIR ? &out->output_dir
+                                      : &out->depfile_target) = found.value;
         }
+        i += found.word_count;
     }
-    return ok;
-}
-
-void offcut_nvcc_options_free(struct offcut_nvcc_options *self)
-{
-    offcut_strv_free(&self->words);
+    return true;
 }

@@ -5,10 +5,8 @@
 #include "base/strv.h"
 #include "exec/reason.h"
 
-/* Its strings point into `words`. */
 struct offcut_nvcc_options {
-    struct offcut_strv words; /* with options files and NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS read in */
-    bool is_query;            /* the command compiles nothing, or is about what nvcc prints */
+    bool is_query; /* the command compiles nothing, or is about what nvcc prints */
     enum offcut_reason refusal;
     const char *refused; /* the option that is the cause of `refusal` */
     const char *stream;  /* a file that is a pipe or the like, which even a dry run may use up; or NULL */
@@ -17,10 +15,9 @@ struct offcut_nvcc_options {
     bool depfile_phony, depfile_omits_system;
 };
 
-/* `env` is as in offcut_command. Fails if an options file cannot be read, which is for nvcc to report. Free
- * *out after a failure too. */
+/* Reads options files, NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS in, into the arena of `args`. `env` is as in
+ * offcut_command. Fails if an options file cannot be read, which is for nvcc to report. */
 bool offcut_nvcc_options_read(const struct offcut_strv *args, const struct offcut_strv *env,
                               struct offcut_nvcc_options *out, struct offcut_error *err);
-void offcut_nvcc_options_free(struct offcut_nvcc_options *options);
 
 #endif

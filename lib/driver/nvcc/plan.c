@@ -3,6 +3,7 @@
 #include "driver/nvcc/plan.h"
 
 #include "base/file.h"
+#include "base/option.h"
 #include "base/process.h"
 #include "driver/toolkit.h"
 
@@ -59,7 +60,7 @@ static bool add_variable(const struct offcut_nvcc_plan *plan, const char **at, c
 
 static bool split_words(const struct offcut_nvcc_plan *plan, struct offcut_span line, struct offcut_strv *out)
 {
-    struct offcut_buf word = { 0 };
+    struct offcut_buf word = { .arena = plan->arena };
     bool in_word = false, ok = true;
     char quote = 0;
     for (const char *at = line.data, *end = at + line.size; ok && at <= end; at++) {
@@ -85,8 +86,6 @@ static bool split_words(const struct offcut_nvcc_plan *plan, struct offcut_span 
             offcut_buf_add_char(&word, *at);
         in_word = true;
     }
-    out->failed |= word.failed;
-    offcut_buf_free(&word);
     return ok && !quote && out->count;
 }
 
@@ -108,12 +107,11 @@ static bool set_variable(struct offcut_nvcc_plan *plan, struct offcut_span line)
     struct offcut_span name = name_at(line.data, line.data + line.size);
     if (!name.size || name.size == line.size || line.data[name.size] != '=')
         return false;
-    struct offcut_strv env = { .failed = plan->env.failed };
+    struct offcut_strv env = { .arena = plan->arena };
     for (size_t i = 0; i < plan->env.count; i++)
         if (strncmp(plan->env.items[i], name.data, name.size + 1) != 0)
             offcut_strv_add(&env, plan->env.items[i]);
     offcut_strv_add_span(&env, line);
-    offcut_strv_free(&plan->env);
     plan->env = env;
     return true;
 }
@@ -139,21 +137,14 @@ static bool read_job(const struct offcut_nvcc_plan *plan, struct offcut_span lin
                              offcut_span_between(line.data + strlen(DEPFILE_STEP), line.data + line.size));
         return offcut_strv_ok(&job->argv, err);
     }
-    struct offcut_strv words = { 0 };
-    struct offcut_buf program = { 0 };
-    bool ok =
-        split_words(plan, line, &words) ||
-        offcut_fail(err, OFFCUT_EUNSUPPORTED, "this step needs a shell: %.*s", (int)line.size, line.data);
-    for (size_t i = 0; ok && i < words.count; i++)
-        offcut_strv_add(&job->argv, i == 0 && offcut_nvcc_plan_find(plan, words.items[0], &program)
-                                        ? program.data
-                                        : words.items[i]);
-    ok = ok && offcut_strv_ok(&words, err) && offcut_strv_ok(&job->argv, err);
-    if (ok)
-        job->kind = kind_of(&job->argv);
-    offcut_strv_free(&words);
-    offcut_buf_free(&program);
-    return ok;
+    if (!split_words(plan, line, &job->argv))
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "this step needs a shell: %.*s", (int)line.size,
+                           line.data);
+    struct offcut_buf program = { .arena = plan->arena };
+    if (offcut_nvcc_plan_find(plan, job->argv.items[0], &program))
+        offcut_strv_set(&job->argv, 0, program.data);
+    job->kind = kind_of(&job->argv);
+    return true;
 }
 
 static unsigned number_of(const struct offcut_nvcc_job *job, const char *macro)
@@ -162,9 +153,10 @@ static unsigned number_of(const struct offcut_nvcc_job *job, const char *macro)
     return value ? (unsigned)strtoul(value, NULL, 10) : 0;
 }
 
-bool offcut_nvcc_plan_parse(struct offcut_span answer, struct offcut_nvcc_plan *out, struct offcut_error *err)
+bool offcut_nvcc_plan_parse(struct offcut_arena *arena, struct offcut_span answer,
+                            struct offcut_nvcc_plan *out, struct offcut_error *err)
 {
-    *out = (struct offcut_nvcc_plan){ 0 };
+    *out = (struct offcut_nvcc_plan){ arena, .env.arena = arena, .messages.arena = arena };
     for (struct offcut_span line; offcut_span_line(&answer, &line);) {
         if (!offcut_span_starts(line, LINE_MARK)) {
             offcut_buf_printf(&out->messages, "%.*s\n", (int)line.size, line.data);
@@ -173,43 +165,35 @@ bool offcut_nvcc_plan_parse(struct offcut_span answer, struct offcut_nvcc_plan *
         line = offcut_span_between(line.data + strlen(LINE_MARK), line.data + line.size);
         if (set_variable(out, line))
             continue;
-        struct offcut_nvcc_job *jobs = offcut_grow(out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
+        struct offcut_nvcc_job *jobs =
+            offcut_grow_in(arena, out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
         if (!jobs)
             return offcut_fail_memory(err);
         out->jobs = jobs;
         struct offcut_nvcc_job *job = &jobs[out->count++];
-        *job = (struct offcut_nvcc_job){ 0 };
+        *job = (struct offcut_nvcc_job){ .argv.arena = arena, .out.arena = arena, .log.arena = arena };
         if (!read_job(out, without_redirections(line), job, err))
             return false;
         if (!out->release)
             out->release = OFFCUT_CUDA(number_of(job, "-D__CUDACC_VER_MAJOR__"),
                                        number_of(job, "-D__CUDACC_VER_MINOR__"));
     }
-    return offcut_strv_ok(&out->env, err) && offcut_buf_ok(&out->messages, err);
-}
-
-void offcut_nvcc_plan_free(struct offcut_nvcc_plan *plan)
-{
-    for (size_t i = 0; i < plan->count; i++) {
-        offcut_strv_free(&plan->jobs[i].argv);
-        offcut_buf_free(&plan->jobs[i].out);
-        offcut_buf_free(&plan->jobs[i].log);
-    }
-    free(plan->jobs);
-    offcut_strv_free(&plan->env);
-    offcut_buf_free(&plan->messages);
-    *plan = (struct offcut_nvcc_plan){ 0 };
+    return offcut_arena_ok(arena, err);
 }
 
 /* nvcc puts its own options after the user's. */
 const char *offcut_nvcc_value(const struct offcut_nvcc_job *job, const char *option)
 {
-    for (size_t i = job->argv.count; i-- > 1;) {
-        const char *word = job->argv.items[i];
-        if (offcut_starts(word, option) && word[strlen(option)] == '=')
-            return word + strlen(option) + 1;
-        if (strcmp(word, option) == 0)
-            return job->argv.items[i + 1];
-    }
-    return NULL;
+    return offcut_option_value(&job->argv, option);
+}
+
+bool offcut_nvcc_writes_text(const struct offcut_nvcc_job *job)
+{
+    return !offcut_strv_has(&job->argv, "-lto") && !offcut_strv_has(&job->argv, "-olto") &&
+           !offcut_strv_has(&job->argv, "--emit-optix-ir");
+}
+
+bool offcut_nvcc_makes_id(const struct offcut_nvcc_job *job)
+{
+    return offcut_strv_has(&job->argv, "--gen_module_id_file");
 }

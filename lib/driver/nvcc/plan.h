@@ -22,7 +22,9 @@ struct offcut_nvcc_job {
     struct offcut_buf out, log; /* what it printed; jobs end in any order, but print in the plan's */
 };
 
+/* It lives in an arena. */
 struct offcut_nvcc_plan {
+    struct offcut_arena *arena;
     struct offcut_nvcc_job *jobs;
     size_t count, capacity;
     struct offcut_strv env;     /* NAME=VALUE, for every job */
@@ -32,16 +34,18 @@ struct offcut_nvcc_plan {
 
 /* Whether the answer has a device compile at all. */
 bool offcut_nvcc_plan_compiles(struct offcut_span answer);
-/* Free *out after a failure too. */
-bool offcut_nvcc_plan_parse(struct offcut_span answer, struct offcut_nvcc_plan *out,
-                            struct offcut_error *err);
+bool offcut_nvcc_plan_parse(struct offcut_arena *arena, struct offcut_span answer,
+                            struct offcut_nvcc_plan *out, struct offcut_error *err);
 /* The value that the plan gives the variable; NULL if it gives none. */
 const char *offcut_nvcc_plan_variable(const struct offcut_nvcc_plan *plan, struct offcut_span name);
 /* Looks for a program as the plan's jobs would, and appends its path to *out. */
 bool offcut_nvcc_plan_find(const struct offcut_nvcc_plan *plan, const char *program, struct offcut_buf *out);
-void offcut_nvcc_plan_free(struct offcut_nvcc_plan *plan);
 
 /* The value of "OPTION VALUE" or "OPTION=VALUE"; NULL if the job lacks the option. */
 const char *offcut_nvcc_value(const struct offcut_nvcc_job *job, const char *option);
+/* Of a cicc job: whether its outputs are all text, in which an ID can be replaced; and whether it makes the
+ * ID. */
+bool offcut_nvcc_writes_text(const struct offcut_nvcc_job *job);
+bool offcut_nvcc_makes_id(const struct offcut_nvcc_job *job);
 
 #endif

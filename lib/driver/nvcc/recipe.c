@@ -4,18 +4,16 @@
 #include "base/file.h"
 #include "driver/ptxas.h"
 
-#include <stdlib.h>
-
 #define ID_OPTION "--module_id_file_name"
 
-struct reader {
+struct nvcc_recipe_reader {
     struct offcut_nvcc_plan *plan;
     const char *folder;
     enum offcut_reason *reason;
     struct offcut_error *err;
 };
 
-static bool unknown(const struct reader *self, const struct offcut_nvcc_job *job, const char *why)
+static bool unknown(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job, const char *why)
 {
     return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "the step %s %s", offcut_path_name(job->argv.items[0]),
                        why);
@@ -37,8 +35,8 @@ static bool names(const struct offcut_nvcc_job *job, const char *path)
     return false;
 }
 
-static bool find_feeder(const struct reader *self, struct offcut_nvcc_job *job, enum offcut_nvcc_kind kind,
-                        struct offcut_nvcc_pair *out)
+static bool find_feeder(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job,
+                        enum offcut_nvcc_kind kind, struct offcut_nvcc_pair *out)
 {
     for (struct offcut_nvcc_job *other = self->plan->jobs; other < job; other++) {
         const char *output = offcut_nvcc_value(other, "-o");
@@ -52,7 +50,7 @@ static bool find_feeder(const struct reader *self, struct offcut_nvcc_job *job, 
 }
 
 /* A scratch file under an option that we do not know could be an input or an output. */
-static bool check_files(const struct reader *self, const struct offcut_nvcc_pair *pair)
+static bool check_files(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_pair *pair)
 {
     static const char *const known[] = {
         "-o", "-olto", ID_OPTION, "--gen_c_file_name", "--stub_file_name", "--gen_device_file_name"
@@ -68,7 +66,8 @@ static bool check_files(const struct reader *self, const struct offcut_nvcc_pair
     return true;
 }
 
-static bool refuse(const struct reader *self, const struct offcut_nvcc_job *job, const char *option)
+static bool refuse(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job,
+                   const char *option)
 {
     *self->reason = OFFCUT_REASON_OPTION;
     return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "%s is given %s", offcut_path_name(job->argv.items[0]),
@@ -76,7 +75,7 @@ static bool refuse(const struct reader *self, const struct offcut_nvcc_job *job,
 }
 
 /* These would have every pass write one file, or hide which headers were read. */
-static bool check_preprocessor(const struct reader *self, const struct offcut_nvcc_job *job)
+static bool check_preprocessor(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job)
 {
     for (size_t i = 1; i < job->argv.count; i++) {
         const char *word = job->argv.items[i];
@@ -87,7 +86,7 @@ static bool check_preprocessor(const struct reader *self, const struct offcut_nv
     return true;
 }
 
-static bool add_front_end(const struct reader *self, struct offcut_nvcc_job *job,
+static bool add_front_end(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job,
                           struct offcut_nvcc_recipe *unit)
 {
     struct offcut_nvcc_pair *pair =
@@ -113,7 +112,7 @@ static bool reads_from(const struct offcut_nvcc_job *job, const struct offcut_nv
     return false;
 }
 
-static bool add_job(const struct reader *self, struct offcut_nvcc_job *job, const char *id_file,
+static bool add_job(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job, const char *id_file,
                     struct offcut_nvcc_recipe *unit)
 {
     struct offcut_nvcc_pair pair;
@@ -141,48 +140,35 @@ static bool add_job(const struct reader *self, struct offcut_nvcc_job *job, cons
     return true;
 }
 
-/* Puts `path` in place of `value`, which is the end of one of the job's words. */
-static bool replace_value(struct offcut_nvcc_job *job, const char *value, const char *path)
+/* So that the output appears whole or not at all. Under -ptx, a ptxas that only checks reads it. */
+static bool divert_output(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job,
+                          const char *option, struct offcut_nvcc_recipe *unit)
 {
+    struct offcut_arena *arena = self->plan->arena;
+    if (!(unit->output = offcut_nvcc_value(job, option)))
+        return unknown(self, job, "has no output");
+    unit->diverted = offcut_arena_printf(arena, "%s%zu.output", self->folder, unit->number);
+    for (struct offcut_nvcc_pair *pair = unit->ptxases; pair < unit->ptxases + unit->ptxas_count; pair++)
+        if (pair->feeder == job && offcut_strv_has(&pair->job->argv, unit->output))
+            offcut_strv_replace(&pair->job->argv, unit->output, pair->input = unit->diverted);
+    /* The value is the end of one of the job's words. */
     for (size_t i = 1; i < job->argv.count; i++) {
-        char **word = &job->argv.items[i], *replaced;
-        if (*word + strlen(*word) != value + strlen(value))
-            continue;
-        if (asprintf(&replaced, "%.*s%s", (int)(value - *word), *word, path) < 0)
-            return false;
-        free(*word);
-        *word = replaced;
-        break;
+        const char *word = job->argv.items[i];
+        if (word + strlen(word) == unit->output + strlen(unit->output))
+            offcut_strv_set(
+                &job->argv, i,
+                offcut_arena_printf(arena, "%.*s%s", (int)(unit->output - word), word, unit->diverted));
     }
     return true;
 }
 
-/* So that the output appears whole or not at all. Under -ptx, a ptxas that only checks reads it. */
-static bool divert_output(const struct reader *self, struct offcut_nvcc_job *job, const char *option,
-                          struct offcut_nvcc_recipe *unit)
-{
-    const char *output = offcut_nvcc_value(job, option);
-    if (!output)
-        return unknown(self, job, "has no output");
-    offcut_buf_add_text(&unit->output, output);
-    offcut_buf_printf(&unit->diverted, "%s%zu.output", self->folder, unit->number);
-    bool ok = !unit->diverted.failed;
-    for (size_t p = 0; ok && p < unit->ptxas_count; p++) {
-        struct offcut_nvcc_pair *pair = &unit->ptxases[p];
-        for (size_t i = 1; ok && pair->feeder == job && i < pair->job->argv.count; i++)
-            if (strcmp(pair->job->argv.items[i], output) == 0)
-                ok = replace_value(pair->job, pair->job->argv.items[i], pair->input = unit->diverted.data);
-    }
-    return (ok && replace_value(job, output, unit->diverted.data)) || offcut_fail_memory(self->err);
-}
-
-static bool finish_unit(const struct reader *self, struct offcut_nvcc_job *cicc,
+static bool finish_unit(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *cicc,
                         struct offcut_nvcc_recipe *unit)
 {
     size_t id_writers = unit->cudafe.job != NULL;
     for (size_t i = 0; i < unit->cicc_count; i++) {
         const char *stub = offcut_nvcc_value(unit->ciccs[i].job, "--stub_file_name");
-        id_writers += offcut_strv_has(&unit->ciccs[i].job->argv, "--gen_module_id_file");
+        id_writers += offcut_nvcc_makes_id(unit->ciccs[i].job);
         if (stub && unit->cudafe.job &&
             same(offcut_path_name(stub), offcut_nvcc_value(unit->cudafe.job, "--stub_file_name")))
             unit->stub_writer = unit->ciccs[i].job;
@@ -192,7 +178,7 @@ static bool finish_unit(const struct reader *self, struct offcut_nvcc_job *cicc,
     if (unit->cudafe.job) {
         if (!unit->host || !unit->stub_writer || !offcut_nvcc_value(unit->fatbinary, "--embedded-fatbin"))
             return unknown(self, unit->cudafe.job, "leads to no host compile");
-        offcut_buf_add_text(&unit->output, offcut_nvcc_value(unit->host, "-o"));
+        unit->output = offcut_nvcc_value(unit->host, "-o");
         return true;
     }
     if (unit->fatbinary)
@@ -203,17 +189,17 @@ static bool finish_unit(const struct reader *self, struct offcut_nvcc_job *cicc,
     return divert_output(self, ptxas && offcut_nvcc_value(ptxas, "-o") ? ptxas : cicc, "-o", unit);
 }
 
-static bool read_unit(const struct reader *self, struct offcut_nvcc_job *cicc,
+static bool read_unit(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *cicc,
                       struct offcut_nvcc_recipe *unit)
 {
     const char *id_file = offcut_nvcc_value(cicc, ID_OPTION);
-    unit->ciccs = calloc(self->plan->count, sizeof *unit->ciccs);
-    unit->ptxases = calloc(self->plan->count, sizeof *unit->ptxases);
+    unit->ciccs = offcut_arena_new(self->plan->arena, self->plan->count, sizeof *unit->ciccs);
+    unit->ptxases = offcut_arena_new(self->plan->arena, self->plan->count, sizeof *unit->ptxases);
     bool ok = ((unit->ciccs && unit->ptxases) || offcut_fail_memory(self->err)) &&
               (id_file || unknown(self, cicc, "has no module ID"));
     for (size_t i = 0; ok && i < self->plan->count; i++)
         ok = self->plan->jobs[i].unit || add_job(self, &self->plan->jobs[i], id_file, unit);
-    return ok && finish_unit(self, cicc, unit) && offcut_buf_ok(&unit->output, self->err);
+    return ok && finish_unit(self, cicc, unit) && offcut_arena_ok(self->plan->arena, self->err);
 }
 
 static bool is_known_later_job(const struct offcut_nvcc_job *job, const struct offcut_nvcc_recipe *unit)
@@ -226,7 +212,7 @@ static bool is_known_later_job(const struct offcut_nvcc_job *job, const struct o
 }
 
 /* With --keep, a.cu and a.cpp both become a.o. */
-static bool check_output(const struct reader *self, const struct offcut_nvcc_job *job)
+static bool check_output(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job)
 {
     for (const struct offcut_nvcc_job *other = self->plan->jobs; other < job; other++)
         if (same(offcut_nvcc_value(other, "-o"), offcut_nvcc_value(job, "-o")))
@@ -234,14 +220,14 @@ static bool check_output(const struct reader *self, const struct offcut_nvcc_job
     return true;
 }
 
-static bool removes_scratch_file(const struct reader *self, const struct offcut_nvcc_job *job)
+static bool removes_scratch_file(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job)
 {
     return same(offcut_path_name(job->argv.items[0]), "rm") && job->argv.count == 2 &&
            offcut_starts(job->argv.items[1], self->folder);
 }
 
 /* Without a host compile, there is still a host preprocessor if dependencies are asked for. */
-static bool add_depfile(const struct reader *self, struct offcut_nvcc_job *job,
+static bool add_depfile(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job,
                         struct offcut_nvcc_recipes *units)
 {
     struct offcut_nvcc_recipe *unit = &units->items[0];
@@ -264,9 +250,10 @@ bool offcut_nvcc_recipes_read(struct offcut_nvcc_plan *plan, const char *folder,
                               struct offcut_nvcc_recipes *out, enum offcut_reason *reason,
                               struct offcut_error *err)
 {
-    struct reader self = { plan, folder, reason, err };
+    struct nvcc_recipe_reader self = { plan, folder, reason, err };
     *reason = OFFCUT_REASON_UNKNOWN_PLAN;
-    *out = (struct offcut_nvcc_recipes){ .items = calloc(plan->count + 1, sizeof *out->items) };
+    *out = (struct offcut_nvcc_recipes){ .items =
+                                             offcut_arena_new(plan->arena, plan->count, sizeof *out->items) };
     if (!out->items)
         return offcut_fail_memory(err);
     for (size_t i = 0; i < plan->count; i++) {
@@ -292,16 +279,4 @@ bool offcut_nvcc_recipes_read(struct offcut_nvcc_plan *plan, const char *folder,
             return false;
     }
     return true;
-}
-
-void offcut_nvcc_recipes_free(struct offcut_nvcc_recipes *recipes)
-{
-    for (size_t i = 0; i < recipes->count; i++) {
-        free(recipes->items[i].ciccs);
-        free(recipes->items[i].ptxases);
-        offcut_buf_free(&recipes->items[i].output);
-        offcut_buf_free(&recipes->items[i].diverted);
-    }
-    free(recipes->items);
-    *recipes = (struct offcut_nvcc_recipes){ 0 };
 }

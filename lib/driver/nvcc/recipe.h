@@ -26,8 +26,8 @@ struct offcut_nvcc_recipe {
     struct offcut_nvcc_job *fatbinary, *host, *depfile; /* each may be NULL */
     struct offcut_nvcc_job *stub_writer;                /* the cicc whose stub the host compile includes */
     const char *source;
-    struct offcut_buf output;
-    struct offcut_buf diverted; /* the scratch file that is written instead, if there is no host compile */
+    const char *output;
+    const char *diverted; /* the scratch file that is written instead, if there is no host compile */
     bool relocatable;
 };
 
@@ -36,11 +36,10 @@ struct offcut_nvcc_recipes {
     size_t count;
 };
 
-/* Borrows `plan`, whose intermediate files are in `folder`, which ends in '/'. On false, *reason and *err say
- * why it cannot be split. Free *out in either case. */
+/* Borrows `plan`, whose intermediate files are in `folder`, which ends in '/', and lives in its arena. On
+ * false, *reason and *err say why it cannot be split. */
 bool offcut_nvcc_recipes_read(struct offcut_nvcc_plan *plan, const char *folder,
                               struct offcut_nvcc_recipes *out, enum offcut_reason *reason,
                               struct offcut_error *err);
-void offcut_nvcc_recipes_free(struct offcut_nvcc_recipes *recipes);
 
 #endif

@@ -69,9 +69,3 @@ bool offcut_part_links_check(const struct offcut_part_links *links, struct offcu
                                wanted->items[i]);
     return offcut_strv_ok(wanted, err) && offcut_strv_ok(&links->functions.list, err);
 }
-
-void offcut_part_links_free(struct offcut_part_links *links)
-{
-    offcut_set_free(&links->functions);
-    offcut_set_free(&links->undefined);
-}

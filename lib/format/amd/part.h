@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 
-/* What the parts of one code object define for each other and need of each other. Zero-initialise to start.
+/* What the parts of one code object define for each other and need of each other. The sets live in an arena.
  */
 struct offcut_part_links {
     struct offcut_set functions, undefined;
@@ -19,6 +19,5 @@ bool offcut_part_prepare(char *object, size_t size, struct offcut_part_links *li
 /* Fails if a part uses a function of another. The linker would accept that, and the kernel would declare too
  * few registers. The splitter sees every call in the IR, but not one from inline assembly or a later pass. */
 bool offcut_part_links_check(const struct offcut_part_links *links, struct offcut_error *err);
-void offcut_part_links_free(struct offcut_part_links *links);
 
 #endif

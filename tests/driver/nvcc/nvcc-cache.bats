@@ -264,3 +264,21 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
     cmp stock.out split.out
   done
 }
+
+@test "a host option that is not known to leave other files alone keeps the unit out of the cache" {
+  local round
+  for round in 1 2; do
+    build -c k.cu -Xcompiler -fsplit-wide-types
+    assert_parts ".uncacheable == \"the host compiler is given -fsplit-wide-types\" and .parts_cached == $((round * 4 - 4))"
+    [[ $(ran) == *'host compile'* ]]
+  done
+}
+
+@test "the job graph has ptxas wait for the parts, and the object for ptxas and the host compile" {
+  build -c k.cu
+  jq -e '.[] | select(.name == "job_graph").args.nodes | . as $nodes |
+    def jobs_before($job): [$nodes[] | select(.job == $job) | .after[] | $nodes[.[0]].job];
+    (jobs_before("join") | map(select(. == "cicc part")) | length == 4) and
+    (jobs_before("fatbinary") | any(. == "ptxas") and any(. == "join") and all(. != "host compile")) and
+    (jobs_before("embed") | any(. == "fatbinary") and any(. == "host compile"))' "$OFFCUT_TRACE"
+}

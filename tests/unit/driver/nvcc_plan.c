@@ -16,9 +16,11 @@ static void words_are_the_shell_s(void **state)
     static const char *const words[] = {
         "/a b/cicc", "-Ix y", "-D", "X=\"q$ r\"", "$no", "a b", "$ORIGIN", ""
     };
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
     struct offcut_nvcc_plan plan;
     struct offcut_error err;
-    assert_true(offcut_nvcc_plan_parse(offcut_span_of(answer), &plan, &err));
+    assert_true(offcut_nvcc_plan_parse(&arena, offcut_span_of(answer), &plan, &err));
     assert_int_equal(plan.count, 2);
     assert_int_equal(plan.env.count, 1);
     assert_int_equal(plan.release, 1204);
@@ -29,7 +31,7 @@ static void words_are_the_shell_s(void **state)
         assert_string_equal(plan.jobs[0].argv.items[i], words[i]);
     assert_int_equal(plan.jobs[1].kind, OFFCUT_NVCC_DEPFILE);
     assert_string_equal(plan.jobs[1].argv.items[0], "a b.d");
-    offcut_nvcc_plan_free(&plan);
+    offcut_arena_close(&arena);
 }
 
 static void what_needs_a_shell_is_refused(void **state)
@@ -47,12 +49,14 @@ static void what_needs_a_shell_is_refused(void **state)
                                          "#$ gcc \\",
                                          "#$ " };
     for (size_t i = 0; i < OFFCUT_COUNT(lines); i++) {
+        struct offcut_arena arena;
+        offcut_arena_open(&arena);
         struct offcut_nvcc_plan plan;
         struct offcut_error err;
-        if (offcut_nvcc_plan_parse(offcut_span_of(lines[i]), &plan, &err))
+        if (offcut_nvcc_plan_parse(&arena, offcut_span_of(lines[i]), &plan, &err))
             fail_msg("accepted: %s", lines[i]);
         assert_non_null(strstr(err.text, "needs a shell"));
-        offcut_nvcc_plan_free(&plan);
+        offcut_arena_close(&arena);
     }
 }
 

@@ -22,38 +22,40 @@ static const char answer[] =
 static void reads_a_plan(void **state)
 {
     (void)state;
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
     struct offcut_plan plan;
     struct offcut_recipe recipe;
     struct offcut_error err;
     enum offcut_reason reason;
-    assert_true(offcut_plan_parse(offcut_span_of(answer), &plan, &err));
+    assert_true(offcut_plan_parse(&arena, offcut_span_of(answer), &plan, &err));
     assert_int_equal(offcut_plan_clang_release(&plan), 19);
     assert_string_equal(plan.messages.data, "clang: warning: unused\n");
     assert_true(offcut_recipe_read(&plan, &recipe, &reason, &err));
     assert_int_equal(recipe.unit_count, 1);
     assert_string_equal(recipe.units[0].output, "k.o");
     assert_true(recipe.units[0].wants_compression);
-    assert_int_equal(recipe.places[4], OFFCUT_JOB_AFTER);
+    assert_int_equal(recipe.places[4], OFFCUT_PLACE_AFTER);
     const struct offcut_cc1 *device = recipe.devices[0].compile;
     assert_true(offcut_strv_has(&device->front_end, "A=\"$x\\\n\""));
     /* Parts lose the preprocessor's options, and keep all that are unknown. */
     assert_false(offcut_strv_has(&device->back_end, "-Iinc") || offcut_strv_has(&device->back_end, "-D"));
     assert_true(offcut_strv_has(&device->back_end, "-fnew-option") && !device->optimizes);
-    offcut_recipe_free(&recipe);
-    offcut_plan_free(&plan);
+    offcut_arena_close(&arena);
 }
 
 static void check_plan(char *bytes, size_t size) /* NOLINT(readability-non-const-parameter): a callback */
 {
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
     struct offcut_plan plan;
     struct offcut_recipe recipe = { 0 };
     struct offcut_error err = { .text = "" };
     enum offcut_reason reason;
-    if (!offcut_plan_parse((struct offcut_span){ bytes, size }, &plan, &err) ||
+    if (!offcut_plan_parse(&arena, (struct offcut_span){ bytes, size }, &plan, &err) ||
         !offcut_recipe_read(&plan, &recipe, &reason, &err))
         assert_true(err.text[0]);
-    offcut_recipe_free(&recipe);
-    offcut_plan_free(&plan);
+    offcut_arena_close(&arena);
 }
 
 static void survives_a_damaged_plan(void **state)

@@ -1,14 +1,8 @@
 #include "driver/clang/plan/cc1.h"
 
 #include "base/file.h"
+#include "base/option.h"
 #include "cache/inputs/depfile.h"
-
-enum shape {
-    ALONE,    /* exactly the name */
-    PREFIX,   /* the name, then any value */
-    SEPARATE, /* exactly the name, with the value in the next argument */
-    EITHER,   /* the value is joined or separate */
-};
 
 enum meaning {
     PLAIN,
@@ -43,24 +37,14 @@ enum meaning {
     SANITIZERS,
 };
 
-enum side { BOTH_SIDES, DEVICE_SIDE, CUDA_ONLY };
+/* A row's detail is a reason to refuse the option, and one of these unless that holds for every job. */
+enum { BOTH_SIDES = 0, DEVICE_SIDE = 1 << 8, CUDA_ONLY = 1 << 9 };
+enum { ALONE = OFFCUT_ALONE, PREFIX = OFFCUT_JOINED, SEPARATE = OFFCUT_SEPARATE, EITHER = PREFIX | SEPARATE };
 
 /* The first match wins, so a name stands before its prefixes. */
-static const struct option {
-    const char *name;
-    enum shape shape;
-    enum meaning meaning;
-    enum offcut_reason refusal;
-    enum side refused_on;
-} options[] = {
-#define OPTION(text, its_shape, its_meaning)                           \
-    {                                                                  \
-        .name = (text), .shape = (its_shape), .meaning = (its_meaning) \
-    }
-#define REFUSE(text, its_shape, why, side)                                                         \
-    {                                                                                              \
-        .name = (text), .shape = (its_shape), .refusal = OFFCUT_REASON_##why, .refused_on = (side) \
-    }
+static const struct offcut_option options[] = {
+#define OPTION(name, forms, meaning) { name, forms, meaning, 0 }
+#define REFUSE(name, forms, why, side) { name, forms, PLAIN, OFFCUT_REASON_##why | (side) }
     OPTION("-emit-obj", ALONE, ACTION),
     OPTION("-emit-llvm-bc", ALONE, ACTION),
     OPTION("-emit-llvm", ALONE, ACTION),
@@ -133,7 +117,7 @@ static const struct option {
     OPTION("-O", PREFIX, OPTIMIZATION),
     OPTION("--compress-debug-sections", PREFIX, COMPRESSED_DEBUG),
     OPTION("-debug-info-kind=", PREFIX, DEBUG_KIND),
-    { "-fsanitize=", PREFIX, SANITIZERS, OFFCUT_REASON_INSTRUMENTATION, DEVICE_SIDE },
+    { "-fsanitize=", PREFIX, SANITIZERS, OFFCUT_REASON_INSTRUMENTATION | DEVICE_SIDE },
 
     REFUSE("-fgpu-rdc", ALONE, RELOCATABLE, CUDA_ONLY),
     REFUSE("-save-temps", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
@@ -176,47 +160,12 @@ static const struct option {
 #undef REFUSE
 };
 
-/* An option as it stands in the job. */
-struct occurrence {
-    const struct option *option;
-    char *const *words;
-    size_t word_count;
-    const char *value;
-};
-
-static struct occurrence read_option(char *const *words)
-{
-    static const struct option unknown = { .name = "", .shape = ALONE, .meaning = PLAIN };
-    for (size_t i = 0; i < OFFCUT_COUNT(options); i++) {
-        const struct option *option = &options[i];
-        if (!offcut_starts(words[0], option->name))
-            continue;
-        const char *joined = words[0] + strlen(option->name);
-        if (!*joined && words[1] && (option->shape == SEPARATE || option->shape == EITHER))
-            return (struct occurrence){ option, words, 2, words[1] };
-        if (option->shape == PREFIX || option->shape == EITHER || (option->shape == ALONE && !*joined))
-            return (struct occurrence){ option, words, 1, joined };
-    }
-    return (struct occurrence){ &unknown, words, 1, words[0] };
-}
-
-const char *offcut_named_file(const char *argument)
-{
-    for (const char *name = argument;; name++) {
-        name += *name == '@'; /* LLVM reads such a file of options wherever it gets one. */
-        if (*name != '-' && offcut_file_is_regular(name))
-            return name;
-        if (!(name = strchr(name, '=')))
-            return NULL;
-    }
-}
-
-static void add_search_dir(struct offcut_cc1 *cc1, const struct occurrence *found)
+static void add_search_dir(struct offcut_cc1 *cc1, const struct offcut_option_match *found)
 {
     const char *dir = offcut_depfile_spelling(found->value);
     if (*dir == '=' || offcut_starts(dir, "$SYSROOT") || offcut_file_is_regular(dir))
         cc1->uncacheable = found->value; /* relative to the system root, or a header map */
-    struct offcut_buf prefix = { 0 };
+    struct offcut_buf prefix = { .arena = cc1->front_end.arena };
     if (*dir && strcmp(dir, ".") != 0)
         offcut_buf_printf(&prefix, "%s%s", dir, dir[strlen(dir) - 1] == '/' ? "" : "/");
     offcut_set_add(&cc1->inputs.search_dirs, offcut_buf_span(&prefix));
@@ -224,8 +173,6 @@ static void add_search_dir(struct offcut_cc1 *cc1, const struct occurrence *foun
         offcut_set_add(&cc1->inputs.system_dirs, offcut_buf_span(&prefix));
     if (found->option->meaning == QUOTE_DIR)
         offcut_set_add(&cc1->inputs.own_dirs, offcut_buf_span(&prefix));
-    cc1->inputs.search_dirs.list.failed |= prefix.failed;
-    offcut_buf_free(&prefix);
 }
 
 /* A file that is named directly is the user's, and so is what it includes from beside it. */
@@ -236,12 +183,12 @@ static void add_own_file(struct offcut_cc1 *cc1, const char *path)
         offcut_set_add(&cc1->inputs.own_dirs, offcut_span_between(path, offcut_path_name(path)));
 }
 
-static void take_meaning(struct offcut_cc1 *cc1, const struct occurrence *found)
+static void take_meaning(struct offcut_cc1 *cc1, const struct offcut_option_match *found)
 {
     const char *value = found->value;
     switch (found->option->meaning) {
     case ACTION:
-        cc1->action = found->words[0];
+        cc1->action = found->option->name;
         break;
     case OUTPUT:
         cc1->output = value;
@@ -310,37 +257,37 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct occurrence *found)
 }
 
 /* The driver records its own command line, to which we added an option. */
-static void add_recorded_command(struct offcut_strv *out, const struct occurrence *found)
+static void add_recorded_command(struct offcut_strv *out, const struct offcut_option_match *found)
 {
     static const char added[] = " -###";
     const char *at = strstr(found->value, added);
-    offcut_strv_add(out, found->words[0]);
+    offcut_strv_add(out, found->option->name);
     offcut_strv_printf(out, "%.*s%s", at ? (int)(at - found->value) : 0, found->value,
                        at ? at + strlen(added) : found->value);
 }
 
-static void route(struct offcut_cc1 *cc1, const struct occurrence *found)
+static void route(struct offcut_cc1 *cc1, char *const *words, const struct offcut_option_match *found)
 {
-    enum meaning meaning = found->option->meaning;
+    int meaning = found->option->meaning;
     bool for_all = meaning == PLAIN || meaning >= TRIPLE;
     if (meaning == RECORDED_COMMAND) {
         add_recorded_command(&cc1->front_end, found);
         return;
     }
     for (size_t i = 0; (for_all || meaning >= FRONT_END) && i < found->word_count; i++) {
-        offcut_strv_add(&cc1->front_end, found->words[i]);
+        offcut_strv_add(&cc1->front_end, words[i]);
         if (for_all)
-            offcut_strv_add(&cc1->back_end, found->words[i]);
+            offcut_strv_add(&cc1->back_end, words[i]);
     }
     const char *file = for_all || meaning == FRONT_END_FILE ? offcut_named_file(found->value) : NULL;
     if (file)
         offcut_strv_add(&cc1->inputs.named_files, file);
 }
 
-static bool is_refused(const struct offcut_cc1 *cc1, const struct option *option)
+static enum offcut_reason refusal_of(const struct offcut_cc1 *cc1, int detail)
 {
-    return option->refusal && (option->refused_on != DEVICE_SIDE || cc1->is_device) &&
-           (option->refused_on != CUDA_ONLY || cc1->is_cuda);
+    bool applies = (!(detail & DEVICE_SIDE) || cc1->is_device) && (!(detail & CUDA_ONLY) || cc1->is_cuda);
+    return applies ? (enum offcut_reason)(detail % DEVICE_SIDE) : OFFCUT_REASON_NONE;
 }
 
 bool offcut_cc1_is(const struct offcut_strv *job)
@@ -348,41 +295,26 @@ bool offcut_cc1_is(const struct offcut_strv *job)
     return job->count > 2 && strcmp(job->items[1], "-cc1") == 0;
 }
 
-bool offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out, struct offcut_error *err)
+void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out)
 {
     *out = (struct offcut_cc1){
-        .source = job->items[job->count - 1], .triple = "", .processor = "", .action = ""
+        .source = job->items[job->count - 1], .triple = "", .processor = "", .action = "", .inputs = offcut_inputs_in(job->arena)
     };
+    out->depfile_targets.arena = out->front_end.arena = out->back_end.arena = job->arena;
     out->is_device = offcut_strv_has(job, "-fcuda-is-device");
     out->is_cuda = offcut_starts(job->items[job->count - 2], "cuda"); /* The job ends "-x LANGUAGE FILE". */
     offcut_strv_add(&out->front_end, job->items[0]);
     offcut_strv_add(&out->back_end, job->items[0]);
     for (size_t i = 1; i + 1 < job->count;) {
-        struct occurrence found = read_option(job->items + i);
+        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
         take_meaning(out, &found);
-        route(out, &found);
-        if (!out->refusal && is_refused(out, found.option)) {
-            out->refusal = found.option->refusal;
-            out->refused = found.words[0];
-        }
+        route(out, job->items + i, &found);
+        if (!out->refusal && (out->refusal = refusal_of(out, found.option->detail)))
+            out->refused = job->items[i];
         i += found.word_count;
     }
     offcut_strv_add(&out->front_end, out->source);
     add_own_file(out, out->source);
-    const struct offcut_inputs *inputs = &out->inputs;
-    return !(out->front_end.failed || out->back_end.failed || out->depfile_targets.failed ||
-             inputs->search_dirs.list.failed || inputs->system_dirs.list.failed ||
-             inputs->own_dirs.list.failed || inputs->macros.failed || inputs->forced_includes.failed ||
-             inputs->named_files.failed) ||
-           offcut_fail_memory(err);
-}
-
-void offcut_cc1_free(struct offcut_cc1 *cc1)
-{
-    offcut_strv_free(&cc1->depfile_targets);
-    offcut_strv_free(&cc1->front_end);
-    offcut_strv_free(&cc1->back_end);
-    offcut_inputs_free(&cc1->inputs);
 }
 
 void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out)

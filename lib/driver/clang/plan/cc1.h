@@ -33,9 +33,8 @@ struct offcut_cc1 {
 };
 
 bool offcut_cc1_is(const struct offcut_strv *job);
-/* Borrows `job`. Free *out after a failure too. */
-bool offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out, struct offcut_error *err);
-void offcut_cc1_free(struct offcut_cc1 *cc1);
+/* Borrows `job`, and lives in its arena. */
+void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out);
 
 /* Adds the options that make a host job embed `path` in place of its own file; none if it has none. */
 void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out);
@@ -44,8 +43,5 @@ void offcut_cc1_assembler(const struct offcut_cc1 *cc1, struct offcut_strv *out)
 /* The command that compiles one part. */
 void offcut_cc1_part_compiler(const struct offcut_cc1 *cc1, const char *bitcode, const char *object,
                               struct offcut_strv *out);
-
-/* The file that an argument names, as a whole or after '='; NULL if it names none. */
-const char *offcut_named_file(const char *argument);
 
 #endif

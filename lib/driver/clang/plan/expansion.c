@@ -1,9 +1,6 @@
 #include "driver/clang/plan/expansion.h"
 
-#include "driver/clang/linker_wrapper.h"
 #include "driver/clang/plan/link_recipe.h"
-
-#include <stdlib.h>
 
 static bool is_scratch(const struct offcut_expansion *self, const char *path)
 {
@@ -14,6 +11,7 @@ static bool is_scratch(const struct offcut_expansion *self, const char *path)
 static bool read_images(struct offcut_expansion *self)
 {
     const struct offcut_strv *job = &self->plan->jobs[self->packager];
+    self->files.arena = self->architectures.arena = job->arena;
     for (size_t i = 1; i < job->count; i++) {
         if (!offcut_starts(job->items[i], "--image=file="))
             continue;
@@ -25,14 +23,14 @@ static bool read_images(struct offcut_expansion *self)
         offcut_strv_add_span(&self->files, offcut_span_between(file, end));
         offcut_strv_add_span(&self->architectures, offcut_span_between(arch, strchrnul(arch, ',')));
     }
-    return self->files.count > 0 && !self->files.failed && !self->architectures.failed;
+    return self->files.count > 0 && !job->arena->failed;
 }
 
 static bool find_wrapper(struct offcut_expansion *self)
 {
     const struct offcut_plan *plan = self->plan;
     for (size_t next = self->packager, hops = 0; hops < 2; hops++) {
-        size_t output = offcut_argv_output(&plan->jobs[next]);
+        size_t output = offcut_option_output(&plan->jobs[next]);
         if (!output || !is_scratch(self, self->wrapper_input = plan->jobs[next].items[output]))
             return false;
         if (hops == 0)
@@ -41,8 +39,8 @@ static bool find_wrapper(struct offcut_expansion *self)
         if (next == plan->count || offcut_strv_has(&plan->jobs[next], "-fgpu-rdc"))
             return false;
         self->wrapper = next;
-        if (offcut_linker_wrapper_is(&plan->jobs[next]))
-            return offcut_argv_output(&plan->jobs[next]) &&
+        if (offcut_plan_is_linker_wrapper(&plan->jobs[next]))
+            return offcut_option_output(&plan->jobs[next]) &&
                    offcut_strv_has(&plan->jobs[next], hops == 0 ? "--emit-fatbin-only" : "-r");
     }
     return false;
@@ -50,21 +48,8 @@ static bool find_wrapper(struct offcut_expansion *self)
 
 bool offcut_expansion_find(struct offcut_expansion *self)
 {
-    return offcut_linker_wrapper_is_packager(&self->plan->jobs[self->packager]) && read_images(self) &&
+    return offcut_plan_is_packager(&self->plan->jobs[self->packager]) && read_images(self) &&
            find_wrapper(self);
-}
-
-static bool replace_word(struct offcut_strv *job, size_t index, const char *prefix, const char *text)
-{
-    struct offcut_buf word = { 0 };
-    offcut_buf_printf(&word, "%s%s", prefix, text);
-    if (word.failed) {
-        offcut_buf_free(&word);
-        return false;
-    }
-    free(job->items[index]);
-    job->items[index] = word.data;
-    return true;
 }
 
 /* The front end's output for the entry that a link's output becomes; NULL if there is none. */
@@ -86,7 +71,7 @@ static const char *module_for(const struct offcut_expansion *self, const struct 
 static bool connect_link(const struct offcut_expansion *self, const struct offcut_unit_recipe *bundle,
                          struct offcut_strv *job, struct offcut_error *err)
 {
-    size_t output = offcut_argv_output(job), input = 0, inputs = 0;
+    size_t output = offcut_option_output(job), input = 0, inputs = 0;
     for (size_t i = 1; i < job->count; i++) {
         if (i != output && is_scratch(self, job->items[i])) {
             input = i;
@@ -94,8 +79,9 @@ static bool connect_link(const struct offcut_expansion *self, const struct offcu
         }
     }
     const char *module = output && inputs == 1 ? module_for(self, bundle, job->items[output]) : NULL;
-    return module ? replace_word(job, input, "", module) || offcut_fail_memory(err)
-                  : offcut_fail(err, OFFCUT_EUNSUPPORTED,
+    if (module)
+        offcut_strv_set(job, input, module);
+    return module || offcut_fail(err, OFFCUT_EUNSUPPORTED,
                                 "the linker wrapper's links do not match the architectures");
 }
 
@@ -104,24 +90,22 @@ static bool connect_jobs(struct offcut_expansion *self, enum offcut_reason *reas
     struct offcut_strv *bundler = &self->links.jobs[self->links.count - 1];
     const struct offcut_strv *wrapper = &self->plan->jobs[self->wrapper];
     const char *output =
-        self->wrapper_input == self->package ? wrapper->items[offcut_argv_output(wrapper)] : self->package;
+        self->wrapper_input == self->package ? wrapper->items[offcut_option_output(wrapper)] : self->package;
     struct offcut_unit_recipe bundle = { 0 };
-    bool ok = offcut_recipe_read_bundler(bundler, &bundle, reason, err);
+    bool ok = offcut_recipe_read_bundler(bundler, &bundle, reason, err) && offcut_arena_ok(bundler->arena, err);
     if (ok)
         *reason = OFFCUT_REASON_NEW_DRIVER;
     for (size_t i = 0; ok && i + 1 < self->links.count; i++)
         ok = connect_link(self, &bundle, &self->links.jobs[i], err);
     for (size_t i = 1; ok && i < bundler->count; i++)
         if (offcut_link_bundler_output(bundler->items[i]))
-            ok = replace_word(bundler, i, "-output=", output) || offcut_fail_memory(err);
-    offcut_unit_recipe_free(&bundle);
+            offcut_strv_set(bundler, i, offcut_arena_printf(bundler->arena, "-output=%s", output));
     return ok;
 }
 
-/* Puts `count` jobs, which the plan then owns, in the place of one. There is room. */
+/* Puts `count` jobs in the place of one. There is room. */
 static void replace_job(struct offcut_plan *plan, size_t index, const struct offcut_strv *jobs, size_t count)
 {
-    offcut_strv_free(&plan->jobs[index]);
     memmove(plan->jobs + index + count, plan->jobs + index + 1, (plan->count - index - 1) * sizeof *jobs);
     for (size_t i = 0; i < count; i++)
         plan->jobs[index + i] = jobs[i];
@@ -132,7 +116,7 @@ static bool splice(struct offcut_expansion *self, struct offcut_error *err)
 {
     struct offcut_plan *plan = self->plan;
     struct offcut_strv *jobs =
-        offcut_grow(plan->jobs, &plan->capacity, plan->count + self->links.count, sizeof *jobs);
+        offcut_grow_in(plan->arena, plan->jobs, &plan->capacity, plan->count + self->links.count, sizeof *jobs);
     if (!jobs)
         return offcut_fail_memory(err);
     plan->jobs = jobs;
@@ -141,7 +125,6 @@ static bool splice(struct offcut_expansion *self, struct offcut_error *err)
         replace_job(plan, self->wrapper, NULL, 0);
     }
     replace_job(plan, self->packager, self->links.jobs, self->links.count);
-    self->links.count = 0;
     return true;
 }
 
@@ -152,15 +135,5 @@ bool offcut_expansion_apply(struct offcut_expansion *self, enum offcut_reason *r
     if (self->links.count != self->files.count + 1)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED,
                            "the linker wrapper does not link each architecture once");
-    bool ok = connect_jobs(self, reason, err) && splice(self, err);
-    if (!ok && err->code == OFFCUT_ENOMEM)
-        *reason = OFFCUT_REASON_SYSTEM;
-    return ok;
-}
-
-void offcut_expansion_free(struct offcut_expansion *self)
-{
-    offcut_strv_free(&self->files);
-    offcut_strv_free(&self->architectures);
-    offcut_plan_free(&self->links);
+    return connect_jobs(self, reason, err) && splice(self, err);
 }

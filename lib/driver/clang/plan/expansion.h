@@ -14,7 +14,7 @@ struct offcut_expansion {
     size_t wrapper;
     const char *package, *wrapper_input;     /* these point into the plan */
     struct offcut_strv files, architectures; /* of the packager's images */
-    struct offcut_plan links;                /* what the wrapper would run; see wrapper.h */
+    struct offcut_plan links;                /* what the wrapper would run; see linker_wrapper.h */
 };
 
 /* Whether the job is a packager whose output is linked at once. If so, fills in all but `links`. */
@@ -22,6 +22,5 @@ bool offcut_expansion_find(struct offcut_expansion *expansion);
 /* Once the owner has set `links`: moves those into the plan. On false, *reason and *err say why not. */
 bool offcut_expansion_apply(struct offcut_expansion *expansion, enum offcut_reason *reason,
                             struct offcut_error *err);
-void offcut_expansion_free(struct offcut_expansion *expansion);
 
 #endif

@@ -1,9 +1,5 @@
 #include "driver/clang/plan/link_recipe.h"
 
-#include "base/file.h"
-
-#include <stdlib.h>
-
 #define OUTPUT_OPTION "-output="
 
 bool offcut_link_find_bundler(const struct offcut_recipe *recipe, size_t *out, enum offcut_reason *reason,
@@ -12,7 +8,7 @@ bool offcut_link_find_bundler(const struct offcut_recipe *recipe, size_t *out, e
     const struct offcut_plan *plan = recipe->plan;
     size_t first = 0;
     while (first < plan->count &&
-           !(recipe->places[first] == OFFCUT_JOB_AFTER && offcut_lto_is(&plan->jobs[first])))
+           !(recipe->places[first] == OFFCUT_PLACE_AFTER && offcut_lto_is(&plan->jobs[first])))
         first++;
     *out = plan->count;
     if (first == plan->count)
@@ -20,7 +16,7 @@ bool offcut_link_find_bundler(const struct offcut_recipe *recipe, size_t *out, e
     *out = offcut_recipe_consumer(plan, first, offcut_recipe_output_of(&plan->jobs[first]));
     *reason = OFFCUT_REASON_INTERMEDIATE_OUTPUT;
     return (*out < plan->count &&
-            strstr(offcut_path_name(plan->jobs[*out].items[0]), "clang-offload-bundler")) ||
+            offcut_plan_runs(&plan->jobs[*out], "clang-offload-bundler")) ||
            offcut_fail(err, OFFCUT_EUNSUPPORTED, "the code objects are not bundled");
 }
 
@@ -30,7 +26,7 @@ static bool add_device(struct offcut_link_recipe *self, const struct offcut_strv
     struct offcut_cc1 *tool = &self->tools[self->unit.device_count];
     struct offcut_device_recipe *device = &self->unit.devices[self->unit.device_count++];
     *tool = (struct offcut_cc1){
-        .source = "", .output = "<parts>", .triple = "amdgcn-amd-amdhsa", .action = "", .optimizes = true
+        .source = "", .output = "<parts>", .triple = "amdgcn-amd-amdhsa", .action = "", .optimizes = true, .back_end.arena = job->arena
     };
     device->compile = tool;
     if (!offcut_recipe_read_lto(job, device, reason, err))
@@ -47,8 +43,8 @@ bool offcut_link_recipe_read(const struct offcut_strv *jobs, size_t bundler, str
 {
     *reason = OFFCUT_REASON_SYSTEM;
     *out = (struct offcut_link_recipe){ .unit.kind = OFFCUT_UNIT_LINKED };
-    out->unit.devices = calloc(bundler + 1, sizeof *out->unit.devices);
-    out->tools = calloc(bundler + 1, sizeof *out->tools);
+    out->unit.devices = offcut_arena_new(jobs->arena, bundler, sizeof *out->unit.devices);
+    out->tools = offcut_arena_new(jobs->arena, bundler, sizeof *out->tools);
     if (!out->unit.devices || !out->tools)
         return offcut_fail_memory(err);
     if (!offcut_recipe_read_bundler(&jobs[bundler], &out->unit, reason, err))
@@ -61,49 +57,24 @@ bool offcut_link_recipe_read(const struct offcut_strv *jobs, size_t bundler, str
            offcut_fail(err, OFFCUT_EUNSUPPORTED, "the fat binary has entries from elsewhere");
 }
 
-void offcut_link_recipe_free(struct offcut_link_recipe *recipe)
-{
-    for (size_t i = 0; i < recipe->unit.device_count; i++) {
-        offcut_device_recipe_free(&recipe->unit.devices[i]);
-        offcut_cc1_free(&recipe->tools[i]);
-    }
-    offcut_unit_recipe_free(&recipe->unit);
-    free(recipe->unit.devices);
-    free(recipe->tools);
-}
-
 const char *offcut_link_bundler_output(const char *argument)
 {
     return offcut_starts(argument, OUTPUT_OPTION) ? argument + strlen(OUTPUT_OPTION) : NULL;
 }
 
-static void describe_work(const struct offcut_strv *job, struct offcut_buf *out)
-{
-    offcut_buf_resize(out, 0);
-    for (size_t i = 0; i < job->count; i++) {
-        const char *word = offcut_link_bundler_output(job->items[i]) ? OUTPUT_OPTION : job->items[i];
-        offcut_buf_printf(out, "%zu:%s", strlen(word), word);
-    }
-}
-
 void offcut_link_find_twins(const struct offcut_strv *jobs, size_t count, size_t *next)
 {
-    struct offcut_set works = { 0 };
-    struct offcut_buf work = { 0 };
-    size_t *latest = calloc(count + 1, sizeof *latest);
-    for (size_t i = 0; latest && i < count && !works.list.failed; i++) {
+    struct offcut_arena *arena = jobs->arena;
+    struct offcut_map latest = { .arena = arena };
+    for (uint32_t i = 0; i < count; i++) {
         if (!offcut_strv_has(&jobs[i], "-unbundle"))
             continue;
-        describe_work(&jobs[i], &work);
-        bool is_new = !work.failed && offcut_set_add(&works, offcut_buf_span(&work));
-        uint32_t number = work.failed ? OFFCUT_NONE : offcut_map_get(&works.index, offcut_buf_span(&work));
-        if (number == OFFCUT_NONE)
-            break;
-        if (!is_new)
-            next[latest[number]] = i;
-        latest[number] = i;
+        struct offcut_buf work = { .arena = arena };
+        for (char *const *word = jobs[i].items; *word; word++)
+            offcut_buf_add(&work, *word, offcut_link_bundler_output(*word) ? strlen(OUTPUT_OPTION) : strlen(*word) + 1);
+        uint32_t twin = offcut_map_get(&latest, offcut_buf_span(&work));
+        if (twin != OFFCUT_NONE)
+            next[twin] = i;
+        (void)offcut_map_put(&latest, offcut_buf_span(&work), i);
     }
-    free(latest);
-    offcut_buf_free(&work);
-    offcut_set_free(&works);
 }

@@ -15,10 +15,9 @@ struct offcut_link_recipe {
 bool offcut_link_find_bundler(const struct offcut_recipe *recipe, size_t *out, enum offcut_reason *reason,
                               struct offcut_error *err);
 
-/* Borrows jobs[bundler] and the lld jobs before it. Free *out in either case. */
+/* Borrows jobs[bundler] and the lld jobs before it. */
 bool offcut_link_recipe_read(const struct offcut_strv *jobs, size_t bundler, struct offcut_link_recipe *out,
                              enum offcut_reason *reason, struct offcut_error *err);
-void offcut_link_recipe_free(struct offcut_link_recipe *recipe);
 
 /* The driver unbundles each object once for the host and again for the devices, with the same results. Sets
  * next[i] to the next job that differs from unbundler i only in its outputs' names, and leaves the rest. */

@@ -6,87 +6,59 @@
 
 #include <ctype.h>
 
-enum shape {
-    ALONE,  /* exactly the name */
-    PREFIX, /* the name, then any value */
-    VALUE,  /* the value follows '=', or is the next argument */
-    LETTER, /* the value is joined, or is the next argument */
+enum {
+    ALONE = OFFCUT_ALONE,
+    PREFIX = OFFCUT_JOINED,
+    VALUE = OFFCUT_EQUALS | OFFCUT_SEPARATE,
+    LETTER = OFFCUT_JOINED | OFFCUT_SEPARATE,
 };
 
-enum meaning { KEPT, LLVM_OPTION, PROCESSOR, OUTPUT, PARTITIONS, DROPPED, INPUT_MODE, FOLDER, LIBRARY };
+enum lld_meaning { UNKNOWN, KEPT, LLVM_OPTION, PROCESSOR, OUTPUT, PARTITIONS, DROPPED, INPUT_MODE, FOLDER, LIBRARY };
 
 /* Names are without their dashes, of which lld takes one or two. The first match wins. */
-static const struct option {
-    const char *name;
-    enum shape shape;
-    enum meaning meaning;
-} options[] = {
-    { "flavor", VALUE, KEPT },
-    { "shared", ALONE, KEPT },
-    { "no-undefined", ALONE, KEPT },
-    { "allow-shlib-undefined", ALONE, KEPT },
-    { "allow-multiple-definition", ALONE, KEPT },
-    { "export-dynamic", ALONE, KEPT },
-    { "Bsymbolic", PREFIX, KEPT },
-    { "gc-sections", ALONE, KEPT },
-    { "no-gc-sections", ALONE, KEPT },
-    { "build-id", PREFIX, KEPT },
-    { "strip-debug", ALONE, KEPT },
-    { "compress-debug-sections", VALUE, KEPT },
-    { "fatal-warnings", ALONE, KEPT },
-    { "no-fatal-warnings", ALONE, KEPT },
-    { "color-diagnostics", PREFIX, KEPT },
-    { "error-limit", VALUE, KEPT },
-    { "undefined", VALUE, KEPT },
-    { "lto-O", PREFIX, KEPT },
-    { "lto-CGO", PREFIX, KEPT },
-    { "plugin-opt=O", PREFIX, KEPT },
-    { "plugin-opt=mcpu=", PREFIX, PROCESSOR },
-    { "plugin-opt=-", PREFIX, LLVM_OPTION },
-    { "mllvm", VALUE, LLVM_OPTION },
+static const struct offcut_option options[] = {
+    { "flavor", VALUE, KEPT, 0 },
+    { "shared", ALONE, KEPT, 0 },
+    { "no-undefined", ALONE, KEPT, 0 },
+    { "allow-shlib-undefined", ALONE, KEPT, 0 },
+    { "allow-multiple-definition", ALONE, KEPT, 0 },
+    { "export-dynamic", ALONE, KEPT, 0 },
+    { "Bsymbolic", PREFIX, KEPT, 0 },
+    { "gc-sections", ALONE, KEPT, 0 },
+    { "no-gc-sections", ALONE, KEPT, 0 },
+    { "build-id", PREFIX, KEPT, 0 },
+    { "strip-debug", ALONE, KEPT, 0 },
+    { "compress-debug-sections", VALUE, KEPT, 0 },
+    { "fatal-warnings", ALONE, KEPT, 0 },
+    { "no-fatal-warnings", ALONE, KEPT, 0 },
+    { "color-diagnostics", PREFIX, KEPT, 0 },
+    { "error-limit", VALUE, KEPT, 0 },
+    { "undefined", VALUE, KEPT, 0 },
+    { "lto-O", PREFIX, KEPT, 0 },
+    { "lto-CGO", PREFIX, KEPT, 0 },
+    { "plugin-opt=O", PREFIX, KEPT, 0 },
+    { "plugin-opt=mcpu=", PREFIX, PROCESSOR, 0 },
+    { "plugin-opt=-", PREFIX, LLVM_OPTION, 0 },
+    { "mllvm", VALUE, LLVM_OPTION, 0 },
     /* Parts take the place of the linker's own ways to use several cores. */
-    { "lto-partitions=", PREFIX, PARTITIONS },
-    { "plugin-opt=lto-partitions=", PREFIX, PARTITIONS },
-    { "plugin-opt=jobs=", PREFIX, DROPPED },
-    { "thinlto-jobs=", PREFIX, DROPPED },
-    { "threads", VALUE, DROPPED },
-    { "whole-archive", ALONE, INPUT_MODE },
-    { "no-whole-archive", ALONE, INPUT_MODE },
-    { "start-group", ALONE, INPUT_MODE },
-    { "end-group", ALONE, INPUT_MODE },
-    { "start-lib", ALONE, INPUT_MODE },
-    { "end-lib", ALONE, INPUT_MODE },
-    { "m", VALUE, KEPT },
-    { "z", VALUE, KEPT },
-    { "u", VALUE, KEPT },
-    { "o", VALUE, OUTPUT },
-    { "L", LETTER, FOLDER },
-    { "l", LETTER, LIBRARY },
+    { "lto-partitions=", PREFIX, PARTITIONS, 0 },
+    { "plugin-opt=lto-partitions=", PREFIX, PARTITIONS, 0 },
+    { "plugin-opt=jobs=", PREFIX, DROPPED, 0 },
+    { "thinlto-jobs=", PREFIX, DROPPED, 0 },
+    { "threads", VALUE, DROPPED, 0 },
+    { "whole-archive", ALONE, INPUT_MODE, 0 },
+    { "no-whole-archive", ALONE, INPUT_MODE, 0 },
+    { "start-group", ALONE, INPUT_MODE, 0 },
+    { "end-group", ALONE, INPUT_MODE, 0 },
+    { "start-lib", ALONE, INPUT_MODE, 0 },
+    { "end-lib", ALONE, INPUT_MODE, 0 },
+    { "m", VALUE, KEPT, 0 },
+    { "z", VALUE, KEPT, 0 },
+    { "u", VALUE, KEPT, 0 },
+    { "o", VALUE, OUTPUT, 0 },
+    { "L", LETTER, FOLDER, 0 },
+    { "l", LETTER, LIBRARY, 0 },
 };
-
-struct occurrence {
-    const struct option *option; /* NULL if it is unknown */
-    size_t word_count;
-    const char *value;
-};
-
-static struct occurrence read_option(char *const *words)
-{
-    size_t dashes = words[0][1] == '-' ? 2 : 1;
-    for (const struct option *option = options; option < options + OFFCUT_COUNT(options); option++) {
-        if (!offcut_starts(words[0] + dashes, option->name) || (!option->name[1] && dashes == 2))
-            continue;
-        const char *rest = words[0] + dashes + strlen(option->name);
-        bool takes_next = option->shape == VALUE || option->shape == LETTER;
-        if (!*rest && takes_next && words[1])
-            return (struct occurrence){ option, 2, words[1] };
-        if (option->shape == VALUE && *rest == '=')
-            return (struct occurrence){ option, 1, rest + 1 };
-        if (option->shape == PREFIX || option->shape == (*rest ? LETTER : ALONE))
-            return (struct occurrence){ option, 1, rest };
-    }
-    return (struct occurrence){ NULL, 1, words[0] };
-}
 
 /* LLVM's options are many, and nearly all only steer the passes. */
 static enum offcut_reason refusal_of_llvm_option(const char *option)
@@ -100,50 +72,53 @@ static enum offcut_reason refusal_of_llvm_option(const char *option)
                                                                         : OFFCUT_REASON_NONE;
 }
 
-static enum offcut_reason refusal_of(const struct occurrence *found)
+static enum offcut_reason refusal_of(const struct offcut_option_match *found)
 {
-    if (found->option)
-        return found->option->meaning == LLVM_OPTION ? refusal_of_llvm_option(found->value)
-                                                     : OFFCUT_REASON_NONE;
+    if (found->option->meaning != UNKNOWN)
+        return found->option->meaning == LLVM_OPTION ? refusal_of_llvm_option(found->value) : OFFCUT_REASON_NONE;
+    if (*found->value != '-' && *found->value != '@')
+        return OFFCUT_REASON_NONE; /* an input */
     if (strstr(found->value, "save-temps") || strstr(found->value, "emit-"))
         return OFFCUT_REASON_INTERMEDIATE_OUTPUT;
-    return strstr(found->value, "remarks") || strstr(found->value, "time-trace") ||
-                   strstr(found->value, "Map")
+    return strstr(found->value, "remarks") || strstr(found->value, "time-trace") || strstr(found->value, "Map")
                ? OFFCUT_REASON_EXTRA_OUTPUT
                : OFFCUT_REASON_OPTION;
+}
+
+const char *offcut_lto_untracked_option(const struct offcut_strv *job)
+{
+    for (size_t i = 1; i < job->count;) {
+        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        if (refusal_of(&found) || found.option->meaning >= FOLDER)
+            return job->items[i];
+        i += found.word_count;
+    }
+    return NULL;
 }
 
 /* As lld does: every -L counts, wherever it stands. */
 static bool find_library(const struct offcut_strv *folders, const char *name, struct offcut_strv *files)
 {
     static const char *const endings[] = { ".so", ".a" };
-    struct offcut_buf path = { 0 };
-    bool found = false;
-    for (size_t i = 0; !found && i < folders->count; i++) {
-        for (size_t e = 0; !found && e < OFFCUT_COUNT(endings); e++) {
-            offcut_buf_resize(&path, 0);
-            if (*name == ':')
-                offcut_buf_printf(&path, "%s/%s", folders->items[i], name + 1);
-            else
-                offcut_buf_printf(&path, "%s/lib%s%s", folders->items[i], name, endings[e]);
-            found = offcut_file_is_regular(offcut_buf_text(&path));
+    for (size_t i = 0; i < folders->count; i++) {
+        for (size_t e = 0; e < OFFCUT_COUNT(endings); e++) {
+            const char *path = *name == ':' ? offcut_arena_printf(files->arena, "%s/%s", folders->items[i], name + 1)
+                                            : offcut_arena_printf(files->arena, "%s/lib%s%s", folders->items[i], name, endings[e]);
+            if (offcut_file_is_regular(path)) {
+                offcut_strv_add(files, path);
+                return true;
+            }
         }
     }
-    if (found)
-        offcut_strv_add(files, path.data);
-    offcut_buf_free(&path);
-    return found;
+    return false;
 }
 
-struct search {
-    struct offcut_strv folders, libraries;
-};
-
-static void take_option(struct offcut_lto *lto, char *const *words, const struct occurrence *found,
-                        struct search *search)
+static void take_option(struct offcut_lto *lto, char *const *words, const struct offcut_option_match *found)
 {
-    enum meaning meaning = found->option->meaning;
-    if (meaning == OUTPUT)
+    int meaning = found->option->meaning;
+    if (meaning == UNKNOWN)
+        offcut_strv_add(&lto->files, words[0]);
+    else if (meaning == OUTPUT)
         lto->output = found->value;
     else if (meaning == PROCESSOR)
         lto->processor = found->value;
@@ -151,74 +126,41 @@ static void take_option(struct offcut_lto *lto, char *const *words, const struct
         lto->partitions = strcmp(found->value, "1") != 0;
     else if (meaning == LLVM_OPTION)
         lto->inlines_all |= strstr(found->value, "amdgpu-function-calls=false") != NULL;
-    else if (meaning == FOLDER || meaning == LIBRARY)
-        offcut_strv_add(meaning == FOLDER ? &search->folders : &search->libraries, found->value);
     for (size_t i = 0; (meaning < OUTPUT || meaning > DROPPED) && i < found->word_count; i++)
-        offcut_strv_add(meaning >= INPUT_MODE ? &lto->inputs : &lto->options, words[i]);
-}
-
-static bool read_arguments(const struct offcut_strv *job, struct offcut_lto *out, struct search *search,
-                           enum offcut_reason *reason, struct offcut_error *err)
-{
-    for (size_t i = 1; i < job->count;) {
-        const char *word = job->items[i];
-        if (*word != '-' && *word != '@') {
-            offcut_strv_add(&out->inputs, word);
-            offcut_strv_add(&out->files, word);
-            i++;
-            continue;
-        }
-        struct occurrence found =
-            *word == '@' ? (struct occurrence){ NULL, 1, word } : read_option(job->items + i);
-        if ((*reason = refusal_of(&found)))
-            return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given %s",
-                               job->items[i + found.word_count - 1]);
-        take_option(out, job->items + i, &found, search);
-        i += found.word_count;
-    }
-    *reason = OFFCUT_REASON_OPTION;
-    for (size_t i = 0; i < search->libraries.count; i++)
-        if (!find_library(&search->folders, search->libraries.items[i], &out->files))
-            return offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                               "the device linker is given -l%s, which is not found",
-                               search->libraries.items[i]);
-    *reason = OFFCUT_REASON_UNKNOWN_PLAN;
-    return (out->output && out->processor) ||
-           offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given no output or no processor");
+        offcut_strv_add(meaning == UNKNOWN || meaning >= INPUT_MODE ? &lto->inputs : &lto->options, words[i]);
 }
 
 bool offcut_lto_is(const struct offcut_strv *job)
 {
-    if (!strstr(offcut_path_name(job->items[0]), "lld"))
-        return false;
-    for (size_t i = 1; i < job->count; i++)
-        if (offcut_starts(job->items[i], "-plugin-opt=mcpu=gfx"))
-            return true;
-    return false;
+    return offcut_plan_runs(job, "lld") && offcut_option_find(job, OFFCUT_NAMES("-plugin-opt=mcpu=gfx"));
 }
 
 bool offcut_lto_parse(const struct offcut_strv *job, struct offcut_lto *out, enum offcut_reason *reason,
                       struct offcut_error *err)
 {
-    *out = (struct offcut_lto){ 0 };
-    struct search search = { 0 };
+    struct offcut_arena *arena = job->arena;
+    struct offcut_strv folders = { .arena = arena }, libraries = { .arena = arena };
+    *out = (struct offcut_lto){ .options.arena = arena, .inputs.arena = arena, .files.arena = arena };
     offcut_strv_add(&out->options, job->items[0]);
-    bool ok = read_arguments(job, out, &search, reason, err);
-    if (out->options.failed || out->inputs.failed || out->files.failed || search.folders.failed ||
-        search.libraries.failed) {
-        *reason = OFFCUT_REASON_SYSTEM;
-        ok = offcut_fail_memory(err);
+    for (size_t i = 1; i < job->count;) {
+        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        if ((*reason = refusal_of(&found)))
+            return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given %s",
+                               job->items[i + found.word_count - 1]);
+        take_option(out, job->items + i, &found);
+        if (found.option->meaning >= FOLDER)
+            offcut_strv_add(found.option->meaning == FOLDER ? &folders : &libraries, found.value);
+        i += found.word_count;
     }
-    offcut_strv_free(&search.folders);
-    offcut_strv_free(&search.libraries);
-    return ok;
-}
-
-void offcut_lto_free(struct offcut_lto *lto)
-{
-    offcut_strv_free(&lto->options);
-    offcut_strv_free(&lto->inputs);
-    offcut_strv_free(&lto->files);
+    *reason = OFFCUT_REASON_OPTION;
+    for (size_t i = 0; i < libraries.count; i++)
+        if (!find_library(&folders, libraries.items[i], &out->files))
+            return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given -l%s, which is not found",
+                               libraries.items[i]);
+    *reason = OFFCUT_REASON_UNKNOWN_PLAN;
+    return offcut_arena_ok(arena, err) &&
+           ((out->output && out->processor) ||
+            offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given no output or no processor"));
 }
 
 /* The bundler leaves an empty file for an object that has no code for the architecture. */
@@ -273,7 +215,10 @@ bool offcut_lto_check_files(const struct offcut_lto *lto, struct offcut_error *e
 }
 
 /* Up to release 18, lld writes the module before the passes; from 19 on, after them. Neither it nor the
- * next command need verify, for each part is verified when it is assembled. */
+ * next command need verify, for each part is verified when it is assembled.
+ *
+ * The module comes without the order of its use lists, which no option keeps and which only disassembling every
+ * input would recover. That is the one cause of differences from a stock link without partitions. */
 void offcut_lto_resolver(const struct offcut_lto *lto, const char *bitcode, struct offcut_strv *out)
 {
     offcut_strv_extend(out, &lto->options);
@@ -290,7 +235,7 @@ static char hex_value(char digit)
 /* IR quotes an unusual name, and writes some of its bytes as \XX. */
 static void keep_symbol(const char *name, struct offcut_strv *out)
 {
-    struct offcut_buf pattern = { 0 };
+    struct offcut_buf pattern = { .arena = out->arena };
     for (const char *p = name; *p; p++) {
         char c = *p;
         if (c == '"')
@@ -306,8 +251,6 @@ static void keep_symbol(const char *name, struct offcut_strv *out)
         offcut_buf_add_char(&pattern, c);
     }
     offcut_strv_printf(out, "--undefined-glob=%s", offcut_buf_text(&pattern));
-    out->failed |= pattern.failed;
-    offcut_buf_free(&pattern);
 }
 
 /* With --thinlto-index-only, lld writes the object and does not go on to link it, which would fail for the

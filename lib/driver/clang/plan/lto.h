@@ -4,7 +4,7 @@
 #ifndef OFFCUT_DRIVER_CLANG_PLAN_LTO_H
 #define OFFCUT_DRIVER_CLANG_PLAN_LTO_H
 
-#include "base/strv.h"
+#include "driver/clang/plan/plan.h"
 #include "exec/reason.h"
 
 struct offcut_lto {
@@ -18,10 +18,11 @@ struct offcut_lto {
 
 /* Whether the job is lld, compiling for an AMD GPU. */
 bool offcut_lto_is(const struct offcut_strv *job);
-/* Borrows `job`. On false, *reason and *err say why it cannot be split. Free *out in either case. */
+/* Borrows `job`, and lives in its arena. On false, *reason and *err say why it cannot be split. */
 bool offcut_lto_parse(const struct offcut_strv *job, struct offcut_lto *out, enum offcut_reason *reason,
                       struct offcut_error *err);
-void offcut_lto_free(struct offcut_lto *lto);
+/* For any job of lld's: an option that is not known to leave other files alone; NULL if there is none. */
+const char *offcut_lto_untracked_option(const struct offcut_strv *job);
 
 /* Fails unless every file is bitcode, empty, or an archive of such. Anything else would be lost. */
 bool offcut_lto_check_files(const struct offcut_lto *lto, struct offcut_error *err);

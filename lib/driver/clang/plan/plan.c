@@ -2,6 +2,7 @@
  * '"', '\' and '$'; a newline inside one stands as it is. */
 #include "driver/clang/plan/plan.h"
 
+#include "base/file.h"
 #include "base/process.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ void offcut_plan_query(const struct offcut_strv *command, struct offcut_strv *ou
 /* Takes one job off the front of *rest. */
 static bool read_job(struct offcut_span *rest, struct offcut_strv *job, struct offcut_error *err)
 {
-    struct offcut_buf word = { 0 };
+    struct offcut_buf word = { .arena = job->arena };
     const char *p = rest->data, *end = p + rest->size;
     bool closed = true;
     while (closed && offcut_span_starts(offcut_span_between(p, end), " \"")) {
@@ -30,11 +31,10 @@ static bool read_job(struct offcut_span *rest, struct offcut_strv *job, struct o
         p += closed;
         offcut_strv_add_span(job, offcut_buf_span(&word));
     }
-    bool ok = offcut_buf_ok(&word, err) && offcut_strv_ok(job, err) &&
+    bool ok = offcut_arena_ok(job->arena, err) &&
               ((closed && (p == end || *p == '\n')) ||
                offcut_fail(err, OFFCUT_EFORMAT, "the compiler's plan has a job that cannot be read"));
     *rest = offcut_span_between(p + (p < end), end);
-    offcut_buf_free(&word);
     return ok;
 }
 
@@ -54,20 +54,20 @@ static bool is_banner(struct offcut_span line)
     return false;
 }
 
-bool offcut_plan_parse(struct offcut_span answer, struct offcut_plan *out, struct offcut_error *err)
+bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, struct offcut_plan *out, struct offcut_error *err)
 {
-    *out = (struct offcut_plan){ 0 };
+    *out = (struct offcut_plan){ arena, .version.arena = arena, .messages.arena = arena };
     for (struct offcut_span line; answer.size;) {
         /* Some releases reset a warning's colour after its newline. */
         if (offcut_span_starts(answer, RESET_COLOUR)) {
             offcut_buf_add_text(&out->messages, RESET_COLOUR);
             answer = offcut_span_between(answer.data + strlen(RESET_COLOUR), answer.data + answer.size);
         } else if (offcut_span_starts(answer, " \"")) {
-            struct offcut_strv *jobs = offcut_grow(out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
+            struct offcut_strv *jobs = offcut_grow_in(arena, out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
             if (!jobs)
                 return offcut_fail_memory(err);
             out->jobs = jobs;
-            jobs[out->count] = (struct offcut_strv){ 0 };
+            jobs[out->count] = (struct offcut_strv){ .arena = arena };
             if (!read_job(&answer, &jobs[out->count++], err))
                 return false;
         } else if (offcut_span_line(&answer, &line) && offcut_span_starts(answer, "Target: ")) {
@@ -78,30 +78,25 @@ bool offcut_plan_parse(struct offcut_span answer, struct offcut_plan *out, struc
             offcut_buf_add_char(&out->messages, '\n');
         }
     }
-    return offcut_buf_ok(&out->messages, err);
+    return offcut_arena_ok(arena, err);
 }
 
-bool offcut_plan_ask(const struct offcut_strv *command, const char *scratch, struct offcut_plan *out,
-                     struct offcut_error *err)
+bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *command, const char *scratch,
+                     struct offcut_plan *out, struct offcut_error *err)
 {
     *out = (struct offcut_plan){ 0 };
-    struct offcut_strv query = { 0 }, env = { 0 };
-    struct offcut_buf answer = { 0 }, ignored = { 0 };
+    struct offcut_strv query = { .arena = arena }, env = { .arena = arena };
+    struct offcut_buf answer = { .arena = arena }, ignored = { .arena = arena };
     offcut_plan_query(command, &query);
     offcut_strv_printf(&env, "TMPDIR=%s", scratch);
-    struct offcut_command question = { .argv = &query, .env = &env, .out = &ignored, .log = &answer };
+    struct offcut_command dry_run = { .argv = &query, .env = &env, .out = &ignored, .log = &answer };
     struct offcut_exit result;
-    bool ok = offcut_process_run(&question, &result, err) && offcut_buf_ok(&answer, err) &&
-              offcut_plan_parse(offcut_buf_span(&answer), out, err);
-    if (ok && (result.status != 0 || out->has_errors))
-        ok =
-            offcut_fail(err, OFFCUT_ETOOL, "%s refuses the command: %.*s", command->items[0],
-                        (int)strcspn(offcut_buf_text(&out->messages), "\n"), offcut_buf_text(&out->messages));
-    offcut_strv_free(&query);
-    offcut_strv_free(&env);
-    offcut_buf_free(&answer);
-    offcut_buf_free(&ignored);
-    return ok;
+    if (!offcut_process_run(&dry_run, &result, err) || !offcut_plan_parse(arena, offcut_buf_span(&answer), out, err))
+        return false;
+    const char *messages = offcut_buf_text(&out->messages);
+    return (result.status == 0 && !out->has_errors) ||
+           offcut_fail(err, OFFCUT_ETOOL, "%s refuses the command: %.*s", command->items[0],
+                       (int)strcspn(messages, "\n"), messages);
 }
 
 unsigned offcut_plan_clang_release(const struct offcut_plan *plan)
@@ -116,20 +111,17 @@ bool offcut_plan_pads_entry_ids(const struct offcut_plan *plan)
     return offcut_plan_clang_release(plan) >= FIRST_CLANG_TO_PAD_IDS;
 }
 
-void offcut_plan_free(struct offcut_plan *plan)
+bool offcut_plan_runs(const struct offcut_strv *job, const char *program)
 {
-    for (size_t i = 0; i < plan->count; i++)
-        offcut_strv_free(&plan->jobs[i]);
-    free(plan->jobs);
-    offcut_buf_free(&plan->version);
-    offcut_buf_free(&plan->messages);
-    *plan = (struct offcut_plan){ 0 };
+    return strstr(offcut_path_name(job->items[0]), program) != NULL;
 }
 
-size_t offcut_argv_output(const struct offcut_strv *job)
+bool offcut_plan_is_linker_wrapper(const struct offcut_strv *job)
 {
-    for (size_t i = job->count; i > 2; i--)
-        if (strcmp(job->items[i - 2], "-o") == 0 || strcmp(job->items[i - 2], "--output-file") == 0)
-            return i - 1;
-    return 0;
+    return offcut_plan_runs(job, "clang-linker-wrapper");
+}
+
+bool offcut_plan_is_packager(const struct offcut_strv *job)
+{
+    return offcut_plan_runs(job, "offload-packager") || offcut_plan_runs(job, "offload-binary");
 }

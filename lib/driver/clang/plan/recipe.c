@@ -1,20 +1,18 @@
 /* Jobs are joined by their file names: what one writes, the next one reads. */
 #include "driver/clang/plan/recipe.h"
 
-#include "base/file.h"
-#include "driver/clang/linker_wrapper.h"
 #include "driver/ptxas.h"
 
 #include <stdlib.h>
 
-struct reader {
+struct recipe_reader {
     struct offcut_recipe *recipe;
     const struct offcut_plan *plan;
     enum offcut_reason *reason;
     struct offcut_error *err;
 };
 
-static bool refuse(const struct reader *self, enum offcut_reason reason, const char *text,
+static bool refuse(const struct recipe_reader *self, enum offcut_reason reason, const char *text,
                    const char *subject)
 {
     *self->reason = reason;
@@ -26,12 +24,7 @@ static bool compiles_device_code(const struct offcut_cc1 *cc1)
     return cc1->is_device && !offcut_starts(cc1->action, "-E") && strcmp(cc1->action, "-fsyntax-only") != 0;
 }
 
-static bool runs(const struct offcut_strv *job, const char *program)
-{
-    return strstr(offcut_path_name(job->items[0]), program) != NULL;
-}
-
-static bool check_compile(const struct reader *self, const struct offcut_cc1 *cc1)
+static bool check_compile(const struct recipe_reader *self, const struct offcut_cc1 *cc1)
 {
     if (cc1->refusal)
         return refuse(self, cc1->refusal, "the compiler is given ", cc1->refused);
@@ -56,7 +49,7 @@ static bool is_relocatable(const struct offcut_cc1 *cc1)
            offcut_starts(cc1->front_end.items[cc1->front_end.count - 2], "hip");
 }
 
-static bool check_device(const struct reader *self, const struct offcut_cc1 *cc1)
+static bool check_device(const struct recipe_reader *self, const struct offcut_cc1 *cc1)
 {
     if (!offcut_starts(cc1->triple, cc1->is_cuda ? "nvptx" : "amdgcn"))
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the target is ", cc1->triple);
@@ -70,13 +63,11 @@ static bool check_device(const struct reader *self, const struct offcut_cc1 *cc1
 }
 
 /* The value of "-NAME=VALUE" or "--NAME=VALUE"; "" for a bare name; NULL for another option. */
-static const char *bundler_option(const char *argument, const char *name)
+static const char *bundler_option(char *const *word, const char *name)
 {
-    argument += strspn(argument, "-");
-    if (!offcut_starts(argument, name))
-        return NULL;
-    argument += strlen(name);
-    return *argument == '=' ? argument + 1 : *argument ? NULL : argument;
+    const struct offcut_option option = { name, OFFCUT_EQUALS, true, 0 };
+    struct offcut_option_match found = offcut_option_match(&option, 1, word);
+    return found.option->meaning ? found.value : NULL;
 }
 
 static void add_list(struct offcut_strv *out, const char *list)
@@ -85,26 +76,25 @@ static void add_list(struct offcut_strv *out, const char *list)
         offcut_strv_add_span(out, offcut_span_between(list, end));
 }
 
-static bool read_bundler(const struct reader *self, const struct offcut_strv *job,
+static bool read_bundler(const struct recipe_reader *self, const struct offcut_strv *job,
                          struct offcut_unit_recipe *unit)
 {
+    unit->entry_ids.arena = unit->entry_files.arena = job->arena;
     for (size_t i = 1; i < job->count; i++) {
         const char *argument = job->items[i], *value;
-        if ((value = bundler_option(argument, "targets")))
+        if ((value = bundler_option(job->items + i, "targets")))
             add_list(&unit->entry_ids, value);
-        else if ((value = bundler_option(argument, "input")))
+        else if ((value = bundler_option(job->items + i, "input")))
             offcut_strv_add(&unit->entry_files, value);
-        else if ((value = bundler_option(argument, "output")))
+        else if ((value = bundler_option(job->items + i, "output")))
             unit->output = value;
-        else if (bundler_option(argument, "compress"))
+        else if (bundler_option(job->items + i, "compress"))
             unit->wants_compression = true;
-        else if ((value = bundler_option(argument, "compression-level")))
+        else if ((value = bundler_option(job->items + i, "compression-level")))
             unit->compression_level = (int)strtol(value, NULL, 10);
         else if (strcmp(argument, "-type=o") != 0 && strcmp(argument, "-bundle-align=4096") != 0)
             return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler is given ", argument);
     }
-    if (!offcut_strv_ok(&unit->entry_ids, self->err) || !offcut_strv_ok(&unit->entry_files, self->err))
-        return false;
     return (unit->output && unit->entry_ids.count == unit->entry_files.count) ||
            refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the bundler's inputs do not match its targets", "");
 }
@@ -112,17 +102,16 @@ static bool read_bundler(const struct reader *self, const struct offcut_strv *jo
 bool offcut_recipe_read_bundler(const struct offcut_strv *job, struct offcut_unit_recipe *unit,
                                 enum offcut_reason *reason, struct offcut_error *err)
 {
-    *reason = OFFCUT_REASON_SYSTEM;
     unit->bundler = job;
-    return read_bundler(&(struct reader){ .reason = reason, .err = err }, job, unit);
+    return read_bundler(&(struct recipe_reader){ .reason = reason, .err = err }, job, unit);
 }
 
 const char *offcut_recipe_output_of(const struct offcut_strv *job)
 {
-    size_t output = offcut_argv_output(job);
-    for (size_t i = 1; !output && runs(job, "clang-offload-bundler") && i < job->count; i++)
-        if (bundler_option(job->items[i], "output"))
-            return bundler_option(job->items[i], "output");
+    size_t output = offcut_option_output(job);
+    for (size_t i = 1; !output && offcut_plan_runs(job, "clang-offload-bundler") && i < job->count; i++)
+        if (bundler_option(job->items + i, "output"))
+            return bundler_option(job->items + i, "output");
     return output ? job->items[output] : "";
 }
 
@@ -132,10 +121,11 @@ const char *offcut_recipe_image_file(const char *argument)
     return field ? field + strlen(",file=") : NULL;
 }
 
-static bool read_fatbinary(const struct reader *self, const struct offcut_strv *job,
+static bool read_fatbinary(const struct recipe_reader *self, const struct offcut_strv *job,
                            struct offcut_unit_recipe *unit)
 {
     static const char *const plain[] = { "-64", "-32", "-g", "--cuda" };
+    unit->entry_files.arena = job->arena;
     for (size_t i = 1; i < job->count; i++) {
         const char *argument = job->items[i], *image = offcut_recipe_image_file(argument);
         bool known = false;
@@ -150,8 +140,7 @@ static bool read_fatbinary(const struct reader *self, const struct offcut_strv *
         else if (!known)
             return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "fatbinary is given ", argument);
     }
-    return offcut_strv_ok(&unit->entry_files, self->err) &&
-           (unit->output || refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "fatbinary is given no output", ""));
+    return unit->output || refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "fatbinary is given no output", "");
 }
 
 /* Whether an argument is the path, or ends in "=path". */
@@ -176,19 +165,19 @@ size_t offcut_recipe_consumer(const struct offcut_plan *plan, size_t producer, c
 }
 
 /* With archives on the command line, the bundler first takes their device code out for lld. */
-static void place_link_inputs(const struct reader *self, size_t link)
+static void place_link_inputs(const struct recipe_reader *self, size_t link)
 {
     for (size_t i = 0; i < link; i++) {
         const struct offcut_strv *job = &self->plan->jobs[i];
         for (size_t a = 1; offcut_strv_has(job, "-unbundle") && a < job->count; a++) {
-            const char *output = bundler_option(job->items[a], "output");
+            const char *output = bundler_option(job->items + a, "output");
             if (output && mentions(&self->plan->jobs[link], output))
-                self->recipe->places[i] = OFFCUT_JOB_BEFORE;
+                self->recipe->places[i] = OFFCUT_PLACE_BEFORE;
         }
     }
 }
 
-static bool read_host(const struct reader *self, size_t bundler, struct offcut_unit_recipe *unit)
+static bool read_host(const struct recipe_reader *self, size_t bundler, struct offcut_unit_recipe *unit)
 {
     size_t job = offcut_recipe_consumer(self->plan, bundler, unit->output);
     if (job == self->plan->count)
@@ -198,7 +187,7 @@ static bool read_host(const struct reader *self, size_t bundler, struct offcut_u
     if (!unit->host->gpu_binary || strcmp(unit->host->gpu_binary, unit->output) != 0)
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the fat binary goes to ",
                       self->plan->jobs[job].items[0]);
-    self->recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+    self->recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
     unit->output = unit->host->output;
     if (unit->host->embeds_package && unit->kind != OFFCUT_UNIT_BITCODE)
         return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the host object is left to the linker wrapper", "");
@@ -207,7 +196,7 @@ static bool read_host(const struct reader *self, size_t bundler, struct offcut_u
     return check_compile(self, unit->host);
 }
 
-static bool start_unit(const struct reader *self, size_t link, struct offcut_device_recipe *device)
+static bool start_unit(const struct recipe_reader *self, size_t link, struct offcut_device_recipe *device)
 {
     struct offcut_unit_recipe *unit = &self->recipe->units[self->recipe->unit_count++];
     *unit =
@@ -219,10 +208,10 @@ static bool start_unit(const struct reader *self, size_t link, struct offcut_dev
                refuse(self, OFFCUT_REASON_OPTION, "the result goes to standard output", "");
     const struct offcut_strv *job = &self->plan->jobs[bundler];
     bool is_cuda = device->compile->is_cuda;
-    if (!runs(job, is_cuda ? "fatbinary" : "clang-offload-bundler") ||
-        self->recipe->places[bundler] == OFFCUT_JOB_IN_UNIT)
+    if (!offcut_plan_runs(job, is_cuda ? "fatbinary" : "clang-offload-bundler") ||
+        self->recipe->places[bundler] == OFFCUT_PLACE_IN_UNIT)
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "a code object goes to ", job->items[0]);
-    self->recipe->places[bundler] = OFFCUT_JOB_IN_UNIT;
+    self->recipe->places[bundler] = OFFCUT_PLACE_IN_UNIT;
     unit->bundler = job;
     unit->output = NULL;
     return (is_cuda ? read_fatbinary(self, job, unit) : read_bundler(self, job, unit)) &&
@@ -234,17 +223,17 @@ bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_
 {
     if (!offcut_lto_parse(job, &device->lto, reason, err))
         return false;
-    *reason = OFFCUT_REASON_SYSTEM;
+    device->link_of_objects.arena = job->arena;
     offcut_lto_linker(&device->lto, device->compile->output, &device->link_of_objects);
     if (!offcut_strv_ok(&device->link_of_objects, err))
         return false;
     device->link = &device->link_of_objects;
-    device->code_object = device->link->items[offcut_argv_output(device->link)];
+    device->code_object = device->link->items[offcut_option_output(device->link)];
     return true;
 }
 
 /* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. */
-static bool read_bitcode_link(const struct reader *self, size_t job, struct offcut_device_recipe *device)
+static bool read_bitcode_link(const struct recipe_reader *self, size_t job, struct offcut_device_recipe *device)
 {
     struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
     if (offcut_strv_has(&cc1->back_end, "-flto=thin"))
@@ -270,23 +259,23 @@ static size_t count_images(const struct offcut_strv *packager)
     return count;
 }
 
-static bool read_packager(const struct reader *self, size_t host, struct offcut_unit_recipe *unit)
+static bool read_packager(const struct recipe_reader *self, size_t host, struct offcut_unit_recipe *unit)
 {
     size_t job = 0;
     while (job < host &&
-           !(offcut_linker_wrapper_is_packager(&self->plan->jobs[job]) &&
+           !(offcut_plan_is_packager(&self->plan->jobs[job]) &&
              strcmp(offcut_recipe_output_of(&self->plan->jobs[job]), unit->host->gpu_binary) == 0))
         job++;
     if (job == host || count_images(&self->plan->jobs[job]) != unit->device_count)
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the host embeds device code from elsewhere", "");
-    self->recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+    self->recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
     unit->bundler = &self->plan->jobs[job];
     return true;
 }
 
 /* Takes the compiles of one source, from `first` on. Where the old driver also links, the host's comes first;
  * it embeds nothing, and is treated as one more device so that its messages keep their place. */
-static bool read_relocatable(const struct reader *self, size_t first, const char *source)
+static bool read_relocatable(const struct recipe_reader *self, size_t first, const char *source)
 {
     struct offcut_recipe *recipe = self->recipe;
     struct offcut_unit_recipe *unit = &recipe->units[recipe->unit_count++];
@@ -294,12 +283,12 @@ static bool read_relocatable(const struct reader *self, size_t first, const char
                                          .devices = &recipe->devices[recipe->device_count] };
     for (size_t job = first; !unit->host && job < self->plan->count; job++) {
         const struct offcut_cc1 *cc1 = &recipe->compiles[job];
-        if (!cc1->source || recipe->places[job] == OFFCUT_JOB_IN_UNIT || !is_relocatable(cc1) ||
+        if (!cc1->source || recipe->places[job] == OFFCUT_PLACE_IN_UNIT || !is_relocatable(cc1) ||
             strcmp(cc1->source, source) != 0)
             continue;
         if (!(cc1->is_device ? check_device(self, cc1) : check_compile(self, cc1)))
             return false;
-        recipe->places[job] = OFFCUT_JOB_IN_UNIT;
+        recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
         unit->output = cc1->output;
         if (!cc1->is_device && job > first) {
             unit->host = cc1;
@@ -311,7 +300,7 @@ static bool read_relocatable(const struct reader *self, size_t first, const char
     return true;
 }
 
-static bool read_device(const struct reader *self, size_t job)
+static bool read_device(const struct recipe_reader *self, size_t job)
 {
     struct offcut_recipe *recipe = self->recipe;
     const struct offcut_cc1 *cc1 = &recipe->compiles[job];
@@ -320,21 +309,21 @@ static bool read_device(const struct reader *self, size_t job)
     size_t link = offcut_recipe_consumer(self->plan, job, cc1->output);
     const struct offcut_strv *linker = link < self->plan->count ? &self->plan->jobs[link] : NULL;
     for (size_t i = job; writes_bitcode(cc1) && i < self->plan->count && !linker; i++)
-        if (offcut_linker_wrapper_is(&self->plan->jobs[i]))
+        if (offcut_plan_is_linker_wrapper(&self->plan->jobs[i]))
             return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
     /* --ptxas-path may name ptxas anything. */
-    if (!linker || !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : runs(linker, "lld")) ||
-        !offcut_argv_output(linker) || !offcut_strv_has(linker, cc1->output))
+    if (!linker || !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : offcut_plan_runs(linker, "lld")) ||
+        !offcut_option_output(linker) || !offcut_strv_has(linker, cc1->output))
         return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
                       cc1->is_cuda ? "the PTX is not assembled" : "the device object is not linked", "");
     if (cc1->is_cuda && offcut_ptxas_refused(linker))
         return refuse(self, OFFCUT_REASON_OPTION, "ptxas is given ", offcut_ptxas_refused(linker));
-    recipe->places[job] = recipe->places[link] = OFFCUT_JOB_IN_UNIT;
+    recipe->places[job] = recipe->places[link] = OFFCUT_PLACE_IN_UNIT;
     place_link_inputs(self, link);
     struct offcut_device_recipe *device = &recipe->devices[recipe->device_count++];
     *device = (struct offcut_device_recipe){ .compile = cc1,
                                              .link = linker,
-                                             .code_object = linker->items[offcut_argv_output(linker)] };
+                                             .code_object = linker->items[offcut_option_output(linker)] };
     if (writes_bitcode(cc1) && !read_bitcode_link(self, job, device))
         return false;
     if (recipe->unit_count == 0 ||
@@ -346,14 +335,14 @@ static bool read_device(const struct reader *self, size_t job)
            refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "only some architectures are compiled to bitcode", "");
 }
 
-static bool read_units(const struct reader *self)
+static bool read_units(const struct recipe_reader *self)
 {
     const struct offcut_cc1 *compiles = self->recipe->compiles;
     bool any = false;
     for (size_t i = 0; i < self->plan->count; i++)
         any |= compiles_device_code(&compiles[i]);
     for (size_t i = 0; any && i < self->plan->count; i++) {
-        if (!compiles[i].source || self->recipe->places[i] == OFFCUT_JOB_IN_UNIT)
+        if (!compiles[i].source || self->recipe->places[i] == OFFCUT_PLACE_IN_UNIT)
             continue;
         if (is_relocatable(&compiles[i]) ? !read_relocatable(self, i, compiles[i].source)
                                          : compiles_device_code(&compiles[i]) && !read_device(self, i))
@@ -363,7 +352,7 @@ static bool read_units(const struct reader *self)
 }
 
 /* Every entry but the host's empty one must be a code object or PTX that we make. */
-static bool check_entries(const struct reader *self, const struct offcut_unit_recipe *unit)
+static bool check_entries(const struct recipe_reader *self, const struct offcut_unit_recipe *unit)
 {
     size_t filled = 0, ours = unit->device_count;
     for (struct offcut_device_recipe *device = unit->devices; device < unit->devices + unit->device_count;
@@ -382,47 +371,20 @@ bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *ou
 {
     *reason = OFFCUT_REASON_SYSTEM;
     *out = (struct offcut_recipe){ .plan = plan,
-                                   .compiles = calloc(plan->count + 1, sizeof *out->compiles),
-                                   .places = calloc(plan->count + 1, sizeof *out->places),
-                                   .devices = calloc(plan->count + 1, sizeof *out->devices),
-                                   .units = calloc(plan->count + 1, sizeof *out->units) };
+                                   .compiles = offcut_arena_new(plan->arena, plan->count, sizeof *out->compiles),
+                                   .places = offcut_arena_new(plan->arena, plan->count, sizeof *out->places),
+                                   .devices = offcut_arena_new(plan->arena, plan->count, sizeof *out->devices),
+                                   .units = offcut_arena_new(plan->arena, plan->count, sizeof *out->units) };
     if (!out->compiles || !out->places || !out->devices || !out->units)
         return offcut_fail_memory(err);
-    const struct reader self = { out, plan, reason, err };
+    const struct recipe_reader self = { out, plan, reason, err };
     for (size_t i = 0; i < plan->count; i++)
-        if (offcut_cc1_is(&plan->jobs[i]) && !offcut_cc1_parse(&plan->jobs[i], &out->compiles[i], err))
-            return false;
-    if (!read_units(&self))
+        if (offcut_cc1_is(&plan->jobs[i]))
+            offcut_cc1_parse(&plan->jobs[i], &out->compiles[i]);
+    if (!offcut_arena_ok(plan->arena, err) || !read_units(&self))
         return false;
     for (size_t i = 0; i < out->unit_count; i++)
         if (!check_entries(&self, &out->units[i]))
             return false;
-    return true;
-}
-
-void offcut_unit_recipe_free(struct offcut_unit_recipe *unit)
-{
-    offcut_strv_free(&unit->entry_ids);
-    offcut_strv_free(&unit->entry_files);
-}
-
-void offcut_device_recipe_free(struct offcut_device_recipe *device)
-{
-    offcut_lto_free(&device->lto);
-    offcut_strv_free(&device->link_of_objects);
-}
-
-void offcut_recipe_free(struct offcut_recipe *recipe)
-{
-    for (size_t i = 0; recipe->compiles && i < recipe->plan->count; i++)
-        offcut_cc1_free(&recipe->compiles[i]);
-    for (size_t i = 0; i < recipe->unit_count; i++)
-        offcut_unit_recipe_free(&recipe->units[i]);
-    for (size_t i = 0; i < recipe->device_count; i++)
-        offcut_device_recipe_free(&recipe->devices[i]);
-    free(recipe->compiles);
-    free(recipe->places);
-    free(recipe->devices);
-    free(recipe->units);
-    *recipe = (struct offcut_recipe){ 0 };
+    return offcut_arena_ok(plan->arena, err);
 }

@@ -43,34 +43,28 @@ struct offcut_unit_recipe {
     int compression_level;  /* 0 if none was named */
     const struct offcut_cc1 *host; /* NULL for device-only output */
     const char *output;
-    const struct offcut_hip_runtime
-        *runtime; /* of a linked unit, which has no headers to tell it; else NULL */
 };
 
-enum offcut_job_place { OFFCUT_JOB_AFTER, OFFCUT_JOB_BEFORE, OFFCUT_JOB_IN_UNIT };
+enum offcut_place { OFFCUT_PLACE_AFTER, OFFCUT_PLACE_BEFORE, OFFCUT_PLACE_IN_UNIT };
 
 struct offcut_recipe {
     const struct offcut_plan *plan;
     struct offcut_cc1 *compiles;   /* per job; zeroed unless it is a cc1 job */
-    enum offcut_job_place *places; /* per job */
+    enum offcut_place *places; /* per job */
     struct offcut_device_recipe *devices;
     struct offcut_unit_recipe *units;
     size_t device_count, unit_count; /* no units: the plan compiles no device code */
 };
 
-/* Borrows `plan`. On false, *reason and *err say why it cannot be split. Free *out in either case. */
+/* Borrows `plan`, and lives in its arena. On false, *reason and *err say why it cannot be split. */
 bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *out, enum offcut_reason *reason,
                         struct offcut_error *err);
-void offcut_recipe_free(struct offcut_recipe *recipe);
 
-/* Parts of the above, for jobs that no plan lists. Each borrows its job. Free *unit and *device in either
- * case; the second needs its `compile`. */
+/* Parts of the above, for jobs that no plan lists. Each borrows its job; the second needs its `compile`. */
 bool offcut_recipe_read_bundler(const struct offcut_strv *job, struct offcut_unit_recipe *unit,
                                 enum offcut_reason *reason, struct offcut_error *err);
 bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_recipe *device,
                             enum offcut_reason *reason, struct offcut_error *err);
-void offcut_unit_recipe_free(struct offcut_unit_recipe *unit);
-void offcut_device_recipe_free(struct offcut_device_recipe *device);
 
 /* The first job after `producer` that takes its file; the job count if none does. */
 size_t offcut_recipe_consumer(const struct offcut_plan *plan, size_t producer, const char *path);
