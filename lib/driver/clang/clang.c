@@ -154,7 +154,7 @@ static bool read_recipe(struct clang_driver *self)
            (recipe->unit_count == 0 || identify_toolchain(command));
 }
 
-static bool run_as_planned(const struct offcut_clang_command *command, enum offcut_place place)
+static bool run_as_planned(const struct offcut_clang_command *command, enum offcut_job_place place)
 {
     for (size_t i = 0; i < command->plan.count; i++)
         if (command->recipe.places[i] == place && !offcut_build_run_planned(command->build, &command->plan.jobs[i], NULL))
@@ -173,7 +173,7 @@ static bool run_later_jobs(void *command)
 }
 
 /* Returns the job, or else `before`. */
-static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command, enum offcut_place place,
+static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command, enum offcut_job_place place,
                                            struct offcut_job *before)
 {
     for (size_t i = 0; i < command->plan.count; i++) {

@@ -45,12 +45,12 @@ struct offcut_unit_recipe {
     const char *output;
 };
 
-enum offcut_place { OFFCUT_PLACE_AFTER, OFFCUT_PLACE_BEFORE, OFFCUT_PLACE_IN_UNIT };
+enum offcut_job_place { OFFCUT_PLACE_AFTER, OFFCUT_PLACE_BEFORE, OFFCUT_PLACE_IN_UNIT };
 
 struct offcut_recipe {
     const struct offcut_plan *plan;
     struct offcut_cc1 *compiles;   /* per job; zeroed unless it is a cc1 job */
-    enum offcut_place *places; /* per job */
+    enum offcut_job_place *places; /* per job */
     struct offcut_device_recipe *devices;
     struct offcut_unit_recipe *units;
     size_t device_count, unit_count; /* no units: the plan compiles no device code */
