@@ -408,3 +408,16 @@ device_library() {
   OFFCUT_CACHE_DIR='' XDG_CACHE_HOME=$PWD/xdg build
   [[ -d xdg/offcut/v1 ]]
 }
+
+@test "another build of Offcut misses the steps, which it shapes, and hits clang's parts" {
+  warm
+  mv plain.o before.o
+  mkdir other
+  cp "$(command -v offcut)" other
+  PATH=$PWD/other:$PATH build
+  assert_split '.steps_cached == .steps'
+  echo >>other/offcut
+  PATH=$PWD/other:$PATH build
+  assert_split '.steps > 0 and .steps_cached == 0 and .parts_compiled == 0 and .parts_cached == .parts'
+  cmp before.o plain.o
+}
