@@ -143,14 +143,16 @@ static int run_expanded(int argc, char **argv)
 
 static int run_shim(char **argv)
 {
-    struct offcut_buf real = { 0 };
+    struct offcut_arena arena;
+    struct offcut_buf real = { .arena = &arena };
     struct offcut_error err;
+    offcut_arena_open(&arena);
     int status = offcut_shim_run(argv, &real, &err) ? CLI_OK : cli_error(TOOL, &err, CLI_FAILED);
     if (status == CLI_OK && real.size) {
         argv[0] = real.data;
         status = run_unchanged(argv);
     }
-    offcut_buf_free(&real);
+    offcut_arena_close(&arena);
     return status;
 }
 

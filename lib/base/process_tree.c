@@ -12,18 +12,13 @@
 
 enum { PATIENCE_MS = 400, STEP_MS = 5, PARENT_FIELD = 4, START_FIELD = 22 };
 
-struct member {
-    pid_t pid, parent;
-    unsigned long long start; /* tells it from a later process with its number */
-};
-
 struct family {
-    struct member *members;
+    struct offcut_process_status *members;
     size_t count, capacity;
 };
 
-/* False if it has ended. The fields after the name, which can hold anything, start with the third. */
-static bool read_member(pid_t pid, struct member *out)
+/* The fields after the name, which can hold anything, start with the third. */
+bool offcut_process_status(pid_t pid, struct offcut_process_status *out)
 {
     char path[sizeof "/proc/2147483647/stat"];
     (void)snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
@@ -31,7 +26,7 @@ static bool read_member(pid_t pid, struct member *out)
     struct offcut_error ignored;
     const char *at = offcut_file_read(path, &text, &ignored) ? strrchr(offcut_buf_text(&text), ')') : NULL;
     bool runs = at && at[1] && at[2] != 'Z';
-    *out = (struct member){ .pid = pid };
+    *out = (struct offcut_process_status){ .pid = pid, .stopped = runs && at[2] == 'T' };
     for (int field = 3; runs && field <= START_FIELD && (at = strchr(at + 1, ' ')); field++) {
         if (field == PARENT_FIELD)
             out->parent = (pid_t)strtol(at, NULL, 10);
@@ -50,9 +45,9 @@ static bool has(const struct family *family, pid_t pid)
     return false;
 }
 
-static void adopt(struct family *family, struct member member)
+static void adopt(struct family *family, struct offcut_process_status member)
 {
-    struct member *members =
+    struct offcut_process_status *members =
         offcut_grow(family->members, &family->capacity, family->count + 1, sizeof *members);
     (void)kill(member.pid, members ? SIGSTOP : SIGKILL);
     if (members) {
@@ -66,8 +61,8 @@ static void adopt_children(struct family *family)
     DIR *dir = opendir("/proc");
     for (const struct dirent *entry; dir && (entry = readdir(dir));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        struct member member;
-        if (pid > 0 && !has(family, pid) && read_member(pid, &member) && has(family, member.parent))
+        struct offcut_process_status member;
+        if (pid > 0 && !has(family, pid) && offcut_process_status(pid, &member) && has(family, member.parent))
             adopt(family, member);
     }
     if (dir)
@@ -79,8 +74,8 @@ static size_t signal_survivors(const struct family *family, int signal)
 {
     size_t left = 0;
     for (size_t i = 0; i < family->count; i++) {
-        struct member now;
-        if (read_member(family->members[i].pid, &now) && now.start == family->members[i].start)
+        struct offcut_process_status now;
+        if (offcut_process_status(family->members[i].pid, &now) && now.start == family->members[i].start)
             left += kill(now.pid, signal) == 0;
     }
     return left;
@@ -90,8 +85,8 @@ void offcut_process_end_trees(const pid_t *roots, size_t count)
 {
     struct family family = { 0 };
     for (size_t i = 0; i < count; i++) {
-        struct member member;
-        (void)read_member(roots[i], &member);
+        struct offcut_process_status member;
+        (void)offcut_process_status(roots[i], &member);
         adopt(&family, member);
     }
     for (size_t known = 0; known < family.count;) {

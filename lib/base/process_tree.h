@@ -8,6 +8,14 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+struct offcut_process_status {
+    pid_t pid, parent;
+    unsigned long long start; /* tells it from a later process with its number */
+    bool stopped;
+};
+
+/* Of any process. False, with the rest of *out zero, if it has ended. */
+bool offcut_process_status(pid_t pid, struct offcut_process_status *out);
 /* `roots` are children that have not been reaped. All get SIGTERM, and those that outlast a moment SIGKILL.
  */
 void offcut_process_end_trees(const pid_t *roots, size_t count);

@@ -2,6 +2,7 @@
 
 #include "base/args.h"
 #include "base/file.h"
+#include "base/process_tree.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -28,28 +29,15 @@ static const char *cache_run_by(long pid)
     return NULL;
 }
 
-/* The file reads "PID (NAME) STATE PARENT ...". */
-static long parent_of(long pid)
-{
-    char path[64];
-    struct offcut_buf text = { 0 };
-    struct offcut_error ignored;
-    (void)snprintf(path, sizeof path, "/proc/%ld/stat", pid);
-    const char *name_end =
-        offcut_file_read(path, &text, &ignored) ? strrchr(offcut_buf_text(&text), ')') : NULL;
-    long parent =
-        name_end && strlen(name_end) > strlen(") S ") ? strtol(name_end + strlen(") S "), NULL, 10) : 0;
-    offcut_buf_free(&text);
-    return parent;
-}
-
 /* A script or another wrapper may stand in between. */
 static const char *find_cache(void)
 {
     const char *name = getenv(UNCACHED_ERRORS) ? "ccache" : NULL;
-    long pid = getppid();
-    for (int i = 0; !name && pid > 0 && i < MOST_ANCESTORS; i++, pid = parent_of(pid))
-        name = cache_run_by(pid);
+    struct offcut_process_status child = { .parent = getppid() };
+    for (int i = 0; !name && child.parent > 0 && i < MOST_ANCESTORS; i++) {
+        name = cache_run_by(child.parent);
+        (void)offcut_process_status(child.parent, &child);
+    }
     return name;
 }
 
@@ -79,7 +67,7 @@ int offcut_outer_cache_message_fd(void)
 void offcut_outer_cache_warn(struct offcut_build *build, const char *variable, const char *advice)
 {
     offcut_build_warn(build, "%s is ignored behind %s, which cannot see it; %s", variable,
-                       build->settings->outer_cache, advice);
+                      build->settings->outer_cache, advice);
 }
 
 void offcut_outer_cache_review(struct offcut_build *build)

@@ -29,7 +29,8 @@ static void add_strings(struct offcut_span strings, struct offcut_strv *out)
 }
 
 /* The settings that turn our variables into theirs. The probe's own are none of the wrapper's. */
-static void add_changes(const struct offcut_strv *theirs, const struct offcut_strv *probe, struct offcut_strv *out)
+static void add_changes(const struct offcut_strv *theirs, const struct offcut_strv *probe,
+                        struct offcut_strv *out)
 {
     struct offcut_set ours = { .list.arena = out->arena }, names = { .list.arena = out->arena };
     for (char **entry = environ; *entry; entry++)
@@ -56,7 +57,8 @@ static bool take_invocation(const struct offcut_dry_run *asked, const struct off
     offcut_shim_add_place(&place);
     if (!place.size || record.size <= place.size || memcmp(record.data, place.data, place.size) != 0)
         return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN,
-                                   "%s runs the compiler in another folder, or with another umask", probe->argv.items[0]);
+                                   "%s runs the compiler in another folder, or with another umask",
+                                   probe->argv.items[0]);
     struct offcut_record_reader in = { .rest = record };
     (void)offcut_record_bytes(&in);
     if (offcut_record_number(&in) != (uint64_t)getpid() && !offcut_dry_run_repeat(asked))
@@ -71,7 +73,8 @@ static bool take_invocation(const struct offcut_dry_run *asked, const struct off
 
 /* The scratch folder is named by a descriptor, because its path may have spaces. */
 bool offcut_wrapper_probe(const struct offcut_dry_run *asked,
-                          void (*describe)(const struct offcut_dry_run *asked, const char *shim, struct offcut_dry_run *out),
+                          void (*describe)(const struct offcut_dry_run *asked, const char *shim,
+                                           struct offcut_dry_run *out),
                           struct offcut_strv *args)
 {
     struct offcut_build *build = asked->build;
@@ -79,20 +82,26 @@ bool offcut_wrapper_probe(const struct offcut_dry_run *asked,
     int folder = open(build->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return offcut_fail_errno(&err, build->scratch, "open") || offcut_build_fail(build, &err);
-    struct offcut_dry_run probe = { .argv.arena = &build->arena, .env.arena = &build->arena, .answer.arena = &build->arena };
-    describe(asked, offcut_build_text(build, "/proc/%d/fd/%d/" OFFCUT_SHIM_PROBE, (int)getpid(), folder), &probe);
+    struct offcut_dry_run probe = { .argv.arena = &build->arena,
+                                    .env.arena = &build->arena,
+                                    .answer.arena = &build->arena };
+    describe(asked, offcut_build_text(build, "/proc/%d/fd/%d/" OFFCUT_SHIM_PROBE, (int)getpid(), folder),
+             &probe);
     offcut_strv_printf(&probe.env, "TMPDIR=%s", build->scratch);
-    struct offcut_command command = { .argv = &probe.argv, .env = &probe.env, .out = &probe.answer, .log = &probe.answer };
+    struct offcut_command command = {
+        .argv = &probe.argv, .env = &probe.env, .out = &probe.answer, .log = &probe.answer
+    };
     struct offcut_exit result;
-    bool ok = offcut_shim_make(build->scratch, OFFCUT_SHIM_PROBE, &err)
+    bool ok = offcut_shim_make(&build->arena, build->scratch, OFFCUT_SHIM_PROBE, &err)
                   ? offcut_build_spawn(build, "ask wrapper", command, &result)
                   : offcut_build_fail(build, &err);
     close(folder);
     if (!ok)
         return false;
     struct offcut_buf record = { .arena = &build->arena };
-    return offcut_file_read(offcut_build_text(build, "%s/" OFFCUT_SHIM_INVOCATION, build->scratch), &record, &err)
+    return offcut_file_read(offcut_build_text(build, "%s/" OFFCUT_SHIM_INVOCATION, build->scratch), &record,
+                            &err)
                ? take_invocation(asked, &probe, offcut_buf_span(&record), args)
-               : offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "what %s gives the compiler cannot be seen",
-                                     probe.argv.items[0]);
+               : offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN,
+                                     "what %s gives the compiler cannot be seen", probe.argv.items[0]);
 }

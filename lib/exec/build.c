@@ -21,16 +21,17 @@ void offcut_build_open(struct offcut_build *self)
     self->started = offcut_now();
     self->source = self->output = "";
     offcut_arena_open(&self->arena);
-    self->out.arena = self->log.arena = self->published.arena = self->warnings.arena = self->env.arena = &self->arena;
+    self->out.arena = self->log.arena = self->published.arena = self->warnings.arena = self->env.arena =
+        &self->arena;
     self->store.dir = settings->cache_on ? settings->cache_dir : NULL;
     self->store.limit = settings->cache_size;
     self->store.keys_hold = keys_hold;
     self->store.owner = self;
     pthread_mutex_init(&self->lock, NULL);
     offcut_job_graph_open(&self->graph, &self->arena);
-    offcut_files_open(&self->files);
+    offcut_files_open(&self->files, &self->arena);
     offcut_snapshot_open(&self->snapshot, &self->files, &self->store);
-    offcut_identities_open(&self->identities, &self->arena, &self->store, &self->files);
+    offcut_identities_open(&self->identities, &self->store, &self->files);
 }
 
 void offcut_build_run(struct offcut_build *self)
@@ -67,8 +68,6 @@ void offcut_build_run(struct offcut_build *self)
 void offcut_build_close(struct offcut_build *self)
 {
     json_decref(self->bottleneck);
-    offcut_snapshot_close(&self->snapshot);
-    offcut_files_close(&self->files);
     offcut_arena_close(&self->arena);
     pthread_mutex_destroy(&self->lock);
 }
@@ -99,7 +98,8 @@ bool offcut_build_end(struct offcut_build *self, enum offcut_ending outcome)
     return end(self, outcome, OFFCUT_REASON_NONE, NULL);
 }
 
-bool offcut_build_give_up(struct offcut_build *self, enum offcut_reason reason, const struct offcut_error *detail)
+bool offcut_build_give_up(struct offcut_build *self, enum offcut_reason reason,
+                          const struct offcut_error *detail)
 {
     return end(self, OFFCUT_FALLBACK, reason, detail);
 }
@@ -121,7 +121,8 @@ bool offcut_build_fail(struct offcut_build *self, const struct offcut_error *err
 
 bool offcut_build_blame(struct offcut_build *self, const struct offcut_error *err)
 {
-    return offcut_build_give_up(self, err->code == OFFCUT_ETOOL ? OFFCUT_REASON_JOB_FAILED : OFFCUT_REASON_SYSTEM, err);
+    return offcut_build_give_up(
+        self, err->code == OFFCUT_ETOOL ? OFFCUT_REASON_JOB_FAILED : OFFCUT_REASON_SYSTEM, err);
 }
 
 bool offcut_build_write(struct offcut_build *self, const char *path, struct offcut_span bytes)
@@ -161,7 +162,8 @@ bool offcut_build_spawn(struct offcut_build *self, const char *label, struct off
     struct offcut_strv env = offcut_build_env(self, command.env);
     struct offcut_error err;
     command.env = &env;
-    return offcut_scheduler_spawn(self->scheduler, label, &command, out, &err) || offcut_build_fail(self, &err);
+    return offcut_scheduler_spawn(self->scheduler, label, &command, out, &err) ||
+           offcut_build_fail(self, &err);
 }
 
 bool offcut_build_check_call(struct offcut_build *self, const char *label, struct offcut_command command,
@@ -177,7 +179,8 @@ bool offcut_build_check_call(struct offcut_build *self, const char *label, struc
                                                       result.status, offcut_buf_text(command.log) + logged));
 }
 
-bool offcut_build_run_planned(struct offcut_build *self, const struct offcut_strv *argv, const struct offcut_strv *env)
+bool offcut_build_run_planned(struct offcut_build *self, const struct offcut_strv *argv,
+                              const struct offcut_strv *env)
 {
     struct offcut_command command = { argv, env, &self->out, &self->log, .log_like_ours = true };
     if (offcut_build_check_call(self, offcut_path_name(argv->items[0]), command, OFFCUT_REASON_JOB_FAILED))

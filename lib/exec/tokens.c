@@ -6,11 +6,11 @@
 #include "exec/tokens.h"
 
 #include "base/file.h"
+#include "base/process_tree.h"
 #include "base/resources.h"
 #include "base/scratch.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -84,19 +84,6 @@ void offcut_tokens_open(struct offcut_tokens *tokens, uint32_t jobs)
         tokens->source = OFFCUT_TOKENS_SLOTS;
 }
 
-static bool is_stopped(pid_t pid)
-{
-    char path[64];
-    struct offcut_buf text = { 0 };
-    struct offcut_error ignored;
-    (void)snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    const char *name_end =
-        offcut_file_read(path, &text, &ignored) ? strrchr(offcut_buf_text(&text), ')') : NULL;
-    bool stopped = name_end && offcut_starts(name_end, ") T");
-    offcut_buf_free(&text);
-    return stopped;
-}
-
 static bool holds_slot_of(const struct offcut_tokens *tokens, size_t cpu)
 {
     for (size_t at = 0; at < tokens->taken.size; at += SLOT_FIELD)
@@ -114,7 +101,9 @@ static bool lock_slot_of(struct offcut_tokens *tokens, size_t cpu)
             offcut_buf_add_le(&tokens->taken, SLOT_FIELD, slot);
             return true;
         }
-        if (fcntl(tokens->fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || !is_stopped(lock.l_pid))
+        struct offcut_process_status holder;
+        if (fcntl(tokens->fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK ||
+            !offcut_process_status(lock.l_pid, &holder) || !holder.stopped)
             break;
     }
     return false;

@@ -13,7 +13,6 @@
 #include "check/unit_id.h"
 #include "launch/launch.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #define OTHER_UNIT "-DOFFCUT_VERIFY_OTHER_UNIT"
@@ -39,7 +38,7 @@ static bool keep_files(struct verification *self, struct offcut_error *err)
     struct offcut_build *build = self->build;
     if (!offcut_strv_has(&build->published, build->output))
         offcut_strv_add(&build->published, build->output);
-    self->files = calloc(build->published.count + 1, sizeof *self->files);
+    self->files = offcut_arena_new(&build->arena, build->published.count, sizeof *self->files);
     if (!self->files || build->published.failed)
         return offcut_fail_memory(err);
     for (size_t i = 0; i < build->published.count; i++) {
@@ -47,7 +46,8 @@ static bool keep_files(struct verification *self, struct offcut_error *err)
         const char *path = build->published.items[i];
         if (lstat(path, &info) != 0 || !S_ISREG(info.st_mode))
             continue;
-        self->files[self->count] = (struct kept_file){ .path = path, .mode = info.st_mode & ALLPERMS };
+        self->files[self->count] =
+            (struct kept_file){ .path = path, .bytes.arena = &build->arena, .mode = info.st_mode & ALLPERMS };
         if (!offcut_file_read(path, &self->files[self->count++].bytes, err))
             return false;
     }
@@ -65,15 +65,12 @@ static bool restore_files(const struct verification *self, struct offcut_error *
     return true;
 }
 
-static bool run_stock(char *const argv[], struct offcut_error *err)
+static bool run_stock(struct offcut_arena *arena, char *const argv[], struct offcut_error *err)
 {
-    struct offcut_strv command = { 0 };
-    struct offcut_buf out = { 0 };
+    struct offcut_strv command = { .arena = arena };
+    struct offcut_buf out = { .arena = arena };
     offcut_strv_add_argv(&command, argv);
-    bool ok = offcut_strv_ok(&command, err) && offcut_process_check(&command, &out, err);
-    offcut_strv_free(&command);
-    offcut_buf_free(&out);
-    return ok;
+    return offcut_strv_ok(&command, err) && offcut_process_check(&command, &out, err);
 }
 
 /* Whatever build wrote them last. */
@@ -123,13 +120,11 @@ static bool run_launcher(struct offcut_build *first, char *const argv[], struct 
 static void filter_ids(const struct offcut_strv *from, const struct offcut_check *other, bool is_there,
                        struct offcut_strv *out)
 {
-    struct offcut_set others = { 0 };
+    struct offcut_set others = { .list.arena = out->arena };
     offcut_unit_ids_list(other, &others);
     for (size_t i = 0; i < from->count; i++)
         if (offcut_set_has(&others, offcut_span_of(from->items[i])) == is_there)
             offcut_strv_add(out, from->items[i]);
-    out->failed |= from->failed || others.list.failed;
-    offcut_set_free(&others);
 }
 
 /* Adds the IDs that only one of the two builds has, and that it keeps as another unit. */
@@ -137,27 +132,24 @@ static bool find_lasting_ids(const struct verification *self, bool is_stock, str
                              struct offcut_error *err)
 {
     struct offcut_check again = { .options = &self->options };
-    struct offcut_set all = { 0 };
-    struct offcut_strv own = { 0 }, command = { 0 };
+    struct offcut_set all = { .list.arena = out->arena };
+    struct offcut_strv own = { .arena = out->arena }, command = own;
     offcut_unit_ids_list(is_stock ? &self->reference : &self->check, &all);
     filter_ids(&all.list, is_stock ? &self->check : &self->reference, false, &own);
     offcut_strv_add_each(&command, self->argv[0], OTHER_UNIT, NULL);
     offcut_strv_add_argv(&command, self->argv + 1);
     bool ok = offcut_strv_ok(&command, err) &&
-              (own.count == 0 ||
-               ((is_stock ? run_stock(command.items, err) : run_launcher(self->build, command.items, err)) &&
-                examine_outputs(self, &again, err)));
+              (own.count == 0 || ((is_stock ? run_stock(out->arena, command.items, err)
+                                            : run_launcher(self->build, command.items, err)) &&
+                                  examine_outputs(self, &again, err)));
     filter_ids(&own, &again, true, out);
     offcut_check_free(&again);
-    offcut_set_free(&all);
-    offcut_strv_free(&own);
-    offcut_strv_free(&command);
-    return ok && offcut_strv_ok(out, err);
+    return ok && offcut_arena_ok(out->arena, err);
 }
 
 static bool check_ids(struct verification *self, struct offcut_error *err)
 {
-    struct offcut_strv ours = { 0 }, stock = { 0 };
+    struct offcut_strv ours = { .arena = &self->build->arena }, stock = ours;
     bool ok = find_lasting_ids(self, false, &ours, err) &&
               (ours.count == 0 || find_lasting_ids(self, true, &stock, err));
     for (size_t i = 0; ok && stock.count < ours.count && i < ours.count; i++)
@@ -166,8 +158,6 @@ static bool check_ids(struct verification *self, struct offcut_error *err)
             offcut_check_location(&self->check, self->build->output),
             "a unit with other macros gets the same ID, %.200s, where the compiler gives it its own",
             ours.items[i]);
-    offcut_strv_free(&ours);
-    offcut_strv_free(&stock);
     return ok && offcut_check_ok(&self->check, err);
 }
 
@@ -204,8 +194,8 @@ void offcut_verify(struct offcut_build *build, char *const argv[])
                                  .options = { .limit = OFFCUT_DEFAULT_MAX_SIZE, .fingerprints = true } };
     struct offcut_error err;
     self.check.options = self.reference.options = &self.options;
-    if (keep_files(&self, &err) && (self.count == 0 || run_stock(argv, &err)) && compare_files(&self, &err) &&
-        check_ids(&self, &err) && restore_files(&self, &err)) {
+    if (keep_files(&self, &err) && (self.count == 0 || run_stock(&build->arena, argv, &err)) &&
+        compare_files(&self, &err) && check_ids(&self, &err) && restore_files(&self, &err)) {
         conclude(build, &self.check);
     } else {
         build->verification = offcut_outcome_name(OFFCUT_FAILED);
@@ -214,12 +204,8 @@ void offcut_verify(struct offcut_build *build, char *const argv[])
                           "offcut: error: OFFCUT_VERIFY is set, and the builds cannot be compared: %s\n",
                           err.text);
     }
-    for (size_t i = 0; i < self.count; i++) {
-        if (build->outcome != OFFCUT_BUILT)
-            (void)unlink(self.files[i].path);
-        offcut_buf_free(&self.files[i].bytes);
-    }
-    free(self.files);
+    for (size_t i = 0; build->outcome != OFFCUT_BUILT && i < self.count; i++)
+        (void)unlink(self.files[i].path);
     offcut_check_free(&self.check);
     offcut_check_free(&self.reference);
 }

@@ -59,11 +59,13 @@ static void split_cuda(struct offcut_span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct offcut_span text = { (const char *)data, size };
-    struct offcut_scan scan = { 0 };
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
+    struct offcut_scan scan = offcut_scan_in(&arena);
     struct offcut_set files = { 0 };
     split_cuda(text);
     offcut_scan_source(text, NULL, &scan);
-    offcut_scan_free(&scan);
+    offcut_arena_close(&arena);
     (void)offcut_scan_mentions_file_directive(text);
     offcut_depfile_parse(text, &files);
     offcut_set_free(&files);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 #define DAY (86400 * OFFCUT_SECOND)
@@ -53,14 +52,6 @@ bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time)
     return stamp->changed + (stamp->changed % OFFCUT_SECOND ? 0 : 2 * OFFCUT_SECOND) >= time;
 }
 
-static void free_file(struct offcut_known_file *file)
-{
-    if (!file)
-        return;
-    offcut_scan_free(&file->scan);
-    free(file);
-}
-
 static bool read_stamp(const char *path, struct offcut_stamp *out)
 {
     struct stat info;
@@ -70,10 +61,10 @@ static bool read_stamp(const char *path, struct offcut_stamp *out)
     return true;
 }
 
-void offcut_files_open(struct offcut_files *files)
+void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena)
 {
-    *files = (struct offcut_files){ 0 };
-    pthread_mutex_init(&files->lock, NULL);
+    *files = (struct offcut_files){ arena, PTHREAD_MUTEX_INITIALIZER, .index.arena = arena,
+                                    .pinned.list.arena = arena, .pinned_stamps.arena = arena };
 }
 
 static struct offcut_span inode_of(const struct offcut_stamp *stamp)
@@ -87,18 +78,16 @@ static struct offcut_known_file *entry_for(struct offcut_files *files, const str
     uint32_t index = offcut_map_get(&files->index, inode_of(stamp));
     if (index != OFFCUT_NONE && offcut_stamp_equal(&files->items[index]->stamp, stamp))
         return files->items[index];
-    struct offcut_known_file **items =
-        offcut_grow(files->items, &files->capacity, files->count + 1, sizeof(struct offcut_known_file *));
+    struct offcut_known_file **items = offcut_grow_in(files->arena, files->items, &files->capacity,
+                                                      files->count + 1, sizeof(struct offcut_known_file *));
     if (!items)
         return NULL;
     files->items = items;
-    struct offcut_known_file *file = calloc(1, sizeof *file);
+    struct offcut_known_file *file = offcut_arena_new(files->arena, 1, sizeof *file);
     if (file)
         file->stamp = *stamp;
-    if (!file || !offcut_map_put(&files->index, inode_of(&file->stamp), (uint32_t)files->count)) {
-        free(file);
+    if (!file || !offcut_map_put(&files->index, inode_of(&file->stamp), (uint32_t)files->count))
         return NULL;
-    }
     return items[files->count++] = file;
 }
 
@@ -109,7 +98,7 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
     struct offcut_buf text = { 0 }; /* Not mapped: an editor may truncate the file under us. */
     struct offcut_error ignored;
     struct offcut_stamp after;
-    struct offcut_known_file read = { 0 };
+    struct offcut_known_file read = { .scan = offcut_scan_in(files->arena) };
     bool ok = offcut_file_read(path, &text, &ignored) && read_stamp(path, &after) &&
               offcut_stamp_equal(&file->stamp, &after);
     if (ok && hashes)
@@ -124,10 +113,8 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
     if (ok && scans && !file->scanned) {
         file->scan = read.scan;
         file->scanned = true;
-        read.scan = (struct offcut_scan){ 0 };
     }
     pthread_mutex_unlock(&files->lock);
-    offcut_scan_free(&read.scan);
     offcut_buf_free(&text);
     return ok;
 }
@@ -181,15 +168,4 @@ bool offcut_files_pins_hold(struct offcut_files *files)
     }
     pthread_mutex_unlock(&files->lock);
     return hold;
-}
-
-void offcut_files_close(struct offcut_files *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        free_file(files->items[i]);
-    free(files->items);
-    offcut_map_free(&files->index);
-    offcut_set_free(&files->pinned);
-    offcut_buf_free(&files->pinned_stamps);
-    pthread_mutex_destroy(&files->lock);
 }

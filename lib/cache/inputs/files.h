@@ -37,6 +37,7 @@ struct offcut_known_file {
 };
 
 struct offcut_files {
+    struct offcut_arena *arena;
     pthread_mutex_t lock;
     struct offcut_map index; /* by device and inode */
     struct offcut_known_file **items;
@@ -45,8 +46,9 @@ struct offcut_files {
     struct offcut_buf pinned_stamps;
 };
 
-void offcut_files_open(struct offcut_files *files);
-/* The file as it is now; valid until the table is closed. NULL if it is no readable regular file, or changed
+/* It lives in the arena, and needs no closing. */
+void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena);
+/* The file as it is now. NULL if it is no readable regular file, or changed
  * while it was read. */
 const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned);
 /* Its scan alone, which costs less. */
@@ -55,6 +57,5 @@ const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const ch
 void offcut_files_pin(struct offcut_files *files, const char *path);
 /* Whether they are all as they were. */
 bool offcut_files_pins_hold(struct offcut_files *files);
-void offcut_files_close(struct offcut_files *files);
 
 #endif

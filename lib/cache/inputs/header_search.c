@@ -8,6 +8,22 @@
 
 enum { FOLDER_ID_SIZE = 40 };
 
+struct offcut_header_search offcut_header_search_in(struct offcut_arena *arena,
+                                                    const struct offcut_inputs *inputs,
+                                                    bool (*visit)(void *owner, const char *path), void *owner)
+{
+    const struct offcut_set empty = { .list.arena = arena };
+    return (struct offcut_header_search){ inputs,
+                                          visit,
+                                          owner,
+                                          .computed_dirs = empty,
+                                          .wrappers = empty,
+                                          .names = empty,
+                                          .present = empty,
+                                          .absent = empty,
+                                          .path.arena = arena };
+}
+
 static bool visit_path(struct offcut_header_search *self)
 {
     struct offcut_span path = offcut_buf_span(&self->path);
@@ -60,10 +76,9 @@ void offcut_header_search_take_scan(struct offcut_header_search *self, const cha
 void offcut_header_search_take_text(struct offcut_header_search *self, const char *path,
                                     struct offcut_span text)
 {
-    struct offcut_scan scan = { 0 };
+    struct offcut_scan scan = offcut_scan_in(self->path.arena);
     offcut_scan_source(text, &self->wrappers, &scan);
     offcut_header_search_take_scan(self, path, &scan);
-    offcut_scan_free(&scan);
 }
 
 void offcut_header_search_take_command(struct offcut_header_search *self)
@@ -99,7 +114,7 @@ void offcut_header_search_take_found(struct offcut_header_search *self, const st
     if (self->computed_dirs.list.count == 0)
         return;
     const struct offcut_strv *dirs = &self->inputs->search_dirs.list;
-    struct offcut_set wanted = { 0 }, seen = { 0 }, starts = { 0 };
+    struct offcut_set wanted = { .list.arena = self->path.arena }, seen = wanted, starts = wanted;
     char id[FOLDER_ID_SIZE];
     for (size_t i = 0; i < dirs->count; i++)
         offcut_set_add(&wanted, identify_folder(dirs->items[i], id));
@@ -116,10 +131,6 @@ void offcut_header_search_take_found(struct offcut_header_search *self, const st
                 name += strspn(name, "/");
         }
     }
-    self->names.list.failed |= wanted.list.failed || seen.list.failed || starts.list.failed;
-    offcut_set_free(&wanted);
-    offcut_set_free(&seen);
-    offcut_set_free(&starts);
 }
 
 void offcut_header_search_run(struct offcut_header_search *self)
@@ -129,17 +140,4 @@ void offcut_header_search_run(struct offcut_header_search *self)
         for (size_t i = self->names_tried; i < self->names.list.count; i++)
             offcut_header_search_try(self, offcut_span_of(dirs->items[d]), self->names.list.items[i]);
     self->names_tried = self->names.list.count;
-}
-
-bool offcut_header_search_close(struct offcut_header_search *self)
-{
-    struct offcut_set *sets[] = { &self->computed_dirs, &self->wrappers, &self->names,
-                                  &self->present,       &self->absent,   NULL };
-    bool ok = !self->path.failed;
-    for (size_t i = 0; sets[i]; i++) {
-        ok &= !sets[i]->list.failed;
-        offcut_set_free(sets[i]);
-    }
-    offcut_buf_free(&self->path);
-    return ok;
 }

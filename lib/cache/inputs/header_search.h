@@ -8,7 +8,6 @@
 #include "cache/inputs/scan.h"
 
 struct offcut_header_search {
-    /* Set by the owner. `visit` is called once for each place, and says whether anything is there. */
     const struct offcut_inputs *inputs;
     bool (*visit)(void *owner, const char *path);
     void *owner;
@@ -24,6 +23,11 @@ struct offcut_header_search {
     struct offcut_buf path;
 };
 
+/* `visit` is called once for each place, and says whether anything is there. */
+struct offcut_header_search offcut_header_search_in(struct offcut_arena *arena,
+                                                    const struct offcut_inputs *inputs,
+                                                    bool (*visit)(void *owner, const char *path),
+                                                    void *owner);
 /* Tries one name in one folder, which is "" or ends in '/'. */
 void offcut_header_search_try(struct offcut_header_search *search, struct offcut_span dir, const char *name);
 /* Takes the names that the file at `path` mentions. */
@@ -40,7 +44,5 @@ void offcut_header_search_take_computed(struct offcut_header_search *search, con
 void offcut_header_search_take_found(struct offcut_header_search *search, const struct offcut_strv *files);
 /* Tries the names that were taken since the last call. */
 void offcut_header_search_run(struct offcut_header_search *search);
-/* False if memory ran out at any time. */
-bool offcut_header_search_close(struct offcut_header_search *search);
 
 #endif

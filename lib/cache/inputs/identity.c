@@ -59,8 +59,8 @@ static bool is_dynamically_linked(const char *path)
 static bool list_libraries(const char *program, const struct offcut_strv *settings, struct offcut_strv *out,
                            struct offcut_error *err)
 {
-    struct offcut_strv argv = { 0 }, env = { 0 };
-    struct offcut_buf listing = { 0 }, log = { 0 };
+    struct offcut_strv argv = { .arena = out->arena }, env = argv;
+    struct offcut_buf listing = { .arena = out->arena }, log = listing;
     offcut_strv_add(&argv, program);
     if (settings)
         offcut_strv_extend(&env, settings);
@@ -78,10 +78,6 @@ static bool list_libraries(const char *program, const struct offcut_strv *settin
             continue;
         offcut_strv_add_span(out, offcut_span_between(begin, address - 1));
     }
-    offcut_strv_free(&argv);
-    offcut_strv_free(&env);
-    offcut_buf_free(&listing);
-    offcut_buf_free(&log);
     return ok && offcut_strv_ok(out, err);
 }
 
@@ -102,9 +98,10 @@ static bool check_once(struct offcut_store *store, const struct offcut_digest *i
     return known;
 }
 
-static bool examine(struct offcut_store *store, struct offcut_files *pins, const char *program, const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
+static bool examine(struct offcut_store *store, struct offcut_files *pins, const char *program,
+                    const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
 {
-    struct offcut_strv chain = { 0 }, loaded = { 0 };
+    struct offcut_strv chain = { .arena = pins->arena }, loaded = chain;
     struct offcut_hash identity;
     offcut_hash_begin(&identity, "program 1");
     bool ok = offcut_script_follow(program, &chain, err);
@@ -121,10 +118,7 @@ static bool examine(struct offcut_store *store, struct offcut_files *pins, const
         ok = add_file(store, chain.items[i], &identity, err);
     }
     *out = offcut_hash_end(&identity);
-    ok = ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
-    offcut_strv_free(&chain);
-    offcut_strv_free(&loaded);
-    return ok;
+    return ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
 }
 
 static bool examine_self(struct offcut_store *store, struct offcut_digest *out, struct offcut_error *err)
@@ -136,11 +130,11 @@ static bool examine_self(struct offcut_store *store, struct offcut_digest *out, 
     return ok;
 }
 
-void offcut_identities_open(struct offcut_identities *self, struct offcut_arena *arena, struct offcut_store *store,
+void offcut_identities_open(struct offcut_identities *self, struct offcut_store *store,
                             struct offcut_files *pins)
 {
-    *self = (struct offcut_identities){ store, pins, PTHREAD_MUTEX_INITIALIZER, .programs.list.arena = arena,
-                                        .digests.arena = arena };
+    *self = (struct offcut_identities){ store, pins, PTHREAD_MUTEX_INITIALIZER,
+                                        .programs.list.arena = pins->arena, .digests.arena = pins->arena };
 }
 
 /* With the lock. NULL if the program has none yet. */
@@ -152,7 +146,8 @@ static char *digest_of(const struct offcut_identities *self, const char *program
                : NULL;
 }
 
-static void remember(struct offcut_identities *self, const char *program, const struct offcut_digest *identity)
+static void remember(struct offcut_identities *self, const char *program,
+                     const struct offcut_digest *identity)
 {
     if (digest_of(self, program))
         memcpy(digest_of(self, program), identity, sizeof *identity);
@@ -160,7 +155,8 @@ static void remember(struct offcut_identities *self, const char *program, const 
         offcut_buf_add(&self->digests, identity, sizeof *identity);
 }
 
-void offcut_identity_set(struct offcut_identities *self, const char *program, const struct offcut_digest *identity)
+void offcut_identity_set(struct offcut_identities *self, const char *program,
+                         const struct offcut_digest *identity)
 {
     pthread_mutex_lock(&self->lock);
     remember(self, program, identity);
@@ -182,7 +178,8 @@ bool offcut_identity_of(struct offcut_identities *self, const char *program, con
     return ok;
 }
 
-bool offcut_identity_of_self(struct offcut_identities *self, struct offcut_digest *out, struct offcut_error *err)
+bool offcut_identity_of_self(struct offcut_identities *self, struct offcut_digest *out,
+                             struct offcut_error *err)
 {
     return offcut_identity_of(self, SELF, NULL, out, err);
 }

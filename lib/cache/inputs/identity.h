@@ -17,13 +17,13 @@ struct offcut_identities {
     struct offcut_buf digests;
 };
 
-/* Borrows all three. It needs no closing. */
-void offcut_identities_open(struct offcut_identities *identities, struct offcut_arena *arena,
-                            struct offcut_store *store, struct offcut_files *pins);
+/* Borrows both, and lives in the arena of `pins`. */
+void offcut_identities_open(struct offcut_identities *identities, struct offcut_store *store,
+                            struct offcut_files *pins);
 /* `env`, which may be NULL, is what the program is run with, on top of our environment; the first call for a
  * program counts. Fails with OFFCUT_EUNSUPPORTED if a script or a wrapper hides what runs. */
-bool offcut_identity_of(struct offcut_identities *identities, const char *program, const struct offcut_strv *env,
-                        struct offcut_digest *out, struct offcut_error *err);
+bool offcut_identity_of(struct offcut_identities *identities, const char *program,
+                        const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err);
 /* This build of Offcut. */
 bool offcut_identity_of_self(struct offcut_identities *identities, struct offcut_digest *out,
                              struct offcut_error *err);

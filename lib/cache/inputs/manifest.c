@@ -122,14 +122,11 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
                           const struct offcut_reported *reported, struct offcut_buf *out,
                           struct offcut_error *err)
 {
-    struct maker self = { .files = snapshot->files,
-                          .reported = reported,
-                          .search = { .inputs = inputs, .visit = visit, .owner = &self },
-                          .recheck = { .snapshot = snapshot },
-                          .out = out };
+    struct offcut_arena *arena = snapshot->files->arena;
+    struct maker self = { snapshot->files, reported, offcut_header_search_in(arena, inputs, visit, &self),
+                          .read.list.arena = arena, .out = out };
+    offcut_recheck_open(&self.recheck, snapshot);
     make(&self);
-    out->failed |= !offcut_header_search_close(&self.search) || self.read.list.failed;
-    offcut_set_free(&self.read);
     bool ok = offcut_recheck_close(&self.recheck, err);
     if (self.search.obstacle.text[0])
         *err = self.search.obstacle;
@@ -169,15 +166,9 @@ static void add_to_groups(struct grouping *self, uint64_t then_a, uint64_t then_
     offcut_set_add(&self->pairs, offcut_span_of(pair));
 }
 
-static bool close_groups(struct grouping *self)
+static bool groups_match(const struct grouping *self)
 {
-    bool same = !self->then.list.failed && !self->now.list.failed && !self->pairs.list.failed &&
-                self->then.list.count == self->pairs.list.count &&
-                self->now.list.count == self->pairs.list.count;
-    offcut_set_free(&self->then);
-    offcut_set_free(&self->now);
-    offcut_set_free(&self->pairs);
-    return same;
+    return self->then.list.count == self->pairs.list.count && self->now.list.count == self->pairs.list.count;
 }
 
 struct checker {
@@ -226,13 +217,12 @@ static bool check(struct checker *self, struct offcut_span manifest)
 
 bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)
 {
-    struct checker self = { .files = files };
+    const struct offcut_set empty = { .list.arena = files->arena };
+    struct checker self = { files, .by_inode = { empty, empty, empty }, .by_time = { empty, empty, empty } };
     bool holds = check(&self, manifest);
     if (!holds || !self.has_new_stamps)
         return holds;
     self.groups = true;
-    holds = check(&self, manifest);
-    holds &= close_groups(&self.by_inode);
-    holds &= close_groups(&self.by_time);
-    return holds;
+    return check(&self, manifest) && groups_match(&self.by_inode) && groups_match(&self.by_time) &&
+           !files->arena->failed;
 }

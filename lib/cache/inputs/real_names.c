@@ -28,7 +28,7 @@ static const char *enter(struct offcut_real_names *self, struct offcut_span spel
     const char *known = known_folder(self, spelling);
     if (known)
         return known;
-    struct offcut_buf entry = { 0 };
+    struct offcut_buf entry = { .arena = self->folders.arena };
     add_name(parent, name, &entry);
     char *real = realpath(offcut_buf_text(&entry), NULL);
     if (!entry.failed && offcut_set_add(&self->spellings, spelling))
@@ -36,7 +36,6 @@ static const char *enter(struct offcut_real_names *self, struct offcut_span spel
     if (!entry.failed && is_plain(name))
         self->pass(self->owner, entry.data);
     free(real);
-    offcut_buf_free(&entry);
     return known_folder(self, spelling);
 }
 
@@ -55,16 +54,17 @@ static const char *resolve(struct offcut_real_names *self, struct offcut_span sp
     return folder;
 }
 
-void offcut_real_name(struct offcut_real_names *self, const char *path, struct offcut_buf *out)
+const char *offcut_real_name(struct offcut_real_names *self, const char *path, struct offcut_buf *out)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *folder = resolve(self, offcut_span_between(path, name));
-    out->failed |= !folder;
+    offcut_buf_resize(out, 0);
     add_name(folder ? folder : "", offcut_span_of(name), out);
+    return offcut_buf_text(out);
 }
 
-void offcut_real_names_free(struct offcut_real_names *self)
+struct offcut_real_names offcut_real_names_in(struct offcut_arena *arena,
+                                              void (*pass)(void *owner, const char *name), void *owner)
 {
-    offcut_set_free(&self->spellings);
-    offcut_strv_free(&self->folders);
+    return (struct offcut_real_names){ pass, owner, .spellings.list.arena = arena, .folders.arena = arena };
 }

@@ -7,7 +7,6 @@
 #include "base/map.h"
 
 struct offcut_real_names {
-    /* Set by the owner: is told of each entry on the way to a folder, the first time that it is passed. */
     void (*pass)(void *owner, const char *name);
     void *owner;
 
@@ -15,8 +14,10 @@ struct offcut_real_names {
     struct offcut_strv folders; /* one for each spelling */
 };
 
-/* Appends the name of what `path` leads to. Sets out->failed if memory runs out. */
-void offcut_real_name(struct offcut_real_names *names, const char *path, struct offcut_buf *out);
-void offcut_real_names_free(struct offcut_real_names *names);
+/* `pass` is told of each entry on the way to a folder, the first time that it is passed. */
+struct offcut_real_names offcut_real_names_in(struct offcut_arena *arena,
+                                              void (*pass)(void *owner, const char *name), void *owner);
+/* Replaces *out by the name of what `path` leads to, and returns that. */
+const char *offcut_real_name(struct offcut_real_names *names, const char *path, struct offcut_buf *out);
 
 #endif

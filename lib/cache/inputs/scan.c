@@ -367,11 +367,8 @@ void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappe
     offcut_buf_free(&spliced);
 }
 
-void offcut_scan_free(struct offcut_scan *scan)
+struct offcut_scan offcut_scan_in(struct offcut_arena *arena)
 {
-    offcut_strv_free(&scan->headers);
-    offcut_strv_free(&scan->wrappers);
-    offcut_strv_free(&scan->guesses);
-    offcut_strv_free(&scan->aliases);
-    *scan = (struct offcut_scan){ 0 };
+    const struct offcut_strv empty = { .arena = arena };
+    return (struct offcut_scan){ .headers = empty, .wrappers = empty, .guesses = empty, .aliases = empty };
 }

@@ -18,11 +18,12 @@ struct offcut_scan {
     const char *untrackable;      /* a construct whose inputs cannot be known, or NULL */
 };
 
+/* Empty, and in the arena. */
+struct offcut_scan offcut_scan_in(struct offcut_arena *arena);
 /* Adds to *out. `wrappers` are the macros already known to stand for __has_include; it may be NULL. */
 void offcut_scan_source(struct offcut_span text, const struct offcut_set *wrappers, struct offcut_scan *out);
 /* False if knowing these wrappers would not change the scan. */
 bool offcut_scan_may_use(const struct offcut_scan *scan, const struct offcut_strv *wrappers);
-void offcut_scan_free(struct offcut_scan *scan);
 
 /* Whether the text holds the assembler's .incbin or .include, which read files that no depfile lists. */
 bool offcut_scan_mentions_file_directive(struct offcut_span text);

@@ -18,15 +18,6 @@ struct offcut_path_state {
     struct offcut_stamp stamp, link; /* the second is zero unless the path is a symbolic link */
 };
 
-void offcut_snapshot_close(struct offcut_snapshot *self)
-{
-    offcut_set_free(&self->paths);
-    offcut_set_free(&self->taken);
-    offcut_real_names_free(&self->names);
-    free(self->states);
-    pthread_mutex_destroy(&self->lock);
-}
-
 enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp)
 {
     struct stat info;
@@ -54,7 +45,7 @@ static enum offcut_path_kind kind_as_spelt(const char *path, enum offcut_path_ki
     return kind == OFFCUT_PATH_FILE && !*offcut_path_name(path) ? OFFCUT_PATH_ABSENT : kind;
 }
 
-/* With the lock. The first look stands. A name that is lost for lack of memory counts as unforeseen. */
+/* With the lock. The first look stands. */
 static struct offcut_path_state note_name(struct offcut_snapshot *self, const char *name)
 {
     uint32_t index = offcut_map_get(&self->paths.index, offcut_span_of(name));
@@ -62,7 +53,8 @@ static struct offcut_path_state note_name(struct offcut_snapshot *self, const ch
         return self->states[index];
     size_t count = self->paths.list.count;
     struct offcut_path_state now = look_at(name);
-    struct offcut_path_state *states = offcut_grow(self->states, &self->capacity, count + 1, sizeof *states);
+    struct offcut_path_state *states =
+        offcut_grow_in(self->files->arena, self->states, &self->capacity, count + 1, sizeof *states);
     if (states)
         self->states = states;
     if (states && offcut_set_add(&self->paths, offcut_span_of(name)))
@@ -72,9 +64,7 @@ static struct offcut_path_state note_name(struct offcut_snapshot *self, const ch
 
 static struct offcut_path_state note(struct offcut_snapshot *self, const char *path, struct offcut_buf *name)
 {
-    offcut_buf_resize(name, 0);
-    offcut_real_name(&self->names, path, name);
-    return note_name(self, offcut_buf_text(name));
+    return note_name(self, offcut_real_name(&self->names, path, name));
 }
 
 /* GCC goes on with a system header's real path, so the way to that is noted too. */
@@ -91,10 +81,13 @@ static void note_passed(void *owner, const char *name)
 void offcut_snapshot_open(struct offcut_snapshot *self, struct offcut_files *files,
                           struct offcut_store *store)
 {
-    *self = (struct offcut_snapshot){ .files = files,
-                                      .store = store,
-                                      .names = { .pass = note_passed, .owner = self } };
-    pthread_mutex_init(&self->lock, NULL);
+    const struct offcut_set empty = { .list.arena = files->arena };
+    *self = (struct offcut_snapshot){ files,
+                                      store,
+                                      PTHREAD_MUTEX_INITIALIZER,
+                                      offcut_real_names_in(files->arena, note_passed, self),
+                                      .paths = empty,
+                                      .taken = empty };
 }
 
 struct forecast {
@@ -145,7 +138,7 @@ static void scan_new_files(struct forecast *self)
 /* Adds the guess with each value in place of its first folder that is a macro, as Thrust's names need. */
 static void expand_guess(struct forecast *self, const char *guess)
 {
-    struct offcut_buf text = { 0 };
+    struct offcut_buf text = { .arena = self->name.arena };
     const char *at = guess, *slash;
     while ((slash = strchr(at, '/')) && !offcut_set_has(&self->macros, offcut_span_between(at, slash)))
         at = slash + 1;
@@ -160,7 +153,6 @@ static void expand_guess(struct forecast *self, const char *guess)
         if (text.size < LONGEST_GUESS)
             offcut_set_add(&self->guesses, offcut_buf_span(&text));
     }
-    offcut_buf_free(&text);
 }
 
 static void try_new_guesses(struct forecast *self)
@@ -196,13 +188,19 @@ static void scan_for_wrappers(struct forecast *self)
 
 static void foresee(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs, const char *source)
 {
-    struct forecast self = { .snapshot = snapshot,
-                             .search = { .inputs = inputs, .visit = visit, .owner = &self },
+    struct offcut_arena *arena = snapshot->files->arena;
+    const struct offcut_set empty = { .list.arena = arena };
+    struct forecast self = { snapshot,
+                             offcut_header_search_in(arena, inputs, visit, &self),
+                             empty,
+                             empty,
+                             empty,
+                             empty,
+                             .name.arena = arena,
                              .follows = true };
-    struct offcut_scan macros = { 0 };
+    struct offcut_scan macros = offcut_scan_in(arena);
     offcut_scan_source(offcut_buf_span(&inputs->macros), NULL, &macros);
     take_guesses(&self, &macros);
-    offcut_scan_free(&macros);
     (void)note(snapshot, "./", &self.name);
     (void)note(snapshot, "/", &self.name);
     (void)visit(&self, source);
@@ -217,12 +215,6 @@ static void foresee(struct offcut_snapshot *snapshot, const struct offcut_inputs
     if (!inputs->reports_loosely)
         offcut_header_search_take_found(&self.search, &self.found.list);
     offcut_header_search_run(&self.search);
-    (void)offcut_header_search_close(&self.search);
-    offcut_set_free(&self.found);
-    offcut_set_free(&self.guesses);
-    offcut_set_free(&self.aliases);
-    offcut_set_free(&self.macros);
-    offcut_buf_free(&self.name);
 }
 
 /* The host and the device have the same folders in another order. */
@@ -253,8 +245,8 @@ static void read_unforeseen(struct offcut_store *store, struct offcut_set *out)
 void offcut_snapshot_take(struct offcut_snapshot *self, const struct offcut_inputs *inputs,
                           const char *source)
 {
-    struct offcut_buf command = { 0 }, name = { 0 };
-    struct offcut_set remembered = { 0 };
+    struct offcut_buf command = { .arena = self->files->arena }, name = command;
+    struct offcut_set remembered = { .list.arena = command.arena };
     offcut_buf_add_decimal(&command, sum_of(&inputs->search_dirs.list) + sum_of(&inputs->forced_includes));
     offcut_buf_printf(&command, " %s\n%s", source, offcut_buf_text(&inputs->macros));
     pthread_mutex_lock(&self->lock);
@@ -267,9 +259,6 @@ void offcut_snapshot_take(struct offcut_snapshot *self, const struct offcut_inpu
         foresee(self, inputs, source);
     }
     pthread_mutex_unlock(&self->lock);
-    offcut_set_free(&remembered);
-    offcut_buf_free(&command);
-    offcut_buf_free(&name);
 }
 
 /* A folder's two times move together as files come and go in it. If only one moves, the folder itself was
@@ -319,16 +308,17 @@ static void compare_passed(void *owner, const char *name)
     (void)compare(owner, name);
 }
 
+void offcut_recheck_open(struct offcut_recheck *self, struct offcut_snapshot *snapshot)
+{
+    struct offcut_arena *arena = snapshot->files->arena;
+    *self = (struct offcut_recheck){ snapshot, offcut_real_names_in(arena, compare_passed, self),
+                                     .name.arena = arena, .unforeseen.list.arena = arena };
+}
+
 enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *self, const char *path,
                                           struct offcut_stamp *stamp)
 {
-    struct offcut_buf name = { 0 };
-    self->names.pass = compare_passed;
-    self->names.owner = self;
-    offcut_real_name(&self->names, path, &name);
-    struct offcut_path_state now = compare(self, offcut_buf_text(&name));
-    self->unforeseen.list.failed |= name.failed;
-    offcut_buf_free(&name);
+    struct offcut_path_state now = compare(self, offcut_real_name(&self->names, path, &self->name));
     *stamp = now.stamp;
     return kind_as_spelt(path, now.kind);
 }
@@ -353,7 +343,7 @@ static void remember_unforeseen(struct offcut_recheck *self)
 
 bool offcut_recheck_close(struct offcut_recheck *self, struct offcut_error *err)
 {
-    bool ok = offcut_strv_ok(&self->unforeseen.list, err);
+    bool ok = offcut_arena_ok(self->name.arena, err);
     if (ok && self->unforeseen.list.count) {
         ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s was not known to be an input before the compile",
                          self->unforeseen.list.items[0]);
@@ -363,7 +353,5 @@ bool offcut_recheck_close(struct offcut_recheck *self, struct offcut_error *err)
         *err = self->changed;
         ok = false;
     }
-    offcut_real_names_free(&self->names);
-    offcut_set_free(&self->unforeseen);
     return ok;
 }

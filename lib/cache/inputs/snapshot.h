@@ -22,23 +22,25 @@ struct offcut_snapshot {
     struct offcut_set taken; /* the commands whose inputs are in it */
 };
 
-/* Borrows both. */
+/* Borrows both, and lives in the arena of `files`. */
 void offcut_snapshot_open(struct offcut_snapshot *snapshot, struct offcut_files *files,
                           struct offcut_store *store);
-void offcut_snapshot_close(struct offcut_snapshot *snapshot);
 
 /* Before a front end runs: adds every place that it can be foreseen to look at. */
 void offcut_snapshot_take(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
                           const char *source);
 
-/* One round of comparisons afterwards. Zero-initialise all but `snapshot`. */
+/* One round of comparisons afterwards. */
 struct offcut_recheck {
     struct offcut_snapshot *snapshot;
     struct offcut_real_names names;
+    struct offcut_buf name;
     struct offcut_set unforeseen;
     struct offcut_error changed; /* the first change; empty text if there was none */
 };
 
+/* *recheck must not move. */
+void offcut_recheck_open(struct offcut_recheck *recheck, struct offcut_snapshot *snapshot);
 /* Compares a path and the folders on the way to it, and says what is there now. */
 enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *recheck, const char *path,
                                           struct offcut_stamp *stamp);

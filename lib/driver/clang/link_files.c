@@ -14,9 +14,11 @@ void offcut_link_files_prepare(struct offcut_dry_run *dry_run)
     struct offcut_strv *argv = &dry_run->argv, longer = { .arena = &build->arena };
     if (argv->failed || offcut_strv_has(dry_run->args, "-c"))
         return;
-    const char *search = getenv("PATH"), *folder = offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch);
+    const char *search = getenv("PATH"),
+               *folder = offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch);
     struct offcut_error ignored; /* A job then misses its input, and the build falls back. */
-    if (search && *folder && offcut_plan_runs(argv, "hipcc") && offcut_shim_make(folder, OFFCUT_SHIM_RM, &ignored))
+    if (search && *folder && offcut_plan_runs(argv, "hipcc") &&
+        offcut_shim_make(&build->arena, folder, OFFCUT_SHIM_RM, &ignored))
         offcut_strv_printf(&dry_run->env, "PATH=%s:%s", folder, search);
     offcut_strv_add_each(&longer, argv->items[0], argv->items[1], SCRIPT_OPTION, NULL);
     offcut_strv_add_argv(&longer, argv->items + 2);
@@ -25,9 +27,7 @@ void offcut_link_files_prepare(struct offcut_dry_run *dry_run)
 
 void offcut_link_files_remove(struct offcut_build *build)
 {
-    const char *folder = offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch);
-    if (*folder)
-        offcut_shim_remove_spared(folder);
+    offcut_shim_remove_spared(&build->arena, offcut_build_text(build, "%s/" SHIM_FOLDER, build->scratch));
 }
 
 const char *offcut_link_files_script(const struct offcut_plan *plan)

@@ -23,7 +23,8 @@ static bool check_options(struct offcut_build *build, const struct offcut_strv *
     for (size_t i = 1; i < job->count; i++) {
         int reason = offcut_option_match(refused, OFFCUT_COUNT(refused), job->items + i).option->meaning;
         if (reason)
-            return offcut_build_refuse(build, (enum offcut_reason)reason, "the linker wrapper is given %s", job->items[i]);
+            return offcut_build_refuse(build, (enum offcut_reason)reason, "the linker wrapper is given %s",
+                                       job->items[i]);
     }
     return true;
 }
@@ -34,8 +35,8 @@ struct wrapper_run {
     struct offcut_strv argv, env;
 };
 
-static bool open_run(struct offcut_build *build, const struct offcut_strv *job, const char *name, size_t number,
-                     struct wrapper_run *run)
+static bool open_run(struct offcut_build *build, const struct offcut_strv *job, const char *name,
+                     size_t number, struct wrapper_run *run)
 {
     *run = (struct wrapper_run){ offcut_build_text(build, "%s/%s%zu", build->scratch, name, number),
                                  .argv.arena = &build->arena, .env.arena = &build->arena };
@@ -46,7 +47,7 @@ static bool open_run(struct offcut_build *build, const struct offcut_strv *job, 
     offcut_strv_printf(&run->argv, "--linker-path=%s/" OFFCUT_SHIM_HOST_LINKER, run->folder);
     struct offcut_error err;
     return (offcut_arena_ok(&build->arena, &err) && offcut_dir_make(run->temporary, &err) &&
-            offcut_shim_make(run->folder, OFFCUT_SHIM_HOST_LINKER, &err)) ||
+            offcut_shim_make(&build->arena, run->folder, OFFCUT_SHIM_HOST_LINKER, &err)) ||
            offcut_build_fail(build, &err);
 }
 
@@ -78,8 +79,8 @@ static void requote(struct offcut_span line, const char *end, const char *folder
 
 /* The log has the wrapper's commands, and within it the plans of the drivers that it ran. Takes those plans'
  * jobs and warnings, and the bundler's command. */
-bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_span log, const char *folder, struct offcut_plan *out,
-                                    struct offcut_error *err)
+bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_span log, const char *folder,
+                                    struct offcut_plan *out, struct offcut_error *err)
 {
     struct offcut_buf answer = { .arena = arena };
     for (struct offcut_span line; offcut_span_line(&log, &line);) {
@@ -99,7 +100,8 @@ static bool take_back_files(struct offcut_build *build, const struct wrapper_run
 {
     if (rename(offcut_build_text(build, "%s/" OFFCUT_SHIM_KEPT, run->folder), run->temporary) != 0) {
         const char *error = strstr(log, "error: ");
-        return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "the linker wrapper failed: %s", error ? error : log);
+        return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "the linker wrapper failed: %s",
+                                   error ? error : log);
     }
     struct offcut_buf path = { .arena = &build->arena };
     struct offcut_error err;
@@ -107,7 +109,8 @@ static bool take_back_files(struct offcut_build *build, const struct wrapper_run
            offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
 }
 
-/* With -###, the driver that would link prints its job instead, and the wrapper goes on with an empty file. */
+/* With -###, the driver that would link prints its job instead, and the wrapper goes on with an empty file.
+ */
 bool offcut_linker_wrapper_ask(struct offcut_build *build, const struct offcut_strv *job, size_t number,
                                struct offcut_plan *out)
 {
@@ -133,7 +136,8 @@ bool offcut_linker_wrapper_ask(struct offcut_build *build, const struct offcut_s
     }
     for (size_t i = 0; i + 1 < out->count; i++)
         if (!offcut_lto_is(&out->jobs[i]))
-            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "the linker wrapper runs %s", out->jobs[i].items[0]);
+            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "the linker wrapper runs %s",
+                                       out->jobs[i].items[0]);
     return offcut_strv_has(job, "--emit-fatbin-only") || take_back_files(build, &run, offcut_buf_text(&log));
 }
 
@@ -144,11 +148,13 @@ bool offcut_linker_wrapper_finish(struct offcut_build *build, const struct offcu
     struct offcut_error err;
     const char *linker = offcut_option_value(job, "linker-path");
     if (!open_run(build, job, "finish", number, &run) ||
-        !offcut_build_write(build, offcut_build_text(build, "%s/" OFFCUT_SHIM_LINKER, run.folder), offcut_span_of(linker ? linker : "")))
+        !offcut_build_write(build, offcut_build_text(build, "%s/" OFFCUT_SHIM_LINKER, run.folder),
+                            offcut_span_of(linker ? linker : "")))
         return false;
     offcut_strv_printf(&run.argv, "--device-compiler=--ld-path=%s/" OFFCUT_SHIM_DEVICE_LINKER, run.folder);
-    bool ready = offcut_shim_make(run.folder, OFFCUT_SHIM_DEVICE_LINKER, &err) &&
-                 (rename(fat_binary, offcut_build_text(build, "%s/" OFFCUT_SHIM_FAT_BINARY, run.folder)) == 0 ||
-                  offcut_fail_errno(&err, fat_binary, "rename"));
+    bool ready =
+        offcut_shim_make(&build->arena, run.folder, OFFCUT_SHIM_DEVICE_LINKER, &err) &&
+        (rename(fat_binary, offcut_build_text(build, "%s/" OFFCUT_SHIM_FAT_BINARY, run.folder)) == 0 ||
+         offcut_fail_errno(&err, fat_binary, "rename"));
     return ready ? offcut_build_run_planned(build, &run.argv, &run.env) : offcut_build_fail(build, &err);
 }

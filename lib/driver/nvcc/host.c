@@ -176,7 +176,8 @@ static bool keep_if_sound(void *owner)
     struct offcut_nvcc_host *self = owner;
     if (!(self->compile.cacheable &= !self->compile.log.size))
         return true;
-    struct offcut_recheck recheck = { .snapshot = &self->tools->build->snapshot };
+    struct offcut_recheck recheck;
+    offcut_recheck_open(&recheck, &self->tools->build->snapshot);
     struct offcut_stamp stamp;
     struct offcut_error ignored;
     for (size_t i = 0; i < self->headers.all.list.count; i++)

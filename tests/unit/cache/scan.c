@@ -2,9 +2,11 @@
 
 #include "samples.h"
 
+static struct offcut_arena arena;
+
 static struct offcut_scan scan_of(const char *text)
 {
-    struct offcut_scan scan = { 0 };
+    struct offcut_scan scan = offcut_scan_in(&arena);
     offcut_scan_source(offcut_span_of(text), NULL, &scan);
     return scan;
 }
@@ -29,7 +31,6 @@ static void finds_the_include_after(void **state)
         if (scan.headers.count != 1 || scan.untrackable || scan.uses_clock || scan.computed_include)
             fail_msg("misread: %s", texts[i]);
         assert_true(offcut_strv_has(&scan.headers, "\"a/*b.h"));
-        offcut_scan_free(&scan);
         offcut_buf_free(&text);
     }
 }
@@ -54,7 +55,6 @@ static void gives_up_on_what_it_cannot_follow(void **state)
         struct offcut_scan scan = scan_of(texts[i]);
         if (!scan.untrackable)
             fail_msg("trusted: %s", texts[i]);
-        offcut_scan_free(&scan);
     }
 }
 
@@ -68,15 +68,13 @@ static void reports_wrappers_clocks_and_computed_includes(void **state)
     assert_true(offcut_strv_has(&scan.wrappers, "HAS"));
     assert_true(offcut_strv_has(&scan.headers, "<a.h"));
     assert_true(scan.computed_include && scan.uses_clock && !scan.untrackable);
-    offcut_scan_free(&scan);
 }
 
 static void check_scan(char *bytes, size_t size) /* NOLINT(readability-non-const-parameter): a callback */
 {
-    struct offcut_scan scan = { 0 };
+    struct offcut_scan scan = offcut_scan_in(&arena);
     offcut_scan_source((struct offcut_span){ bytes, size }, NULL, &scan);
     assert_true(scan.headers.count <= size);
-    offcut_scan_free(&scan);
 }
 
 static void survives_damage(void **state)
@@ -93,5 +91,8 @@ int main(void)
         cmocka_unit_test(reports_wrappers_clocks_and_computed_includes),
         cmocka_unit_test(survives_damage),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    offcut_arena_open(&arena);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    offcut_arena_close(&arena);
+    return failures;
 }
