@@ -4,10 +4,10 @@
 #include "base/option.h"
 
 /* Exceptions to the prefixes below. */
-static const char *const opaque[] = { "-gsplit-dwarf", "-gmodules", "-gen-",    "-Wa,",
+static const char *const opaque[] = { "-gsplit-dwarf", "-gmodules", "-gen-",    "-load", "-Wa,",
                                       "-Wp,",          "-mlink-",   "-module-", NULL };
 
-/* Before the exceptions. */
+/* These come before the exceptions, and count only without a second option behind a comma. */
 static const char *const passed_on[] = {
     "-Wa,--noexecstack", "-Wa,-m", "-Wa,--gdwarf", "-Wa,--compress-debug-sections", "-Wp,-D", "-Wp,-U", NULL
 };
@@ -18,51 +18,75 @@ static const char *const passed_on[] = {
  */
 /* clang-format off */
 static const char *const separable[] = {
-    "-cc1", "-O", "-W", "-pedantic", "-std=", "-pthread", "-pic-is-pie", "-Qn", "-disable-free",
-    "-disable-llvm-verifier", "-discard-value-names", "-clear-ast-before-backend", "-debugger-tuning=",
-    "-dwarf-version=", "-vectorize-", "-relaxed-aliasing", "-enable-tlsdesc", "-nogpulib",
-    "--no-offloadlib", "--offload-new-driver", "-nostdsysteminc", "-nostdinc++", "-nobuiltininc",
-    "--mrelax-relocations", "-treat-scalable-fixed-error-as-warning", "--gpu-max-threads-per-block=",
-    "-stack-protector", "-mconstructor-aliases", "-mframe-pointer=", "-mcmodel=", "-mlarge-data-threshold=",
-    "-mbranch-target-enforce", "-mguarded-control-stack", "-msign-return-address", "-mcode-object-version=",
-    "-mprintf-kind=", "-munsafe-fp-atomics", "-faddrsig", "-faligned-alloc",
-    "-fallow-half-arguments-and-returns", "-fatomic-", "-fbracket-depth", "-fcf-protection",
-    "-fclang-abi-compat=", "-fconstexpr-", "-fcoroutines", "-fcuda-allow-variadic-functions",
-    "-fcxx-exceptions", "-fdata-sections", "-fdelayed-template-parsing", "-fdeprecated-macro",
-    "-fdiagnostics-show-", "-fdwarf2-cfi-asm", "-ferror-limit", "-fexceptions",
-    "-ffp-contract=fast-honor-pragmas", "-ffp-contract=off", "-ffp-contract=on", "-ffunction-sections",
-    "-fgnu-keywords", "-fgnuc-version=", "-fgpu-", "-fhalf-no-semantic-interposition", "-fhip-",
-    "-fmacro-backtrace-limit", "-fmath-errno", "-fms-extensions", "-fno-caret-diagnostics",
-    "-fno-delete-null-pointer-checks", "-fno-gpu-", "-fno-hip-", "-fno-implicit-modules",
-    "-fno-jump-tables", "-fno-offload-uniform-block", "-fno-plt", "-fno-rounding-math", "-fno-rtti",
-    "-fno-show-column", "-fno-signed-char", "-fno-sized-deallocation", "-fno-threadsafe-statics",
-    "-fno-unroll-loops", "-foffload-uniform-block", "-fsized-deallocation", "-fskip-odr-check-in-gmf",
-    "-fstack-clash-protection", "-ftemplate-", "-funroll-loops", "-funwind-tables", "-fvisibility",
+    "-cc1", "-clear-ast-before-backend", "--compress-debug-sections", "-debugger-tuning=", "-disable-free",
+    "-disable-llvm-verifier", "-discard-value-names", "-dwarf-version=", "-enable-tlsdesc",
+    "--gpu-max-threads-per-block=", "-mbranch-target-enforce", "-mcmodel=", "-mcode-object-version=",
+    "-mconstructor-aliases", "-mframe-pointer=", "-mguarded-control-stack", "-mlarge-data-threshold=",
+    "-mnoexecstack", "-mprefer-vector-width=", "-mprintf-kind=", "--mrelax-relocations",
+    "-msign-return-address", "-munsafe-fp-atomics", "--no-offloadlib", "-nobuiltininc", "-nogpulib",
+    "-nostdinc++", "-nostdsysteminc", "-O", "--offload-new-driver", "-pedantic", "-pic-is-pie", "-pthread",
+    "-Qn", "-relaxed-aliasing", "-stack-protector", "-std=", "-treat-scalable-fixed-error-as-warning",
+    "-vectorize-", "-W", "-faddrsig", "-faligned-alloc", "-fallow-half-arguments-and-returns",
+    "-fansi-escape-codes", "-fatomic-", "-fbracket-depth", "-fcf-protection", "-fchar8_t",
+    "-fclang-abi-compat=", "-fcommon", "-fconstexpr-", "-fcoroutines", "-fcuda-allow-variadic-functions",
+    "-fcxx-exceptions", "-fdata-sections", "-fdeclspec", "-fdelayed-template-parsing", "-fdeprecated-macro",
+    "-fdiagnostics-absolute-paths", "-fdiagnostics-show-", "-fdwarf2-cfi-asm", "-ferror-limit",
+    "-fexceptions", "-ffp-contract=fast-honor-pragmas", "-ffp-contract=off", "-ffp-contract=on",
+    "-ffp-exception-behavior=ignore", "-ffunction-sections", "-fgnu-keywords", "-fgnuc-version=", "-fgpu-",
+    "-fhalf-no-semantic-interposition", "-fhip-", "-finline-functions", "-finline-hint-functions",
+    "-fmacro-backtrace-limit", "-fmath-errno", "-fms-compatibility", "-fms-extensions",
+    "-fno-caret-diagnostics", "-fno-delete-null-pointer-checks", "-fno-gpu-", "-fno-hip-",
+    "-fno-implicit-modules", "-fno-inline", "-fno-jump-tables", "-fno-offload-uniform-block",
+    "-fno-optimize-sibling-calls", "-fno-plt", "-fno-rounding-math", "-fno-rtti", "-fno-show-column",
+    "-fno-signed-char", "-fno-sized-deallocation", "-fno-threadsafe-statics", "-fno-unroll-loops",
+    "-foffload-uniform-block", "-fsized-deallocation", "-fskip-odr-check-in-gmf",
+    "-fstack-clash-protection", "-fstrict-flex-arrays=", "-ftemplate-", "-ftls-model=",
+    "-ftrivial-auto-var-init", "-funroll-loops", "-funwind-tables", "-fuse-cuid=", "-fvisibility",
     "-fwrapv", NULL
 };
 
 static const char *const self_contained[] = {
-    "-D", "-U", "-I", "-L", "-l", "-g", "-m", "-quiet", "-version", "-pipe", "-ansi", "-nostdinc",
-    "-nostdlib", "-stdlib=", "-shared", "-static", "-rdynamic", "-pie", "-no-pie", "-pg", "--param",
-    "--sysroot", "--target=", "--gcc-", "-B", "-Qunused-arguments", "-debug-info-", "-resource-dir",
-    "-internal-", "-isystem", "-isysroot", "-iquote", "-idirafter", "-imultiarch", "-iprefix", "-dumpbase",
-    "-dumpdir", "-main-file-name", "-object-file-name", "-fno-", "-fPIC", "-fPIE", "-fpic", "-fpie",
-    "-fabi-version", "-falign-", "-faligned-new", "-fapprox-func", "-fassociative-math",
-    "-fasynchronous-unwind-tables", "-fbuiltin", "-fchar8_t", "-fcheck-new", "-fcolor-diagnostics",
-    "-fcommon", "-fcomplex-range", "-complex-range", "-fconcepts", "-fcoverage-compilation-dir",
-    "-fcoverage-prefix-map", "-fcx-", "-fdebug-", "-fdenormal-fp-math", "-fdevirtualize",
-    "-fdiagnostics-color", "-fdiagnostics-urls", "-fdollars-in-identifiers", "-fexcess-precision",
-    "-fexec-charset", "-fext-numeric-literals", "-ffast-math", "-ffat-lto-objects", "-ffile-prefix-map",
-    "-ffinite-", "-ffloat-store", "-ffp-", "-ffreestanding", "-fgcse", "-fgnu", "-fhardened", "-finline",
-    "-finput-charset", "-finstrument-functions", "-fipa-", "-fkeep-", "-floop-", "-flto",
-    "-fmacro-prefix-map", "-fmax-errors", "-fmerge-", "-fmessage-length", "-fnon-call-exceptions",
-    "-fomit-frame-pointer", "-fopenacc", "-fopenmp", "-foptimize-sibling-calls", "-fpack-struct",
-    "-fpeel-loops", "-fpermissive", "-fplt", "-fprefetch-loop-arrays", "-frandom-seed", "-freciprocal-math",
-    "-freorder-", "-frounding-math", "-frtti", "-fsanitize", "-fschedule-insns", "-fsemantic-interposition",
-    "-fshort-", "-fsignaling-nans", "-fsigned-", "-fstack-check", "-fstack-protector", "-fstrict-",
-    "-fthreadsafe-statics", "-ftls-model", "-ftrack-macro-expansion", "-ftrapping-math", "-ftrapv",
-    "-ftree-", "-ftrivial-auto-var-init", "-funroll-", "-funsafe-math-optimizations", "-funsigned-",
-    "-funswitch-loops", "-fuse-", "-fvect", "-fzero-", NULL
+    "--all-warnings", "-ansi", "-auxbase", "-B", "-c-isystem", "-complex-range", "-cxx-isystem", "-D",
+    "-dD", "-debug-info-", "-dumpbase", "-dumpdir", "-emit-llvm", "--extra-warnings", "-g", "--gcc-", "-I",
+    "-idirafter", "-imultiarch", "-imultilib", "-internal-", "-iplugindir=", "-iprefix", "-iquote",
+    "-isysroot", "-isystem", "-L", "-l", "-m", "-no-canonical-prefixes", "-no-pie", "--no-warnings",
+    "-nostdinc", "-nostdlib", "-objc-isystem", "-objcxx-isystem", "-object-file-name", "--param",
+    "--pedantic", "-pg", "-pie", "-pipe", "-quiet", "-Qunused-arguments", "-rdynamic", "-resource-dir",
+    "-shared", "-specs=", "-static", "--std=", "-stdlib=", "--sysroot", "--target=", "-trigraphs", "-U",
+    "-undef", "-version", "-fabi-version", "-faccess-control", "-faggressive-loop-", "-falign-",
+    "-faligned-new", "-fallow-store-data-races", "-fapprox-func", "-fassociative-math",
+    "-fasynchronous-unwind-tables", "-fauto-inc-dec", "-fbranch-count-reg", "-fbuiltin", "-fcall-saved-",
+    "-fcall-used-", "-fcaller-saves", "-fcanonical-system-headers", "-fcheck-new", "-fcode-hoisting",
+    "-fcolor-diagnostics", "-fcomplex-range", "-fconcepts", "-fconserve-stack",
+    "-fcoverage-compilation-dir", "-fcoverage-prefix-map", "-fcrossjumping", "-fcse-", "-fcx-", "-fdce",
+    "-fdebug-", "-fdefer-pop", "-fdelete-", "-fdenormal-fp-math", "-fdevirtualize", "-fdiagnostics-color",
+    "-fdiagnostics-column-", "-fdiagnostics-plain-output", "-fdiagnostics-urls", "-fdollars-in-identifiers",
+    "-fdse", "-fearly-inlining", "-felide-", "-feliminate-", "-femit-class-debug-always",
+    "-femit-struct-debug-", "-fexcess-precision", "-fexec-charset", "-fexpensive-optimizations",
+    "-fext-numeric-literals", "-fextended-identifiers", "-ffast-math", "-ffat-lto-objects",
+    "-ffile-prefix-map", "-ffinite-", "-ffixed-", "-ffloat-store", "-fforce-addr", "-fforward-propagate",
+    "-ffp-", "-ffreestanding", "-fgcse", "-fgnu", "-fgraphite", "-fguess-branch-probability", "-fharden",
+    "-fident", "-fif-conversion", "-fimplicit-constexpr", "-fimplicit-inline-templates",
+    "-fimplicit-templates", "-findirect-inlining", "-finline", "-finput-charset", "-finstrument-functions",
+    "-fipa-", "-fira-algorithm", "-fira-loop-pressure", "-fira-region", "-fisolate-erroneous-", "-fivopts",
+    "-fjump-tables", "-fkeep-", "-flarge-source-files", "-flax-vector-conversions", "-flifetime-dse",
+    "-flimit-", "-floop-", "-flto", "-fmacro-prefix-map", "-fmax-errors", "-fmax-include-depth", "-fmerge-",
+    "-fmessage-length", "-fmodulo-sched", "-fmove-loop-", "-fnew-inheriting-ctors", "-fnew-ttp-matching",
+    "-fno-", "-fnon-call-exceptions", "-fomit-frame-pointer", "-fopenacc", "-fopenmp", "-foperator-names",
+    "-foptimize-", "-fpack-struct", "-fpartial-inlining", "-fpatchable-function-entry", "-fpeel-loops",
+    "-fpeephole", "-fpermissive", "-fPIC", "-fpic", "-fPIE", "-fpie", "-fplt", "-fpredictive-commoning",
+    "-fprefetch-loop-arrays", "-frandom-seed", "-freciprocal-math", "-frecord-gcc-switches",
+    "-frename-registers", "-freorder-", "-frerun-", "-frounding-math", "-frtti", "-fsanitize",
+    "-fsched-pressure", "-fschedule-", "-fsection-anchors", "-fsemantic-interposition", "-fshort-",
+    "-fshow-column", "-fshrink-wrap", "-fsignaling-nans", "-fsigned-", "-fsimd-cost-model",
+    "-fsingle-precision-constant", "-fsplit-ivs-in-unroller", "-fsplit-loops", "-fsplit-lto-unit",
+    "-fsplit-paths", "-fsplit-stack", "-fstack-check", "-fstack-protector", "-fstack-reuse",
+    "-fstandalone-debug", "-fstore-merging", "-fstrict-", "-fstrong-eval-order", "-ftabstop",
+    "-fthread-jumps", "-fthreadsafe-statics", "-ftoplevel-reorder", "-ftracer", "-ftrack-macro-expansion",
+    "-ftrapping-math", "-ftrapv", "-ftree-", "-funit-at-a-time", "-funroll-", "-funsafe-loop-optimizations",
+    "-funsafe-math-optimizations", "-funsigned-", "-funswitch-loops", "-fuse-", "-fvar-tracking",
+    "-fvariable-expansion-in-unroller", "-fveclib=", "-fvect", "-fwarn-stack-size=", "-fweb",
+    "-fwhole-program", "-fwide-exec-charset", "-fworking-directory", "-fzero-", NULL
 };
 /* clang-format on */
 
@@ -82,6 +106,9 @@ static const struct offcut_option exact[] = {
     { "-imacros", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-o", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-x", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
+    { "-Xlinker", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
+    { "-Xclang", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 }, /* The next word is judged by itself. */
+    { "-s", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-c", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-C", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-CC", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
@@ -95,7 +122,7 @@ static int trait_of(const char *word)
     if (*word != '-')
         return *word == '@' ? 0 : OFFCUT_HOST_SEPARABLE;
     if (offcut_option_is(word, passed_on))
-        return OFFCUT_HOST_SELF_CONTAINED;
+        return strchr(word, ',') == strrchr(word, ',') ? OFFCUT_HOST_SELF_CONTAINED : 0;
     if (offcut_option_is(word, opaque))
         return 0;
     return offcut_option_is(word, separable)        ? OFFCUT_HOST_SEPARABLE

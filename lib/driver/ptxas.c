@@ -25,7 +25,8 @@ enum {
 
 const char *offcut_ptxas_refused(const struct offcut_strv *argv)
 {
-    return offcut_option_find(argv, OFFCUT_NAMES("optf", "options-file", "apply-controls", "fdevice-time-trace", "timeTraceFile"));
+    return offcut_option_find(
+        argv, OFFCUT_NAMES("optf", "options-file", "apply-controls", "fdevice-time-trace", "timeTraceFile"));
 }
 
 static void hide_thread_count(struct offcut_buf *cubin)
@@ -49,7 +50,8 @@ static bool assemble(void *owner)
     struct offcut_ptxas *self = owner;
     struct offcut_action *action = &self->action;
     struct offcut_build *build = action->build;
-    bool threaded = self->toolkit->release >= FIRST_RELEASE_WITH_THREADS && self->ptx.size >= SMALLEST_THREADED &&
+    bool threaded = self->toolkit->release >= FIRST_RELEASE_WITH_THREADS &&
+                    self->ptx.size >= SMALLEST_THREADED &&
                     !offcut_option_find(self->argv, OFFCUT_NAMES(THREADS_OPTION, "-" THREADS_OPTION));
     if (threaded) {
         uint32_t more = offcut_scheduler_widen(build->scheduler, MOST_THREADS - 1, self->sharers);
@@ -88,7 +90,11 @@ static void add_times(struct offcut_span ptx, struct offcut_buf *out)
 struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *self, struct offcut_build *build, const char *folder)
 {
     struct offcut_action *action = &self->action;
-    offcut_action_open(action, build, "ptxas", folder, OFFCUT_ACTION_IS_STEP | OFFCUT_ACTION_CARELESS);
+    /* nvcc names the files after the other architectures too. Only full debug information records them. */
+    bool records_names = offcut_strv_has(self->argv, "-g") || offcut_strv_has(self->argv, "--device-debug");
+    offcut_action_open(action, build, "ptxas", folder,
+                       OFFCUT_ACTION_IS_STEP | OFFCUT_ACTION_CARELESS |
+                           (records_names ? 0 : OFFCUT_ACTION_NAMELESS));
     self->sharers = self->toolkit->assemblies_to_start--;
     self->all_env.arena = self->times.arena = &build->arena;
     if (self->env)

@@ -28,22 +28,6 @@ void offcut_action_clear(struct offcut_action *self)
     self->parts = 0;
 }
 
-static void end_key(struct offcut_action *self)
-{
-    struct offcut_digest offcut = { 0 };
-    struct offcut_error err;
-    if ((self->make || self->revise) && !offcut_identity_of_self(&self->build->identities, &offcut, &err))
-        offcut_action_forgo_cache(self, err.text);
-    offcut_hash_digest(&self->hash, "offcut", &offcut);
-    offcut_hash_number(&self->hash, "discovers", self->search != NULL);
-    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
-        offcut_hash_number(&self->hash, "has output", self->paths[i] != NULL);
-    struct offcut_hash longer = self->hash;
-    offcut_hash_field(&longer, "doubtful", offcut_buf_span(&self->doubtful));
-    self->keys[0] = offcut_hash_end(&self->hash);
-    self->keys[1] = offcut_hash_end(&longer);
-}
-
 static void read_outputs(struct offcut_action *self, struct offcut_record_reader *in)
 {
     offcut_buf_add_span(&self->out, offcut_record_bytes(in));
@@ -69,14 +53,14 @@ static void restore(struct offcut_action *self, struct offcut_buf *entry)
     struct offcut_tally *tally = &self->build->tally;
     tally->steps_cached += self->cached && self->flags & OFFCUT_ACTION_IS_STEP;
     tally->parts += self->parts;
-    tally->parts_cached += self->parts;
+    tally->parts_cached += self->parts + (self->cached && self->flags & OFFCUT_ACTION_IS_PART);
 }
 
 static void look_up(struct offcut_action *self)
 {
     struct offcut_store *store = &self->build->store;
     struct offcut_buf entry = { .arena = &self->build->arena };
-    end_key(self);
+    offcut_action_end_key(self);
     for (size_t i = 0; self->cacheable && !self->cached && i <= (self->doubtful.size > 0); i++)
         if (offcut_store_get(store, &self->keys[i], &entry))
             restore(self, &entry);
@@ -266,6 +250,7 @@ static bool make(void *owner)
                         : (self->returned || offcut_action_execute(self)) &&
                               (!self->revise || self->revise(self->owner));
     }
+    self->build->tally.parts_compiled += ok && !self->cached && self->flags & OFFCUT_ACTION_IS_PART;
     return ok || self->failure; /* A failure that ends the build has done so. */
 }
 
@@ -273,6 +258,7 @@ struct offcut_job *offcut_action_add(struct offcut_action *self)
 {
     struct offcut_build *build = self->build;
     build->tally.steps += (self->flags & OFFCUT_ACTION_IS_STEP) != 0;
+    build->tally.parts += (self->flags & OFFCUT_ACTION_IS_PART) != 0;
     if (self->cacheable)
         look_up(self);
     if (self->cached || !write_inputs(self)) {

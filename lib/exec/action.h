@@ -17,6 +17,9 @@ enum offcut_action_flag {
     OFFCUT_ACTION_TRAVELS = 1 << 2,  /* the runner may run its commands */
     OFFCUT_ACTION_TERMINAL = 1 << 3, /* they see a terminal, if we have one */
     OFFCUT_ACTION_CARELESS = 1 << 4, /* they ignore write errors; see disk_full.h */
+    OFFCUT_ACTION_IS_PART = 1 << 5,  /* in the report */
+    OFFCUT_ACTION_NAMELESS =
+        1 << 6, /* the names of its own files do not reach the outputs, and are not in the key */
 };
 
 enum offcut_command_flag {
@@ -74,7 +77,8 @@ struct offcut_action {
 };
 
 /* `label` is for the trace and for messages. `prefix` starts the paths of the action's own files in the
- * scratch folder, and is no part of the key. If it ends in '/', it is made, and taken out of the messages. */
+ * scratch folder, and is no part of the key. No argument makes an input of such a file. If it ends in '/', it
+ * is made, and taken out of the messages. */
 void offcut_action_open(struct offcut_action *action, struct offcut_build *build, const char *label,
                         const char *prefix, unsigned flags);
 
@@ -113,6 +117,8 @@ void offcut_action_forgo_cache(struct offcut_action *action, const char *why);
 /* Empties the outputs. */
 void offcut_action_clear(struct offcut_action *action);
 
+/* For offcut_action_add(): sets `keys`. */
+void offcut_action_end_key(struct offcut_action *action);
 /* Adds the arguments to a hash as the key has them, with `prefix` and the scratch folder taken out. */
 void offcut_action_hash_arguments(const struct offcut_build *build, const struct offcut_strv *argv,
                                   const char *prefix, struct offcut_hash *hash);

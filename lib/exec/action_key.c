@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void offcut_action_open(struct offcut_action *self, struct offcut_build *build, const char *label, const char *prefix,
-                        unsigned flags)
+void offcut_action_open(struct offcut_action *self, struct offcut_build *build, const char *label,
+                        const char *prefix, unsigned flags)
 {
     struct offcut_arena *arena = &build->arena;
     *self = (struct offcut_action){ .build = build, .label = label, .prefix = prefix, .flags = flags };
@@ -39,11 +39,17 @@ static void hash_argument(const struct offcut_build *build, const char *argument
     offcut_buf_free(&word);
 }
 
-void offcut_action_hash_arguments(const struct offcut_build *build, const struct offcut_strv *argv, const char *prefix,
-                                  struct offcut_hash *hash)
+void offcut_action_hash_arguments(const struct offcut_build *build, const struct offcut_strv *argv,
+                                  const char *prefix, struct offcut_hash *hash)
 {
     for (size_t i = 1; i < argv->count; i++)
         hash_argument(build, argv->items[i], prefix, hash);
+}
+
+static void hash_word(struct offcut_action *self, const char *word)
+{
+    bool hidden = self->flags & OFFCUT_ACTION_NAMELESS && offcut_starts(word, self->prefix);
+    hash_argument(self->build, hidden ? self->prefix : word, self->prefix, &self->hash);
 }
 
 static void hash_file(struct offcut_action *self, const char *path, bool scanned)
@@ -52,7 +58,8 @@ static void hash_file(struct offcut_action *self, const char *path, bool scanned
     if (file)
         offcut_hash_digest(&self->hash, "contents", &file->digest);
     else
-        offcut_action_forgo_cache(self, offcut_build_text(self->build, "%s is not a regular file at rest", path));
+        offcut_action_forgo_cache(self,
+                                  offcut_build_text(self->build, "%s is not a regular file at rest", path));
 }
 
 /* Nothing is stored once a pinned file has changed. Those in the scratch folder are ours to remove. */
@@ -82,11 +89,12 @@ void offcut_action_command(struct offcut_action *self, const struct offcut_strv 
     offcut_hash_digest(&self->hash, "program", &program);
     for (size_t i = 1; i < argv->count; i++) {
         const char *argument = argv->items[i];
-        const char *file =
-            flags & OFFCUT_COMMAND_LITERAL || strstr(argument, self->prefix) ? NULL : offcut_named_file(argument);
+        bool is_text = flags & OFFCUT_COMMAND_LITERAL || strstr(argument, self->prefix) ||
+                       strcmp(argv->items[i - 1], "-x") == 0; /* a language, such as "hip" */
+        const char *file = is_text ? NULL : offcut_named_file(argument);
         /* Another job's file in the scratch folder has a random name. */
         if (!file || !offcut_starts(argument, build->scratch))
-            hash_argument(build, argument, self->prefix, &self->hash);
+            hash_word(self, argument);
         if (file)
             hash_named_file(self, file);
     }
@@ -101,7 +109,7 @@ void offcut_action_input(struct offcut_action *self, const char *path, struct of
         offcut_strv_add(&self->temporaries, path);
     }
     if (self->cacheable) {
-        hash_argument(self->build, path ? path : "", self->prefix, &self->hash);
+        hash_word(self, path ? path : "");
         offcut_hash_field(&self->hash, "input", bytes);
     }
 }
@@ -143,11 +151,28 @@ void offcut_action_may_depend(struct offcut_action *self, const char *text)
 }
 
 /* The source is in the manifest too; having it in the key makes undoing an edit a hit. */
-void offcut_action_discovers(struct offcut_action *self, const struct offcut_inputs *search, const char *source)
+void offcut_action_discovers(struct offcut_action *self, const struct offcut_inputs *search,
+                             const char *source)
 {
     self->search = search;
     self->source = source;
     offcut_action_names_folder(self);
     if (self->cacheable)
         hash_file(self, source, true);
+}
+
+void offcut_action_end_key(struct offcut_action *self)
+{
+    struct offcut_digest offcut = { 0 };
+    struct offcut_error err;
+    if ((self->make || self->revise) && !offcut_identity_of_self(&self->build->identities, &offcut, &err))
+        offcut_action_forgo_cache(self, err.text);
+    offcut_hash_digest(&self->hash, "offcut", &offcut);
+    offcut_hash_number(&self->hash, "discovers", self->search != NULL);
+    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
+        hash_word(self, self->paths[i] ? self->paths[i] : "");
+    struct offcut_hash longer = self->hash;
+    offcut_hash_field(&longer, "doubtful", offcut_buf_span(&self->doubtful));
+    self->keys[0] = offcut_hash_end(&self->hash);
+    self->keys[1] = offcut_hash_end(&longer);
 }

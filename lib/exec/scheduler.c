@@ -1,6 +1,7 @@
-/* The thread that runs the graph does all the bookkeeping: it takes tokens, starts workers, joins them and gives
- * their tokens back. A worker keeps its token for as long as jobs are ready and there is memory for them. One
- * job may always run, so a command never needs more memory to go on than the stock compiler would. */
+/* The thread that runs the graph does all the bookkeeping: it takes tokens, starts workers, joins them and
+ * gives their tokens back. A worker keeps its token for as long as jobs are ready and there is memory for
+ * them. One job may always run, so a command never needs more memory to go on than the stock compiler would.
+ */
 #include "exec/scheduler.h"
 
 #include "base/process_tree.h"
@@ -26,8 +27,8 @@ struct worker {
     struct offcut_scheduler *scheduler;
     struct offcut_job *job;
     pthread_t thread;
-    pid_t child;   /* 0 if none */
-    uint32_t lane; /* its row in the trace */
+    pid_t child;                /* 0 if none */
+    uint32_t lane;              /* its row in the trace */
     enum offcut_job_kind queue; /* that it was started for; a local worker holds a token */
     uint32_t borrowed;          /* further tokens */
     bool confined, finished;
@@ -77,7 +78,8 @@ bool offcut_scheduler_open(struct offcut_job_graph *graph, const struct offcut_s
     pthread_sigmask(SIG_BLOCK, &mask, &self->previous_mask);
     self->signal_fd = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
     graph->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    return (self->signal_fd >= 0 && graph->wake_fd >= 0) || offcut_fail_errno(err, "scheduler", "open a descriptor");
+    return (self->signal_fd >= 0 && graph->wake_fd >= 0) ||
+           offcut_fail_errno(err, "scheduler", "open a descriptor");
 }
 
 static void lock(const struct offcut_scheduler *self)
@@ -138,7 +140,8 @@ static struct worker_load measure_load(const struct offcut_scheduler *self, cons
         if (worker->restart != RESTART_WAITING) {
             load.running++;
             if (worker->job->kind != OFFCUT_JOB_LIGHT)
-                load.memory_to_come += offcut_memory_to_come(&self->memory, worker->job->priority, worker->resident);
+                load.memory_to_come +=
+                    offcut_memory_to_come(&self->memory, worker->job->priority, worker->resident);
         }
     }
     return load;
@@ -341,8 +344,8 @@ bool offcut_scheduler_run(struct offcut_scheduler *self, struct offcut_error *er
             observe_children(self);
         enum shortage shortage = start_workers(self);
         bool wants_token = shortage == SHORT_OF_TOKENS, idle = !self->workers && !wants_token;
-        bool wants_slot =
-            wants_token && self->tokens.source == OFFCUT_TOKENS_SLOTS && self->tokens.held < self->tokens.limit;
+        bool wants_slot = wants_token && self->tokens.source == OFFCUT_TOKENS_SLOTS &&
+                          self->tokens.held < self->tokens.limit;
         uint32_t ended = graph->ended_count, added = graph->added_count;
         unlock(self);
         if (idle)
@@ -354,7 +357,8 @@ bool offcut_scheduler_run(struct offcut_scheduler *self, struct offcut_error *er
         struct pollfd fds[] = {
             { self->signal_fd, POLLIN, 0 },
             { graph->wake_fd, POLLIN, 0 },
-            { wants_token && self->tokens.source == OFFCUT_TOKENS_JOBSERVER ? self->tokens.fd : -1, POLLIN, 0 },
+            { wants_token && self->tokens.source == OFFCUT_TOKENS_JOBSERVER ? self->tokens.fd : -1, POLLIN,
+              0 },
         };
         (void)poll(fds, OFFCUT_COUNT(fds), wants_slot ? SLOT_RETRY_MS : TICK_MS);
         eventfd_t count;
@@ -384,11 +388,12 @@ uint32_t offcut_scheduler_widen(struct offcut_scheduler *self, uint32_t most, ui
     uint32_t taken = 0;
     while (!has_ready(self, OFFCUT_JOB_LOCAL) && taken / sharers < most && offcut_tokens_take(&self->tokens))
         taken++;
-    uint32_t share = worker->borrowed = taken / sharers;
+    uint32_t share = taken / sharers;
+    worker->borrowed += share;
     for (; taken > share; taken--)
         offcut_tokens_give_back(&self->tokens);
     count_tokens(self);
-    worker->confined = !share && confine(self, &worker->cpus);
+    worker->confined = worker->confined || (!worker->borrowed && confine(self, &worker->cpus));
     unlock(self);
     return share;
 }
@@ -417,7 +422,8 @@ static bool spawn_once(struct worker *worker, const char *label, const struct of
         set_child(worker, 0); /* Before reaping, so that the pid is never another process's. */
         *out = offcut_process_reap(&process);
         lock(self);
-        add_span(worker, (struct offcut_trace_span){ label, start, .is_program = true, .cpu_seconds = out->cpu_seconds });
+        add_span(worker, (struct offcut_trace_span){ label, start, .is_program = true,
+                                                     .cpu_seconds = out->cpu_seconds });
         worker->job->cpu_seconds += out->cpu_seconds;
         if (!worker->job->longest_program || out->cpu_seconds > worker->longest) {
             worker->job->longest_program = label;
@@ -443,8 +449,10 @@ static void wait_to_run_alone(struct worker *worker)
         if (measure_load(self, worker).running > 0) {
             alone_since = offcut_now();
         } else {
-            offcut_memory_publish(&self->memory, offcut_memory_to_come(&self->memory, worker->job->priority, 0));
-            if (offcut_memory_suffices(&self->memory) || offcut_now() - alone_since > RESTART_PATIENCE_SECONDS)
+            offcut_memory_publish(&self->memory,
+                                  offcut_memory_to_come(&self->memory, worker->job->priority, 0));
+            if (offcut_memory_suffices(&self->memory) ||
+                offcut_now() - alone_since > RESTART_PATIENCE_SECONDS)
                 break;
             offcut_memory_publish(&self->memory, 0);
         }
@@ -458,8 +466,9 @@ static void wait_to_run_alone(struct worker *worker)
 
 /* Falling back after a kill would need more memory, not less, and give other bytes than a clean build. The
  * status is the same if a wrapper script's child was killed. */
-bool offcut_scheduler_spawn(struct offcut_scheduler *self, const char *label, const struct offcut_command *command,
-                            struct offcut_exit *out, struct offcut_error *err)
+bool offcut_scheduler_spawn(struct offcut_scheduler *self, const char *label,
+                            const struct offcut_command *command, struct offcut_exit *out,
+                            struct offcut_error *err)
 {
     lock(self);
     struct worker *worker = this_worker(self);

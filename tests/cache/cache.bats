@@ -420,4 +420,22 @@ device_library() {
   PATH=$PWD/other:$PATH build
   assert_split '.steps > 0 and .steps_cached == 0 and .parts_compiled == 0 and .parts_cached == .parts'
   cmp before.o plain.o
+  # Relocatable packages start programs through the dynamic loader.
+  local loader
+  loader=$(ldd other/offcut | awk '/ld-linux/ { print $1 }')
+  printf '#!/bin/sh\nexec %s "%s" "$@"\n' "$loader" "$PWD/other/real" >other/loaded
+  mv other/offcut other/real
+  install other/loaded other/offcut
+  PATH=$PWD/other:$PATH build
+  echo >>other/real
+  PATH=$PWD/other:$PATH build
+  assert_split '.steps > 0 and .steps_cached == 0'
+}
+
+@test "a file that has the language's name is no input of a part" {
+  warm
+  echo '// a comment' >>plain.hip
+  echo 'a program' >hip
+  build
+  assert_split '.steps_cached == 0 and .parts_compiled == 0'
 }

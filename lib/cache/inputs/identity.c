@@ -8,6 +8,8 @@
 #include "cache/inputs/version_check.h"
 #include "format/elf/elf.h"
 
+#include <sys/auxv.h>
+
 #define SELF "/proc/self/exe"
 
 enum { SUM_SIZE = 16 };
@@ -121,11 +123,14 @@ static bool examine(struct offcut_store *store, struct offcut_files *pins, const
     return ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
 }
 
+/* Where the dynamic loader was run as the program, the second file is ours. */
 static bool examine_self(struct offcut_store *store, struct offcut_digest *out, struct offcut_error *err)
 {
     struct offcut_hash identity;
-    offcut_hash_begin(&identity, "offcut 1");
-    bool ok = add_file(store, SELF, &identity, err);
+    const char *started = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    offcut_hash_begin(&identity, "offcut " OFFCUT_VERSION);
+    bool ok = add_file(store, SELF, &identity, err) &&
+              (getauxval(AT_BASE) || !started || add_file(store, started, &identity, err));
     *out = offcut_hash_end(&identity);
     return ok;
 }

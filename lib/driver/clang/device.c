@@ -22,7 +22,8 @@ static bool compile_whole(struct offcut_device *self)
         step->action.parts = 1;
         offcut_build_count_part(step->build, false);
         offcut_step_record_inputs(step);
-        if (!offcut_build_read(step->build, self->module, self->recipe->link ? &code : &step->action.files[0]) ||
+        if (!offcut_build_read(step->build, self->module,
+                               self->recipe->link ? &code : &step->action.files[0]) ||
             (self->recipe->link && !self->unit->vendor->link_whole(self, offcut_buf_span(&code))))
             return false;
     }
@@ -40,14 +41,13 @@ static bool take_parts(struct offcut_device *self)
         const struct offcut_action *part = &self->parts[i].action;
         offcut_warnings_add_new(&warnings, offcut_buf_span(&part->out), log);
         offcut_warnings_add_new(&warnings, offcut_buf_span(&part->log), log);
-        offcut_build_count_part(step->build, part->cached);
         if (!part->cached)
             offcut_bottleneck_measure(self->accounts, i, part->cpu_seconds);
     }
     step->action.parts = self->part_count;
     offcut_build_note_bottleneck(step->build, step->cc1->processor, self->accounts);
-    const char *source =
-        offcut_warnings_find_promotion(offcut_span_of(offcut_buf_text(log) + from_front_end), &step->files.list);
+    const char *source = offcut_warnings_find_promotion(offcut_span_of(offcut_buf_text(log) + from_front_end),
+                                                        &step->files.list);
     return !source || offcut_build_refuse(step->build, OFFCUT_REASON_PART_FAILED,
                                           "%s may make an error of a part's warning", source);
 }
@@ -64,7 +64,8 @@ static bool link_parts(void *owner)
 void offcut_device_add_back_end(struct offcut_device *self)
 {
     struct offcut_job_graph *graph = &self->step.build->graph;
-    struct offcut_job *split = offcut_job_add(graph, "split", OFFCUT_PRIORITY_MODULE, offcut_parts_split, self);
+    struct offcut_job *split =
+        offcut_job_add(graph, "split", OFFCUT_PRIORITY_MODULE, offcut_parts_split, self);
     offcut_job_needs(offcut_job_add(graph, "join", OFFCUT_PRIORITY_MODULE, link_parts, self), split);
 }
 

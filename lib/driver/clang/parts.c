@@ -1,5 +1,5 @@
-/* clang can link only bitcode into a compile, so the parts that miss the cache first pass through an assembler,
- * several to a process. */
+/* clang can link only bitcode into a compile, so the parts that miss the cache first pass through an
+ * assembler, several to a process. */
 #include "driver/clang/parts.h"
 
 #include "base/file.h"
@@ -29,12 +29,14 @@ static bool assemble(void *owner)
             offcut_strv_add(&argv, part->text);
     struct offcut_command command = { .argv = &argv, .env = offcut_step_env(), .log = &log };
     if (argv.count > first_input &&
-        !offcut_build_check_call(build, offcut_device_label(batch->device, "assemble"), command, OFFCUT_REASON_PART_FAILED))
+        !offcut_build_check_call(build, offcut_device_label(batch->device, "assemble"), command,
+                                 OFFCUT_REASON_PART_FAILED))
         return false;
     for (size_t i = first_input; i < argv.count; i++)
         (void)unlink(argv.items[i]);
     /* Invalid debug information is only a warning, and is then dropped. */
-    return !log.size || offcut_build_refuse(build, OFFCUT_REASON_PART_FAILED, "a part is not valid IR: %s", log.data);
+    return !log.size ||
+           offcut_build_refuse(build, OFFCUT_REASON_PART_FAILED, "a part is not valid IR: %s", log.data);
 }
 
 static struct batch *add_batch(struct offcut_device *device)
@@ -42,7 +44,8 @@ static struct batch *add_batch(struct offcut_device *device)
     struct offcut_build *build = device->step.build;
     struct batch *batch = offcut_arena_new(&build->arena, 1, sizeof *batch);
     if (batch)
-        *batch = (struct batch){ device, .job = offcut_job_add(&build->graph, "gather parts", OFFCUT_PRIORITY_ASSEMBLER, assemble, batch) };
+        *batch = (struct batch){ device, .job = offcut_job_add(&build->graph, "gather parts",
+                                                               OFFCUT_PRIORITY_ASSEMBLER, assemble, batch) };
     return batch;
 }
 
@@ -53,8 +56,8 @@ static const char *add_temporary(struct offcut_action *action, const char *exten
     return path;
 }
 
-/* From clang 21 on, the new driver optimises twice even without -fgpu-rdc. The module is split before the first
- * time, and each part goes through both. */
+/* From clang 21 on, the new driver optimises twice even without -fgpu-rdc. The module is split before the
+ * first time, and each part goes through both. */
 static void describe_commands(const struct offcut_device *device, const struct offcut_split *split,
                               struct offcut_action *action)
 {
@@ -87,14 +90,17 @@ static void add_part(struct offcut_device *device, const struct offcut_split *sp
     struct offcut_device_part *part = &device->parts[number];
     struct offcut_action *action = &part->action;
     uint64_t cost = split->partition.parts[number].cost;
-    /* The scan of the sources misses a directive that is put together from pieces, and a link has no sources. */
+    /* The scan of the sources misses a directive that is put together from pieces, and a link has no sources.
+     */
     bool includes_file = offcut_scan_mentions_file_directive(text);
     if (includes_file)
         offcut_action_forgo_cache(&device->step.action, "assembly in device code includes a file");
     offcut_action_open(action, build,
-                       offcut_build_text(build, "%s part %u (estimate %.2f s)", device->step.cc1->processor, number, (double)cost / 1e6),
+                       offcut_build_text(build, "%s part %u (estimate %.2f s)", device->step.cc1->processor,
+                                         number, (double)cost / 1e6),
                        offcut_build_text(build, "%s-part%u", device->step.prefix, number),
-                       includes_file ? OFFCUT_ACTION_UNCACHED : OFFCUT_ACTION_TRAVELS);
+                       OFFCUT_ACTION_IS_PART |
+                           (includes_file ? OFFCUT_ACTION_UNCACHED : OFFCUT_ACTION_TRAVELS));
     part->text = offcut_build_text(build, "%s.ll", action->prefix);
     action->paths[0] = offcut_build_text(build, "%s.o", action->prefix);
     action->env = offcut_step_env();
@@ -116,7 +122,8 @@ static void drop_accounts(void *owner)
     json_decref(((struct offcut_device *)owner)->accounts);
 }
 
-static bool add_parts(struct offcut_device *device, const struct offcut_split *split, struct offcut_error *err)
+static bool add_parts(struct offcut_device *device, const struct offcut_split *split,
+                      struct offcut_error *err)
 {
     struct offcut_build *build = device->step.build;
     struct offcut_buf text = { .arena = &build->arena };
@@ -129,7 +136,8 @@ static bool add_parts(struct offcut_device *device, const struct offcut_split *s
         struct offcut_buf *patches = &device->parts[device->part_count].patches;
         patches->arena = &build->arena;
         offcut_buf_resize(&text, 0);
-        if (!offcut_ir_writer_part(split->writer, device->part_count, &text, device->unit->vendor->patches ? patches : NULL, err))
+        if (!offcut_ir_writer_part(split->writer, device->part_count, &text,
+                                   device->unit->vendor->patches ? patches : NULL, err))
             return false;
         if (!batch && !(batch = add_batch(device)))
             return offcut_fail_memory(err);
@@ -170,5 +178,7 @@ bool offcut_parts_split(void *owner)
     (void)unlink(device->module);
     if (ok && !device->whole)
         offcut_step_record_inputs(&device->step);
-    return ok || offcut_build_give_up(build, err.code == OFFCUT_EFORMAT ? OFFCUT_REASON_UNREADABLE_IR : OFFCUT_REASON_SYSTEM, &err);
+    return ok ||
+           offcut_build_give_up(
+               build, err.code == OFFCUT_EFORMAT ? OFFCUT_REASON_UNREADABLE_IR : OFFCUT_REASON_SYSTEM, &err);
 }

@@ -3,6 +3,7 @@
 #include "driver/nvcc/host.h"
 
 #include "base/file.h"
+#include "base/option.h"
 #include "driver/host_options.h"
 #include "format/elf/object.h"
 #include "split/cuda/lex.h"
@@ -32,6 +33,9 @@ void offcut_nvcc_host_open(struct offcut_nvcc_host *self, struct offcut_nvcc_too
     const char *option = offcut_host_option_without(&unit->host->argv, OFFCUT_HOST_SELF_CONTAINED);
     if (option || (option = offcut_host_option_without(&tools->host_words, OFFCUT_HOST_SELF_CONTAINED)))
         self->opaque = offcut_build_text(tools->build, "the host compiler is given %s", option);
+    const char *const *coverage = OFFCUT_NAMES("coverage", "-ftest-coverage", "-fprofile-");
+    self->has_coverage =
+        offcut_option_find(&unit->host->argv, coverage) || offcut_option_find(&tools->host_words, coverage);
 }
 
 static bool defers_code(const struct offcut_strv *argv)
@@ -107,7 +111,8 @@ static bool write_stub(const struct offcut_nvcc_host *self, struct offcut_span s
     const char *path = offcut_nvcc_value(self->unit->stub_writer, "--stub_file_name");
     struct offcut_buf text = { .arena = &build->arena };
     offcut_buf_add_replacing(
-        &text, stub, self->opaque ? offcut_build_text(build, "# 1 \"%s\"", offcut_path_name(path)) : NULL,
+        &text, stub,
+        self->has_coverage ? offcut_build_text(build, "# 1 \"%s\"", offcut_path_name(path)) : NULL,
         offcut_build_text(build, "# 1 \"%s\"", path));
     return offcut_build_write(build, path, offcut_buf_span(&text));
 }
@@ -133,7 +138,7 @@ static void open_run(const struct offcut_nvcc_host *self, struct offcut_action *
     const char *output = offcut_build_text(build, "%s%zu.host.o", self->tools->folder, self->unit->number);
     struct offcut_strv argv =
         offcut_nvcc_host_command(self->unit, action, self->opaque ? self->unit->output : output);
-    if (!self->opaque)
+    if (!self->has_coverage)
         offcut_strv_printf(&argv, "-fdebug-prefix-map=%s=.", build->scratch);
     offcut_nvcc_open_action(self->tools, run, strcmp(action, "-c") == 0 ? "host compile" : "preprocess",
                             flags | OFFCUT_ACTION_TERMINAL);

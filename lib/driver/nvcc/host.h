@@ -22,6 +22,7 @@ struct offcut_nvcc_host {
     struct offcut_buf object;
     const char *
         opaque; /* why it has untracked inputs or outputs, or NULL; it then writes the unit's output itself */
+    bool has_coverage;
     struct offcut_nvcc_headers headers;
 
     struct offcut_buf early_stub;

@@ -92,7 +92,8 @@ static bool take_stub(void *owner)
 static bool run_for_stub(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
-    return then(self, offcut_cicc_add(&self->stub_run, offcut_buf_span(self->text)), "take stub", take_stub);
+    return self->stub->has_guess ||
+           then(self, offcut_cicc_add(&self->stub_run, offcut_buf_span(self->text)), "take stub", take_stub);
 }
 
 static void stop_splitting(struct offcut_nvcc_module *self, const char *why)

@@ -268,10 +268,17 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
 @test "a host option that is not known to leave other files alone keeps the unit out of the cache" {
   local round
   for round in 1 2; do
-    build -c k.cu -Xcompiler -fsplit-wide-types
+    build -c k.cu -g -Xcompiler -fsplit-wide-types -o "$round.o"
     assert_parts ".uncacheable == \"the host compiler is given -fsplit-wide-types\" and .parts_cached == $((round * 4 - 4))"
     [[ $(ran) == *'host compile'* ]]
   done
+  cmp 1.o 2.o
+}
+
+@test "one more real architecture runs ptxas for that one alone" {
+  build -c k.cu
+  build -c k.cu -gencode arch=compute_80,code=sm_86
+  jq -e 'map(select(.name == "ptxas")) | length == 1' "$OFFCUT_TRACE"
 }
 
 @test "the job graph has ptxas wait for the parts, and the object for ptxas and the host compile" {

@@ -23,7 +23,7 @@ static int set_up(void **state)
         return -1;
     memset(&unit, 0, sizeof unit);
     offcut_arena_open(&unit.arena);
-    offcut_files_open(&unit.files);
+    offcut_files_open(&unit.files, &unit.arena);
     offcut_snapshot_open(&unit.snapshot, &unit.files, &unit.store);
     unit.inputs = offcut_inputs_in(&unit.arena);
     unit.read.arena = unit.manifest.arena = &unit.arena;
@@ -39,8 +39,6 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    offcut_snapshot_close(&unit.snapshot);
-    offcut_files_close(&unit.files);
     offcut_arena_close(&unit.arena);
     return workspace_leave(state);
 }
@@ -60,12 +58,10 @@ static bool finish(void)
 static bool prefix_holds(size_t size)
 {
     struct offcut_files files;
-    offcut_files_open(&files);
+    offcut_files_open(&files, &unit.arena);
     char *copy = offcut_arena_new(&unit.arena, size, 1);
-    bool holds =
-        offcut_manifest_holds(&files, (struct offcut_span){ memcpy(copy, unit.manifest.data, size), size });
-    offcut_files_close(&files);
-    return holds;
+    return offcut_manifest_holds(&files,
+                                 (struct offcut_span){ memcpy(copy, unit.manifest.data, size), size });
 }
 
 static bool holds(void)

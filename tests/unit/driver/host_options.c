@@ -42,9 +42,9 @@ static void options_that_read_or_write_other_files_have_no_trait(void **state)
                         "-ftest-coverage", "-fprofile-arcs", "-fprofile-use", "-fauto-profile",
                         "-fstack-usage", "-fcallgraph-info", "-fdump-tree-all", "-fopt-info-all=log",
                         "-fsave-optimization-record", "-ftime-trace", "-save-temps", "-fplugin=a.so",
-                        "-fpass-plugin=a.so", "-specs=a", "-fmodules", "-include-pch", "-mlink-bitcode-file",
+                        "-fpass-plugin=a.so", "-fmodules", "-include-pch", "-mlink-bitcode-file",
                         "-module-dependency-dir", "-Wa,-alh=listing", "-Wp,-MD,a.d", "-MD", "-aux-info",
-                        "-Xclang"),
+                        "-load", "-Wa,--noexecstack,-al=listing"),
                   0);
 }
 
@@ -53,6 +53,21 @@ static void unknown_options_have_no_trait(void **state)
     (void)state;
     assert_traits(
         WORDS("-fnew-thing", "--new-thing", "-", "-wrapper", "-coverage-notes-file", "-opt-record-file"), 0);
+}
+
+/* What GCC 10 gives cc1plus for -g3 under RPM's flags, and clang its front end with CPLUS_INCLUDE_PATH set.
+ */
+static void compilers_own_words_are_known(void **state)
+{
+    (void)state;
+    const struct offcut_strv *words =
+        WORDS("cc1plus", "-quiet", "-v", "-imultilib", ".", "-iprefix", "/usr/lib/", "-dD", "-D_GNU_SOURCE",
+              "a.cpp", "-dumpbase", "a.cpp", "-mtune=generic", "-auxbase-strip", "a.s", "-g3", "-version",
+              "-specs=hardened", "-frecord-gcc-switches", "-cxx-isystem", "/opt/include", "-Xclang",
+              "-fno-pch-timestamp", "-o", "a.s");
+    assert_string_equal(first_without(words, OFFCUT_HOST_SELF_CONTAINED), "none");
+    assert_string_equal(first_without(WORDS("clang", "-Xclang", "-load"), OFFCUT_HOST_SELF_CONTAINED),
+                        "-load");
 }
 
 static void a_value_that_looks_like_an_option_is_skipped(void **state)
@@ -71,6 +86,7 @@ int main(void)
         cmocka_unit_test(options_that_bitcode_does_not_carry_are_not_separable),
         cmocka_unit_test(options_that_read_or_write_other_files_have_no_trait),
         cmocka_unit_test(unknown_options_have_no_trait),
+        cmocka_unit_test(compilers_own_words_are_known),
         cmocka_unit_test(a_value_that_looks_like_an_option_is_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
