@@ -9,7 +9,8 @@ void *offcut_grow(void *items, size_t *capacity, size_t needed, size_t item_size
     return offcut_grow_in(NULL, items, capacity, needed, item_size);
 }
 
-void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size)
+void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed,
+                     size_t item_size)
 {
     if (items && needed <= *capacity)
         return items;

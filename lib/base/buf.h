@@ -39,6 +39,7 @@ void offcut_buf_free(struct offcut_buf *buf);
 /* Returns `items`, moved if need be so that it holds `needed` items. On NULL, `items` is still valid. */
 void *offcut_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 /* The same in an arena, which may be NULL. */
-void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size);
+void *offcut_grow_in(struct offcut_arena *arena, void *items, size_t *capacity, size_t needed,
+                     size_t item_size);
 
 #endif

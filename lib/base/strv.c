@@ -78,7 +78,8 @@ void offcut_strv_add_argv(struct offcut_strv *list, char *const argv[])
 void offcut_strv_extend(struct offcut_strv *list, const struct offcut_strv *more)
 {
     for (size_t i = 0; i < more->count; i++)
-        adopt(list, list->arena && list->arena == more->arena ? more->items[i] : copy(list, offcut_span_of(more->items[i])));
+        adopt(list, list->arena && list->arena == more->arena ? more->items[i]
+                                                              : copy(list, offcut_span_of(more->items[i])));
     if (more->failed)
         adopt(list, NULL);
 }

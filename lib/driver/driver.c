@@ -48,12 +48,14 @@ bool offcut_driver_check_code(struct offcut_build *build, struct offcut_span cod
 {
     struct offcut_error err;
     return offcut_check_quickly(code, &err) ||
-           offcut_build_give_up(build, err.code == OFFCUT_ENOMEM ? OFFCUT_REASON_SYSTEM : OFFCUT_REASON_CHECK_FAILED, &err);
+           offcut_build_give_up(
+               build, err.code == OFFCUT_ENOMEM ? OFFCUT_REASON_SYSTEM : OFFCUT_REASON_CHECK_FAILED, &err);
 }
 
 /* High levels take longer than a cached build's other work, so their result is cached too. */
-void offcut_driver_open_compression(struct offcut_action *action, struct offcut_build *build, const char *label,
-                                    struct offcut_compression how, bool (*compress)(void *owner), void *owner)
+void offcut_driver_open_compression(struct offcut_action *action, struct offcut_build *build,
+                                    const char *label, struct offcut_compression how,
+                                    bool (*compress)(void *owner), void *owner)
 {
     bool quick = how.mode == OFFCUT_COMPRESS_OFF || how.mode == OFFCUT_COMPRESS_FAST;
     offcut_action_open(action, build, label, build->scratch, quick ? OFFCUT_ACTION_UNCACHED : 0);

@@ -19,8 +19,8 @@ struct offcut_invocation {
 };
 
 struct offcut_driver {
-    const char *const *names;     /* its programs have one of them in theirs; the last is NULL */
-    enum offcut_driver_hint hint; /* for site wrappers such as CC and mpicxx, and for links such as c++ */
+    const char *const *names;       /* its programs have one of them in theirs; the last is NULL */
+    enum offcut_driver_hint hint;   /* for site wrappers such as CC and mpicxx, and for links such as c++ */
     bool (*plan)(void *invocation); /* the first job, which adds all others */
 };
 
@@ -30,7 +30,8 @@ enum offcut_driver_hint offcut_driver_hint_of(const struct offcut_strv *args);
 /* Gives up unless a code object or cubin that was just made is consistent. */
 bool offcut_driver_check_code(struct offcut_build *build, struct offcut_span code);
 /* Opens an action in which `compress` writes a fat binary. */
-void offcut_driver_open_compression(struct offcut_action *action, struct offcut_build *build, const char *label,
-                                    struct offcut_compression how, bool (*compress)(void *owner), void *owner);
+void offcut_driver_open_compression(struct offcut_action *action, struct offcut_build *build,
+                                    const char *label, struct offcut_compression how,
+                                    bool (*compress)(void *owner), void *owner);
 
 #endif

@@ -6,12 +6,17 @@
 #define DOES_MORE "does more than run the compiler"
 #define GIVES_NO_PLAN "prints no plan on standard error"
 
-void offcut_dry_run_open(struct offcut_dry_run *self, const struct offcut_invocation *invocation, const char *mark,
-                         const char *complaint)
+void offcut_dry_run_open(struct offcut_dry_run *self, const struct offcut_invocation *invocation,
+                         const char *mark, const char *complaint)
 {
     struct offcut_build *build = invocation->build;
-    *self = (struct offcut_dry_run){ build, &invocation->args, mark, complaint, .argv.arena = &build->arena,
-                                     .env.arena = &build->arena, .answer.arena = &build->arena };
+    *self = (struct offcut_dry_run){ build,
+                                     &invocation->args,
+                                     mark,
+                                     complaint,
+                                     .argv.arena = &build->arena,
+                                     .env.arena = &build->arena,
+                                     .answer.arena = &build->arena };
     /* Even a dry run leaves temporary files and folders behind. */
     offcut_strv_printf(&self->env, "TMPDIR=%s", build->scratch);
 }
@@ -45,7 +50,8 @@ static void add_with_extension(const char *path, const char *extension, struct o
 /* Without -o, each file that a compiler might choose. */
 static void watch_outputs(const struct offcut_strv *args, struct watch *out)
 {
-    size_t named = offcut_option_output(args), depfile = offcut_option_place(args, "-MF", "--dependency-output");
+    size_t named = offcut_option_output(args),
+           depfile = offcut_option_place(args, "-MF", "--dependency-output");
     offcut_strv_add(&out->paths, named ? args->items[named] : "a.out");
     for (size_t i = 0; !named && i < args->count; i++) {
         const char *arg = args->items[i], *dot = strrchr(offcut_path_name(arg), '.');
@@ -82,7 +88,8 @@ static bool find_written(const struct watch *watch, const char **made)
     return written;
 }
 
-/* A wrapper that has written files in place of an answer is remembered, and not asked again until it changes. */
+/* A wrapper that has written files in place of an answer is remembered, and not asked again until it changes.
+ */
 static struct offcut_digest key_of_planless(const char *program, const struct offcut_dry_run *self)
 {
     struct offcut_stamp stamp = offcut_stamp_at(program);
@@ -97,9 +104,9 @@ static struct offcut_digest key_of_planless(const char *program, const struct of
 
 static bool refuse(const struct offcut_dry_run *self, const char *why)
 {
-    return may_compile_device_code(self)
-               ? offcut_build_refuse(self->build, OFFCUT_REASON_UNKNOWN_PLAN, "%s %s", self->argv.items[0], why)
-               : offcut_build_end(self->build, OFFCUT_NO_DEVICE_CODE);
+    return may_compile_device_code(self) ? offcut_build_refuse(self->build, OFFCUT_REASON_UNKNOWN_PLAN,
+                                                               "%s %s", self->argv.items[0], why)
+                                         : offcut_build_end(self->build, OFFCUT_NO_DEVICE_CODE);
 }
 
 static bool ask(struct offcut_dry_run *self, const struct offcut_digest *planless)
@@ -107,7 +114,8 @@ static bool ask(struct offcut_dry_run *self, const struct offcut_digest *planles
     struct offcut_build *build = self->build;
     struct watch watch = { .paths.arena = &build->arena, .stamps.arena = &build->arena };
     watch_outputs(self->args, &watch);
-    struct offcut_command command = { &self->argv, &self->env, &build->out, &self->answer, .log_like_ours = true };
+    struct offcut_command command = { &self->argv, &self->env, &build->out, &self->answer,
+                                      .log_like_ours = true };
     struct offcut_exit result;
     if (!offcut_build_spawn(build, "plan", command, &result))
         return false;
@@ -152,7 +160,8 @@ bool offcut_dry_run_ask(struct offcut_dry_run *self)
     if (!offcut_program_find(self->argv.items[0], &program))
         return offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
     struct offcut_digest planless = key_of_planless(program.data, self);
-    return offcut_store_get(&build->store, &planless, &entry) ? refuse(self, GIVES_NO_PLAN) : ask(self, &planless);
+    return offcut_store_get(&build->store, &planless, &entry) ? refuse(self, GIVES_NO_PLAN)
+                                                              : ask(self, &planless);
 }
 
 bool offcut_dry_run_repeat(const struct offcut_dry_run *self)
@@ -161,7 +170,8 @@ bool offcut_dry_run_repeat(const struct offcut_dry_run *self)
     size_t named = offcut_option_output(&self->argv);
     if (!named || !offcut_file_is_regular(self->argv.items[named]))
         return true;
-    const char *absent = offcut_build_text(build, "%s/absent-%s", build->scratch, offcut_path_name(self->argv.items[named]));
+    const char *absent =
+        offcut_build_text(build, "%s/absent-%s", build->scratch, offcut_path_name(self->argv.items[named]));
     struct offcut_strv argv = { .arena = &build->arena };
     struct offcut_buf log = { .arena = &build->arena };
     for (size_t i = 0; i < self->argv.count; i++)

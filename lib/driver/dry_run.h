@@ -1,6 +1,6 @@
-/* Asking a command for its plan. The command may be a wrapper around the compiler, which can lose the option or
- * the answer, or do more than pass them on. A plan is never cached: it depends on variables, configuration files,
- * installed toolchains and the GPU, and no compiler lists those. */
+/* Asking a command for its plan. The command may be a wrapper around the compiler, which can lose the option
+ * or the answer, or do more than pass them on. A plan is never cached: it depends on variables, configuration
+ * files, installed toolchains and the GPU, and no compiler lists those. */
 #ifndef OFFCUT_DRIVER_DRY_RUN_H
 #define OFFCUT_DRIVER_DRY_RUN_H
 
@@ -15,8 +15,8 @@ struct offcut_dry_run {
     struct offcut_buf answer;
 };
 
-void offcut_dry_run_open(struct offcut_dry_run *dry_run, const struct offcut_invocation *invocation, const char *mark,
-                         const char *complaint);
+void offcut_dry_run_open(struct offcut_dry_run *dry_run, const struct offcut_invocation *invocation,
+                         const char *mark, const char *complaint);
 /* For jobs. True if the compiler has answered and accepts the command. Otherwise the build has ended, and has
  * `ran` if asking has already carried the command out. */
 bool offcut_dry_run_ask(struct offcut_dry_run *dry_run);

@@ -1,5 +1,5 @@
-/* What is known about the options of a host compile, in GCC's spelling and that of clang's driver and front end.
- * A compile that has any other option takes the slow way. */
+/* What is known about the options of a host compile, in GCC's spelling and that of clang's driver and front
+ * end. A compile that has any other option takes the slow way. */
 #ifndef OFFCUT_DRIVER_HOST_OPTIONS_H
 #define OFFCUT_DRIVER_HOST_OPTIONS_H
 

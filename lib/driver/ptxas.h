@@ -21,6 +21,7 @@ struct offcut_ptxas {
 /* An argument with which ptxas reads or writes further files, so that it cannot be cached; else NULL. */
 const char *offcut_ptxas_refused(const struct offcut_strv *argv);
 /* As offcut_action_add(). `folder` holds its files, and ends in '/'. */
-struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *ptxas, struct offcut_build *build, const char *folder);
+struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *ptxas, struct offcut_build *build,
+                                    const char *folder);
 
 #endif

@@ -17,7 +17,8 @@ unsigned offcut_toolkit_release(struct offcut_build *build, const char *program)
     offcut_strv_add_each(&argv, program, "--version", NULL);
     offcut_action_open(&query, build, "toolkit release", build->scratch, OFFCUT_ACTION_UNCACHED);
     offcut_action_command(&query, &argv, 0);
-    const char *found = offcut_action_execute(&query) ? strstr(offcut_buf_text(&query.out), ", release ") : NULL;
+    const char *found =
+        offcut_action_execute(&query) ? strstr(offcut_buf_text(&query.out), ", release ") : NULL;
     char *number = NULL;
     unsigned major = found ? (unsigned)strtoul(found + strlen(", release "), &number, 10) : 0;
     return major && *number == '.' ? OFFCUT_CUDA(major, (unsigned)strtoul(number + 1, NULL, 10)) : 0;
@@ -29,10 +30,10 @@ bool offcut_toolkit_check(struct offcut_build *build, unsigned release)
         return true;
     if (release == 0)
         return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_TOOLKIT,
-                                    "the CUDA toolkit does not name its release");
+                                   "the CUDA toolkit does not name its release");
     return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_TOOLKIT,
-                                "this is CUDA %u.%u, and only 12 and 13 are known",
-                                release / OFFCUT_CUDA(1, 0), release % OFFCUT_CUDA(1, 0));
+                               "this is CUDA %u.%u, and only 12 and 13 are known",
+                               release / OFFCUT_CUDA(1, 0), release % OFFCUT_CUDA(1, 0));
 }
 
 static bool has_compression_options(const struct offcut_strv *argv)
@@ -55,7 +56,7 @@ const char *offcut_toolkit_compression_name(const struct offcut_settings *settin
                                             const struct offcut_strv *argv)
 {
     return is_left_to_compiler(settings, argv) ? "compiler"
-                                              : offcut_compression_name(compression_of(settings));
+                                               : offcut_compression_name(compression_of(settings));
 }
 
 static enum offcut_nvcodec codec_of(const struct offcut_fatbinary *self)
@@ -79,7 +80,8 @@ struct offcut_job *offcut_fatbinary_add(struct offcut_fatbinary *self, struct of
     build->compression = offcut_toolkit_compression_name(build->settings, &self->argv);
     if (!as_planned && !has_compression_options(&self->argv))
         offcut_strv_add(&self->argv, "-compress=false");
-    offcut_action_open(&self->run, build, "fatbinary", build->scratch, OFFCUT_ACTION_UNCACHED | OFFCUT_ACTION_CARELESS);
+    offcut_action_open(&self->run, build, "fatbinary", build->scratch,
+                       OFFCUT_ACTION_UNCACHED | OFFCUT_ACTION_CARELESS);
     self->run.env = self->env;
     self->run.paths[0] = self->output;
     self->run.reason = OFFCUT_REASON_JOB_FAILED;
@@ -87,7 +89,8 @@ struct offcut_job *offcut_fatbinary_add(struct offcut_fatbinary *self, struct of
     self->container = as_planned ? &self->run.files[0] : &self->compression.files[0];
     if (!offcut_action_execute(&self->run) || as_planned)
         return NULL;
-    offcut_driver_open_compression(&self->compression, build, "compress", compression_of(build->settings), compress, self);
+    offcut_driver_open_compression(&self->compression, build, "compress", compression_of(build->settings),
+                                   compress, self);
     offcut_action_setting(&self->compression, "NVIDIA's codec", codec_of(self));
     offcut_action_input(&self->compression, NULL, offcut_buf_span(&self->run.files[0]));
     return offcut_action_add(&self->compression);

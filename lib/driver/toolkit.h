@@ -12,7 +12,8 @@ struct offcut_toolkit {
     atomic_uint assemblies_to_start; /* runs of ptxas, which share the spare job tokens */
 };
 
-/* For jobs: the release that a program of the toolkit, such as ptxas, gives for --version; 0 if it gives none. */
+/* For jobs: the release that a program of the toolkit, such as ptxas, gives for --version; 0 if it gives
+ * none. */
 unsigned offcut_toolkit_release(struct offcut_build *build, const char *program);
 /* Gives up unless the release is one whose steps Offcut knows. */
 bool offcut_toolkit_check(struct offcut_build *build, unsigned release);

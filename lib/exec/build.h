@@ -78,7 +78,8 @@ const char *offcut_build_subject(const struct offcut_build *build);
 
 /* These five stop all work, and return false. The first outcome that is stated stands. */
 bool offcut_build_end(struct offcut_build *build, enum offcut_ending outcome);
-bool offcut_build_give_up(struct offcut_build *build, enum offcut_reason reason, const struct offcut_error *detail);
+bool offcut_build_give_up(struct offcut_build *build, enum offcut_reason reason,
+                          const struct offcut_error *detail);
 bool offcut_build_refuse(struct offcut_build *build, enum offcut_reason reason, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
 /* For a fault of the system. */
@@ -108,8 +109,8 @@ bool offcut_build_run_planned(struct offcut_build *build, const struct offcut_st
 /* A command's variables, which may be NULL, and after them the wrapper's. */
 struct offcut_strv offcut_build_env(struct offcut_build *build, const struct offcut_strv *env);
 
-/* For a job that runs alone, before a program first runs: notes what it is, if there is a cache. One that cannot
- * be identified turns the cache off. `out` may be NULL. */
+/* For a job that runs alone, before a program first runs: notes what it is, if there is a cache. One that
+ * cannot be identified turns the cache off. `out` may be NULL. */
 bool offcut_build_identify(struct offcut_build *build, const char *program, const struct offcut_strv *env,
                            struct offcut_digest *out);
 
@@ -117,8 +118,10 @@ bool offcut_build_identify(struct offcut_build *build, const char *program, cons
 void offcut_build_count_part(struct offcut_build *build, bool cached);
 void offcut_build_note_uncacheable(struct offcut_build *build, const char *why);
 /* Offers a module's slowest part. For `accounts`, see split/bottleneck.h. */
-void offcut_build_note_bottleneck(struct offcut_build *build, const char *architecture, const json_t *accounts);
+void offcut_build_note_bottleneck(struct offcut_build *build, const char *architecture,
+                                  const json_t *accounts);
 /* Adds a warning, unless the build has it already. */
-void offcut_build_warn(struct offcut_build *build, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+void offcut_build_warn(struct offcut_build *build, const char *fmt, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -62,7 +62,8 @@ static void meet_need(struct offcut_job *job)
 {
     if (--job->unmet > 0)
         return;
-    struct offcut_job **queue = &job->graph->ready[job->kind == OFFCUT_JOB_SPARE ? OFFCUT_JOB_LOCAL : job->kind];
+    struct offcut_job **queue =
+        &job->graph->ready[job->kind == OFFCUT_JOB_SPARE ? OFFCUT_JOB_LOCAL : job->kind];
     job->ready_at = offcut_now();
     *queue = merge(*queue, job);
 }
@@ -97,8 +98,9 @@ static void adopt(struct offcut_job *adder, struct offcut_job *job)
     job->parent->open++;
 }
 
-struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind, const char *label,
-                                     uint64_t priority, bool (*run)(void *owner), void *owner)
+struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind,
+                                     const char *label, uint64_t priority, bool (*run)(void *owner),
+                                     void *owner)
 {
     struct offcut_job *job = offcut_arena_new(graph->arena, 1, sizeof *job);
     if (!job)
@@ -114,8 +116,8 @@ struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut
 struct offcut_job *offcut_job_add(struct offcut_job_graph *graph, const char *label, uint64_t priority,
                                   bool (*run)(void *owner), void *owner)
 {
-    return offcut_job_add_as(graph, priority == OFFCUT_PRIORITY_LIGHT ? OFFCUT_JOB_LIGHT : OFFCUT_JOB_LOCAL, label,
-                             priority, run, owner);
+    return offcut_job_add_as(graph, priority == OFFCUT_PRIORITY_LIGHT ? OFFCUT_JOB_LIGHT : OFFCUT_JOB_LOCAL,
+                             label, priority, run, owner);
 }
 
 uint64_t offcut_job_priority(struct offcut_job_graph *graph)
@@ -126,8 +128,8 @@ uint64_t offcut_job_priority(struct offcut_job_graph *graph)
     return priority;
 }
 
-struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before, const char *label,
-                                   bool (*run)(void *owner), void *owner)
+struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before,
+                                   const char *label, bool (*run)(void *owner), void *owner)
 {
     struct offcut_job *job = offcut_job_add(graph, label, offcut_job_priority(graph), run, owner);
     offcut_job_needs(job, before);
@@ -136,7 +138,8 @@ struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut
 
 void offcut_job_needs(struct offcut_job *job, struct offcut_job *other)
 {
-    struct offcut_job_edge *edges = job && other ? offcut_arena_new(job->graph->arena, 2, sizeof *edges) : NULL;
+    struct offcut_job_edge *edges =
+        job && other ? offcut_arena_new(job->graph->arena, 2, sizeof *edges) : NULL;
     if (!edges)
         return;
     pthread_mutex_lock(&job->graph->lock);

@@ -72,11 +72,12 @@ void offcut_job_graph_open(struct offcut_job_graph *graph, struct offcut_arena *
 /* Borrows `label`. */
 struct offcut_job *offcut_job_add(struct offcut_job_graph *graph, const char *label, uint64_t priority,
                                   bool (*run)(void *owner), void *owner);
-struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind, const char *label,
-                                     uint64_t priority, bool (*run)(void *owner), void *owner);
+struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind,
+                                     const char *label, uint64_t priority, bool (*run)(void *owner),
+                                     void *owner);
 /* Adds a job that needs `before`, with the priority of the job that adds it. */
-struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before, const char *label,
-                                   bool (*run)(void *owner), void *owner);
+struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before,
+                                   const char *label, bool (*run)(void *owner), void *owner);
 /* For the job that has added `job`. */
 void offcut_job_needs(struct offcut_job *job, struct offcut_job *other);
 /* Lets the jobs that the caller has added so far start before it returns. They get no more edges. */

@@ -36,8 +36,9 @@ uint32_t offcut_runner_jobs(const struct offcut_settings *settings)
     return settings->runner_jobs ? settings->runner_jobs : DEFAULT_JOBS;
 }
 
-void offcut_runner_open(struct offcut_runner *self, const struct offcut_settings *settings, struct offcut_arena *arena,
-                        const struct offcut_scheduler *scheduler, const char *cache_dir)
+void offcut_runner_open(struct offcut_runner *self, const struct offcut_settings *settings,
+                        struct offcut_arena *arena, const struct offcut_scheduler *scheduler,
+                        const char *cache_dir)
 {
     self->arena = self->argv.arena = self->outage.arena = arena;
     self->scheduler = scheduler;
@@ -124,11 +125,13 @@ static int end_process(const struct offcut_process *process, bool complete)
 }
 
 /* The reply proves itself, so the prefix's exit status only serves to explain a missing one. */
-static bool exchange(struct offcut_runner *self, const char *input, const struct offcut_digest *key, double seconds,
-                     struct offcut_buf *reply, struct offcut_error *err)
+static bool exchange(struct offcut_runner *self, const char *input, const struct offcut_digest *key,
+                     double seconds, struct offcut_buf *reply, struct offcut_error *err)
 {
     struct offcut_buf out = { .arena = self->arena }, log = { .arena = self->arena };
-    struct offcut_command command = { .argv = &self->argv, .input = input, .out = &out, .log = &log, .own_session = true };
+    struct offcut_command command = {
+        .argv = &self->argv, .input = input, .out = &out, .log = &log, .own_session = true
+    };
     struct offcut_process process;
     if (!offcut_process_start(&command, &process, err))
         return false;
@@ -143,22 +146,25 @@ static bool exchange(struct offcut_runner *self, const char *input, const struct
     self->timeouts += !complete && !offcut_scheduler_is_cancelled(self->scheduler);
     return complete ? offcut_fail(err, OFFCUT_ETOOL, "%s ended with status %d and no valid reply%s%s",
                                   self->argv.items[0], status, log.size ? ": " : "", offcut_buf_text(&log))
-                    : offcut_fail(err, OFFCUT_ETOOL, "%s gave no reply in %.0f s%s%s", self->argv.items[0], seconds,
-                                  log.size ? ": " : "", offcut_buf_text(&log));
+                    : offcut_fail(err, OFFCUT_ETOOL, "%s gave no reply in %.0f s%s%s", self->argv.items[0],
+                                  seconds, log.size ? ": " : "", offcut_buf_text(&log));
 }
 
 bool offcut_runner_exchange(struct offcut_runner *self, const char *scratch, struct offcut_buf *request,
                             uint64_t estimate, struct offcut_buf *reply)
 {
     const char *path = offcut_arena_printf(self->arena, "%s/request%u", scratch, self->requests++);
-    struct offcut_digest request_key = offcut_protocol_request_key(), key = offcut_digest_of(offcut_buf_span(request));
+    struct offcut_digest request_key = offcut_protocol_request_key(),
+                         key = offcut_digest_of(offcut_buf_span(request));
     struct offcut_buf message = { .arena = self->arena };
     struct offcut_error err;
-    bool ok = (offcut_protocol_wrap(offcut_buf_span(request), &request_key, &message) || offcut_fail_memory(&err)) &&
+    bool ok = (offcut_protocol_wrap(offcut_buf_span(request), &request_key, &message) ||
+               offcut_fail_memory(&err)) &&
               offcut_file_write(path, offcut_buf_span(&message), &err);
     offcut_buf_free(request);
     offcut_buf_free(&message);
-    double seconds = self->timeout ? self->timeout : LEAST_SECONDS + ESTIMATES_ALLOWED * ((double)estimate / 1e6);
+    double seconds =
+        self->timeout ? self->timeout : LEAST_SECONDS + ESTIMATES_ALLOWED * ((double)estimate / 1e6);
     ok = ok && exchange(self, path, &key, seconds, reply, &err);
     (void)unlink(path);
     self->successes += ok;

@@ -1,6 +1,6 @@
 /* Runs a job graph on threads, one for each token, and beside others only if there is memory for them. It
- * alone knows of tokens, memory and cancelling. While it is open, the signals that end a build are blocked and
- * read by it instead: they cancel it, and the caller learns of them afterwards. */
+ * alone knows of tokens, memory and cancelling. While it is open, the signals that end a build are blocked
+ * and read by it instead: they cancel it, and the caller learns of them afterwards. */
 #ifndef OFFCUT_EXEC_SCHEDULER_H
 #define OFFCUT_EXEC_SCHEDULER_H
 
@@ -42,10 +42,11 @@ bool offcut_scheduler_is_cancelled(const struct offcut_scheduler *scheduler);
 /* Runs a program that cancelling can end, and traces it under `label`, which it borrows. One that is killed,
  * as for lack of memory, is run again on its own. False if it could not start, or was cancelled. */
 bool offcut_scheduler_spawn(struct offcut_scheduler *scheduler, const char *label,
-                            const struct offcut_command *command, struct offcut_exit *out, struct offcut_error *err);
+                            const struct offcut_command *command, struct offcut_exit *out,
+                            struct offcut_error *err);
 /* For a program that has threads: takes up to `most` further tokens, if no job is waiting, until the calling
- * job returns. It takes only its share of the free ones among `sharers` such jobs, itself included. Returns how
- * many; with none, the program gets one processor. */
+ * job returns. It takes only its share of the free ones among `sharers` such jobs, itself included. Returns
+ * how many; with none, the program gets one processor. */
 uint32_t offcut_scheduler_widen(struct offcut_scheduler *scheduler, uint32_t most, uint32_t sharers);
 
 #endif

@@ -33,7 +33,8 @@ static bool take_input(struct service *self)
 {
     const char *path = our_path(self, offcut_record_bytes(&self->in).data);
     return path &&
-           offcut_dir_make(offcut_build_text(&self->build, "%.*s", (int)offcut_path_dir(path).size, path), &self->err) &&
+           offcut_dir_make(offcut_build_text(&self->build, "%.*s", (int)offcut_path_dir(path).size, path),
+                           &self->err) &&
            offcut_file_write(path, offcut_record_bytes(&self->in), &self->err);
 }
 
@@ -64,7 +65,8 @@ static bool check_file(struct service *self)
     return check_same(self, path, &digest, offcut_record_bytes(&self->in), "");
 }
 
-static struct offcut_span translate(struct service *self, struct offcut_span text, const char *from, const char *to)
+static struct offcut_span translate(struct service *self, struct offcut_span text, const char *from,
+                                    const char *to)
 {
     struct offcut_buf result = { .arena = &self->build.arena };
     offcut_buf_add_replacing(&result, text, from, to);
@@ -75,8 +77,8 @@ static struct offcut_strv read_words(struct service *self)
 {
     struct offcut_strv words = { .arena = &self->build.arena };
     for (uint64_t left = offcut_record_number(&self->in); left > 0 && !self->in.failed; left--)
-        offcut_strv_add_span(&words,
-                             translate(self, offcut_record_bytes(&self->in), self->their_folder, self->build.scratch));
+        offcut_strv_add_span(
+            &words, translate(self, offcut_record_bytes(&self->in), self->their_folder, self->build.scratch));
     return words;
 }
 
@@ -95,8 +97,8 @@ static bool run_command(struct service *self)
         !offcut_scheduler_spawn(build->scheduler, "part", &command, &result, &self->err))
         return false;
     self->cpu_seconds += result.cpu_seconds;
-    return result.status == 0 || offcut_fail(&self->err, OFFCUT_ETOOL, "%s failed with status %d: %s", argv.items[0],
-                                             result.status, offcut_buf_text(&build->log));
+    return result.status == 0 || offcut_fail(&self->err, OFFCUT_ETOOL, "%s failed with status %d: %s",
+                                             argv.items[0], result.status, offcut_buf_text(&build->log));
 }
 
 static bool carry_out(void *owner)
@@ -119,8 +121,10 @@ static bool write_reply(struct service *self, struct offcut_span request, struct
 {
     const struct offcut_build *build = &self->build;
     struct offcut_buf record = { .arena = &self->build.arena };
-    offcut_record_add(&record, translate(self, offcut_buf_span(&build->out), build->scratch, self->their_folder));
-    offcut_record_add(&record, translate(self, offcut_buf_span(&build->log), build->scratch, self->their_folder));
+    offcut_record_add(&record,
+                      translate(self, offcut_buf_span(&build->out), build->scratch, self->their_folder));
+    offcut_record_add(&record,
+                      translate(self, offcut_buf_span(&build->log), build->scratch, self->their_folder));
     offcut_buf_add_span(&record, offcut_buf_span(&self->outputs));
     offcut_record_add_number(&record, (uint64_t)(self->cpu_seconds * 1e6));
     struct offcut_digest key = offcut_digest_of(request);
@@ -128,11 +132,14 @@ static bool write_reply(struct service *self, struct offcut_span request, struct
 }
 
 /* A build of one job, so that a signal ends the compiler and leaves no files. */
-bool offcut_serve(const struct offcut_settings *settings, struct offcut_span message, struct offcut_buf *reply,
-                  int *signal, struct offcut_error *err)
+bool offcut_serve(const struct offcut_settings *settings, struct offcut_span message,
+                  struct offcut_buf *reply, int *signal, struct offcut_error *err)
 {
-    const struct offcut_settings alone = { .jobs = 1, .job_memory = OFFCUT_MEMORY_UNCHECKED, .cache_on = settings->cache_on,
-                                           .cache_dir = settings->cache_dir, .cache_size = settings->cache_size };
+    const struct offcut_settings alone = { .jobs = 1,
+                                           .job_memory = OFFCUT_MEMORY_UNCHECKED,
+                                           .cache_on = settings->cache_on,
+                                           .cache_dir = settings->cache_dir,
+                                           .cache_size = settings->cache_size };
     struct service self = { .build.settings = &alone, .outputs.arena = &self.build.arena };
     struct offcut_buf request = { .arena = &self.build.arena };
     struct offcut_digest key = offcut_protocol_request_key();

@@ -11,9 +11,12 @@ void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definitio
 
 struct offcut_inputs offcut_inputs_in(struct offcut_arena *arena)
 {
-    return (struct offcut_inputs){ .search_dirs.list.arena = arena, .system_dirs.list.arena = arena,
-                                   .own_dirs.list.arena = arena, .forced_includes.arena = arena,
-                                   .macros.arena = arena, .named_files.arena = arena };
+    return (struct offcut_inputs){ .search_dirs.list.arena = arena,
+                                   .system_dirs.list.arena = arena,
+                                   .own_dirs.list.arena = arena,
+                                   .forced_includes.arena = arena,
+                                   .macros.arena = arena,
+                                   .named_files.arena = arena };
 }
 
 const char *offcut_named_file(const char *argument)

@@ -13,16 +13,18 @@ static void describe(struct offcut_device *device)
 {
     const char *option = offcut_lto_untracked_option(device->recipe->link);
     if (option)
-        offcut_action_forgo_cache(&device->step.action,
-                                  offcut_build_text(device->step.build, "the device linker is given %s", option));
+        offcut_action_forgo_cache(
+            &device->step.action,
+            offcut_build_text(device->step.build, "the device linker is given %s", option));
 }
 
-/* An object holds placeholders, as in the cache; the file that is linked gets the real values. Thousands of parts
- * could pass the limit on a command line, so their paths go into the file `list`. */
+/* An object holds placeholders, as in the cache; the file that is linked gets the real values. Thousands of
+ * parts could pass the limit on a command line, so their paths go into the file `list`. */
 static bool write_objects(struct offcut_device *device, const char *list)
 {
     struct offcut_build *build = device->step.build;
-    struct offcut_part_links links = { .functions.list.arena = &build->arena, .undefined.list.arena = &build->arena };
+    struct offcut_part_links links = { .functions.list.arena = &build->arena,
+                                       .undefined.list.arena = &build->arena };
     struct offcut_buf paths = { .arena = &build->arena };
     struct offcut_error err;
     for (struct offcut_device_part *part = device->parts; part < device->parts + device->part_count; part++) {
@@ -37,8 +39,9 @@ static bool write_objects(struct offcut_device *device, const char *list)
             offcut_buf_add(&paths, (const char[]){ '\\', *c }, 2);
         offcut_buf_add_char(&paths, '\n');
     }
-    return offcut_part_links_check(&links, &err) ? offcut_build_write(build, list, offcut_buf_span(&paths))
-                                                 : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
+    return offcut_part_links_check(&links, &err)
+               ? offcut_build_write(build, list, offcut_buf_span(&paths))
+               : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
 }
 
 static bool link_parts(struct offcut_device *device)
@@ -47,11 +50,13 @@ static bool link_parts(struct offcut_device *device)
     struct offcut_action *step = &device->step.action;
     const char *list = offcut_build_text(build, "%s.objects", step->prefix),
                *output = offcut_build_text(build, "%s.hsaco", step->prefix);
-    struct offcut_strv argv = offcut_device_link_command(device, offcut_build_text(build, "@%s", list), output);
+    struct offcut_strv argv =
+        offcut_device_link_command(device, offcut_build_text(build, "@%s", list), output);
     struct offcut_buf log = { .arena = &build->arena }, *code = &step->files[0];
     struct offcut_command command = { .argv = &argv, .log = &log };
     if (!write_objects(device, list) ||
-        !offcut_build_check_call(build, offcut_device_label(device, "link"), command, OFFCUT_REASON_PART_FAILED) ||
+        !offcut_build_check_call(build, offcut_device_label(device, "link"), command,
+                                 OFFCUT_REASON_PART_FAILED) ||
         !offcut_build_read(build, output, code))
         return false;
     /* Where the linker has also compiled the parts, it has warned about its options already. */
@@ -62,8 +67,9 @@ static bool link_parts(struct offcut_device *device)
     else
         offcut_buf_add_span(&step->log, offcut_buf_span(&log));
     struct offcut_error err;
-    return offcut_note_merge(code->data, code->size, &err) ? offcut_driver_check_code(build, offcut_buf_span(code))
-                                                           : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
+    return offcut_note_merge(code->data, code->size, &err)
+               ? offcut_driver_check_code(build, offcut_buf_span(code))
+               : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
 }
 
 struct bundling {
@@ -79,7 +85,8 @@ static struct offcut_bundle_entry entry_at(const struct offcut_unit *unit, size_
     int missing = offcut_plan_pads_entry_ids(&unit->command->plan) ? TRIPLE_DASHES : 0;
     for (const char *c = id; *c; c++)
         missing -= *c == '-' && missing > 0;
-    struct offcut_bundle_entry entry = { offcut_build_text(unit->build, "%s%.*s", id, missing, "-----"), offcut_span_of("") };
+    struct offcut_bundle_entry entry = { offcut_build_text(unit->build, "%s%.*s", id, missing, "-----"),
+                                         offcut_span_of("") };
     for (size_t i = 0; i < unit->recipe->device_count; i++)
         if (strcmp(unit->recipe->devices[i].code_object, unit->recipe->entry_files.items[index]) == 0)
             entry.payload = offcut_buf_span(&unit->devices[i].step.action.files[0]);
@@ -105,7 +112,8 @@ static bool pack(void *owner)
     struct bundling *self = offcut_arena_new(&build->arena, 1, sizeof *self);
     if (!self || !(self->entries = offcut_arena_new(&build->arena, count, sizeof *self->entries)))
         return false;
-    self->how = offcut_hip_runtime_compression(build, unit->recipe, unit->runtime, unit->command->declines_compression);
+    self->how = offcut_hip_runtime_compression(build, unit->recipe, unit->runtime,
+                                               unit->command->declines_compression);
     build->compression = offcut_compression_name(self->how);
     offcut_driver_open_compression(&self->action, build, "bundle", self->how, write_bundle, self);
     for (; self->count < count; self->count++) {
@@ -119,5 +127,9 @@ static bool pack(void *owner)
 }
 
 const struct offcut_gpu_vendor offcut_vendor_amd = {
-    .section = ".hip_fatbin", .patches = true, .describe = describe, .link = link_parts, .pack = pack,
+    .section = ".hip_fatbin",
+    .patches = true,
+    .describe = describe,
+    .link = link_parts,
+    .pack = pack,
 };

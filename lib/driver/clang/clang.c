@@ -26,13 +26,15 @@ static bool is_passed_on(const struct offcut_strv *args, size_t index)
     return index > 0 && offcut_starts(args->items[index - 1], "-X");
 }
 
-/* Options that ask the compiler itself for parallelism are left out, for it hashes every argument into the unit's
- * ID. */
+/* Options that ask the compiler itself for parallelism are left out, for it hashes every argument into the
+ * unit's ID. */
 static void describe_dry_run(const struct offcut_invocation *invocation, struct offcut_strv *out)
 {
-    static const struct offcut_option counts[] = { { "--offload-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
-                                                   { "-parallel-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
-                                                   { "--threads", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 } };
+    static const struct offcut_option counts[] = {
+        { "--offload-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
+        { "-parallel-jobs", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 },
+        { "--threads", OFFCUT_EQUALS | OFFCUT_SEPARATE, true, 0 }
+    };
     const struct offcut_strv *args = &invocation->args;
     struct offcut_strv command = { .arena = out->arena };
     offcut_strv_add(&command, invocation->command.items[0]);
@@ -72,15 +74,18 @@ static bool ask_for_plan(struct clang_driver *self, const struct offcut_invocati
         return offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
     if (!offcut_link_files_restore(build, plan))
         return false;
-    return !(plan->has_errors || is_verbose(&self->command)) || offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
+    return !(plan->has_errors || is_verbose(&self->command)) ||
+           offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
 }
 
 /* These the driver carries out itself, and not in a dry run. */
 static bool check_options(struct offcut_build *build, const struct offcut_strv *args)
 {
-    const char *option = offcut_option_find(
-        args, OFFCUT_NAMES("-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-time", "-gen-reproducer"));
-    return !option || offcut_build_refuse(build, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
+    const char *option =
+        offcut_option_find(args, OFFCUT_NAMES("-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-time",
+                                              "-gen-reproducer"));
+    return !option ||
+           offcut_build_refuse(build, OFFCUT_REASON_EXTRA_OUTPUT, "the compiler is given %s", option);
 }
 
 /* AMD's own hipcc, in Perl or compiled, sets nothing that a job reads. */
@@ -100,12 +105,14 @@ static bool is_hipcc(const char *command)
     return is;
 }
 
-/* The driver starts nothing in a dry run. So while the wrapper gets the same arguments, a variable has the driver
- * blank them all and link instead. */
+/* The driver starts nothing in a dry run. So while the wrapper gets the same arguments, a variable has the
+ * driver blank them all and link instead. */
 static void describe_probe(const struct offcut_dry_run *asked, const char *shim, struct offcut_dry_run *out)
 {
     offcut_strv_extend(&out->argv, &asked->argv);
-    offcut_strv_printf(&out->env, OVERRIDE "=# s/.*/-Qunused-arguments/ +-Wl,--version +--ld-path=%s +-o +%s.out", shim, shim);
+    offcut_strv_printf(&out->env,
+                       OVERRIDE "=# s/.*/-Qunused-arguments/ +-Wl,--version +--ld-path=%s +-o +%s.out", shim,
+                       shim);
 }
 
 static bool look_behind_wrapper(struct clang_driver *self)
@@ -114,7 +121,8 @@ static bool look_behind_wrapper(struct clang_driver *self)
     const struct offcut_recipe *recipe = &self->command.recipe;
     const char *program = self->dry_run.argv.items[0];
     if (is_hipcc(program) ||
-        (recipe->unit_count && offcut_wrapper_is_absent(program, recipe->devices[0].compile->front_end.items[0])))
+        (recipe->unit_count &&
+         offcut_wrapper_is_absent(program, recipe->devices[0].compile->front_end.items[0])))
         return true;
     struct offcut_strv args = { .arena = &build->arena };
     if (!offcut_wrapper_probe(&self->dry_run, describe_probe, &args) || !check_options(build, &args))
@@ -130,7 +138,8 @@ static bool identify_toolchain(struct offcut_clang_command *command)
     struct offcut_build *build = command->build;
     const struct offcut_device_recipe *first = &command->recipe.devices[0];
     if (first->compile->is_cuda &&
-        !offcut_toolkit_check(build, command->toolkit.release = offcut_toolkit_release(build, first->link->items[0])))
+        !offcut_toolkit_check(build, command->toolkit.release =
+                                         offcut_toolkit_release(build, first->link->items[0])))
         return false;
     return offcut_build_identify(build, first->compile->front_end.items[0], NULL, NULL) &&
            (!first->link || offcut_build_identify(build, first->link->items[0], NULL, NULL));
@@ -157,7 +166,8 @@ static bool read_recipe(struct clang_driver *self)
 static bool run_as_planned(const struct offcut_clang_command *command, enum offcut_job_place place)
 {
     for (size_t i = 0; i < command->plan.count; i++)
-        if (command->recipe.places[i] == place && !offcut_build_run_planned(command->build, &command->plan.jobs[i], NULL))
+        if (command->recipe.places[i] == place &&
+            !offcut_build_run_planned(command->build, &command->plan.jobs[i], NULL))
             return false;
     return true;
 }
@@ -178,8 +188,9 @@ static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command,
 {
     for (size_t i = 0; i < command->plan.count; i++) {
         if (command->recipe.places[i] == place) {
-            struct offcut_job *job = offcut_job_add(&command->build->graph, "as planned", 0,
-                                                    place == OFFCUT_PLACE_BEFORE ? run_earlier_jobs : run_later_jobs, command);
+            struct offcut_job *job =
+                offcut_job_add(&command->build->graph, "as planned", 0,
+                               place == OFFCUT_PLACE_BEFORE ? run_earlier_jobs : run_later_jobs, command);
             offcut_job_needs(job, before);
             return job;
         }
@@ -211,7 +222,8 @@ static void clear_up(void *owner)
 static bool declines_compression(const struct offcut_strv *args)
 {
     const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
-    return offcut_strv_has(args, "--no-offload-compress") || (appended && strstr(appended, "--no-offload-compress"));
+    return offcut_strv_has(args, "--no-offload-compress") ||
+           (appended && strstr(appended, "--no-offload-compress"));
 }
 
 static bool plan(void *owner)
@@ -229,7 +241,8 @@ static bool plan(void *owner)
     command->declines_compression = declines_compression(command->args);
     build->finally = clear_up;
     build->finally_owner = self;
-    if (!ask_for_plan(self, invocation) || !offcut_new_driver_expand(build, &command->plan) || !read_recipe(self) ||
+    if (!ask_for_plan(self, invocation) || !offcut_new_driver_expand(build, &command->plan) ||
+        !read_recipe(self) ||
         !(self->units = offcut_arena_new(&build->arena, command->recipe.unit_count, sizeof *self->units)))
         return false;
     offcut_buf_add_span(&build->log, offcut_buf_span(&command->plan.messages));
@@ -243,8 +256,9 @@ static bool plan(void *owner)
         offcut_job_needs(unit, before);
         offcut_job_needs(published, unit);
     }
-    (void)(offcut_link_is_planned(command) ? offcut_job_then(&build->graph, published, "plan link", offcut_link_plan, command)
-                                           : add_planned_jobs(command, OFFCUT_PLACE_AFTER, published));
+    (void)(offcut_link_is_planned(command)
+               ? offcut_job_then(&build->graph, published, "plan link", offcut_link_plan, command)
+               : add_planned_jobs(command, OFFCUT_PLACE_AFTER, published));
     return true;
 }
 

@@ -24,7 +24,8 @@ void offcut_hip_runtime_of_compile(const struct offcut_cc1 *cc1, struct offcut_h
     /* With several installed, serve the oldest: the order on the command line is not the search order. */
     for (size_t i = 0; i < dirs->count; i++) {
         struct offcut_buf text = { .arena = out->folders.arena };
-        if (!offcut_file_read(offcut_arena_printf(text.arena, "%ship/hip_version.h", dirs->items[i]), &text, &ignored))
+        if (!offcut_file_read(offcut_arena_printf(text.arena, "%ship/hip_version.h", dirs->items[i]), &text,
+                              &ignored))
             continue;
         unsigned found = OFFCUT_ROCM(value_of(offcut_buf_text(&text), "define HIP_VERSION_MAJOR"),
                                      value_of(offcut_buf_text(&text), "define HIP_VERSION_MINOR"));
@@ -65,7 +66,8 @@ void offcut_hip_runtime_of_link(const struct offcut_strv *job, struct offcut_hip
     for (size_t i = 1; searches && i < job->count; i++) {
         static const struct offcut_option folder = { "-L", OFFCUT_JOINED | OFFCUT_SEPARATE, true, 0 };
         struct offcut_option_match found = offcut_option_match(&folder, 1, job->items + i);
-        const char *path = found.option->meaning ? offcut_arena_printf(out->folders.arena, "%s/" LIBRARY, found.value) : "";
+        const char *path =
+            found.option->meaning ? offcut_arena_printf(out->folders.arena, "%s/" LIBRARY, found.value) : "";
         if (offcut_file_is_regular(path)) {
             read_library(path, out);
             return;
@@ -115,8 +117,10 @@ static void warn_of_named_mode(struct offcut_build *build, struct offcut_compres
     offcut_outer_cache_warn(build, "OFFCUT_COMPRESS", offcut_buf_text(&advice));
 }
 
-struct offcut_compression offcut_hip_runtime_compression(struct offcut_build *build, const struct offcut_unit_recipe *unit,
-                                        const struct offcut_hip_runtime *runtime, bool declined)
+struct offcut_compression offcut_hip_runtime_compression(struct offcut_build *build,
+                                                         const struct offcut_unit_recipe *unit,
+                                                         const struct offcut_hip_runtime *runtime,
+                                                         bool declined)
 {
     struct offcut_hip_runtime own = { .folders.arena = &build->arena };
     if (!runtime) {
@@ -141,6 +145,6 @@ struct offcut_compression offcut_hip_runtime_compression(struct offcut_build *bu
     struct offcut_comgr comgr = offcut_comgr_probe(&runtime->folders);
     if (comgr.verdict == OFFCUT_COMGR_FAULTY)
         offcut_build_warn(build, "%s, so programs that use it may run the wrong kernels; build without %s",
-                           comgr.text, settings->compress_auto ? "--offload-compress" : "OFFCUT_COMPRESS");
+                          comgr.text, settings->compress_auto ? "--offload-compress" : "OFFCUT_COMPRESS");
     return how;
 }

@@ -1,7 +1,7 @@
-/* The job is cut in two as -save-temps cuts it: the front end writes unoptimised bitcode, with the order of its
- * use lists, and "-x ir" compiles that. Whenever the back end has anything to say, the plan's own job runs
- * instead, for only that knows the source locations. Inline assembly records its offset in the source, so there
- * an edit that changes the file's length can miss. */
+/* The job is cut in two as -save-temps cuts it: the front end writes unoptimised bitcode, with the order of
+ * its use lists, and "-x ir" compiles that. Whenever the back end has anything to say, the plan's own job
+ * runs instead, for only that knows the source locations. Inline assembly records its offset in the source,
+ * so there an edit that changes the file's length can miss. */
 #include "driver/clang/host.h"
 
 #include "driver/host_options.h"
@@ -39,7 +39,8 @@ static bool compile_whole(const struct host_compile *self)
 {
     struct offcut_step *step = self->step;
     enum offcut_step_end end = run_front_end(self, true);
-    return (end != OFFCUT_STEP_PASSED || offcut_build_read(step->build, self->object, &step->action.files[0])) &&
+    return (end != OFFCUT_STEP_PASSED ||
+            offcut_build_read(step->build, self->object, &step->action.files[0])) &&
            offcut_step_settle(step, end);
 }
 
@@ -77,7 +78,8 @@ static bool add_back_end(struct host_compile *self)
         return false;
     offcut_strv_extend(&argv, &step->cc1->back_end);
     offcut_strv_add_each(&argv, step->cc1->action, "-o", self->object, "-x", "ir", self->bitcode, NULL);
-    offcut_action_open(action, build, "host back end", step->prefix, step->action.cacheable ? 0 : OFFCUT_ACTION_UNCACHED);
+    offcut_action_open(action, build, "host back end", step->prefix,
+                       step->action.cacheable ? 0 : OFFCUT_ACTION_UNCACHED);
     action->env = offcut_step_env();
     action->paths[0] = self->object;
     action->revise = keep_if_silent;
@@ -97,7 +99,8 @@ static bool make_object(void *owner)
     enum offcut_step_end end = run_front_end(self, false);
     /* The bitcode writer assembles file-scope assembly to list its symbols, without the job's options. */
     struct offcut_span log = offcut_buf_span(&self->step->action.log);
-    if (end != OFFCUT_STEP_ABANDONED && (offcut_span_find(log, "<inline asm>:") || offcut_span_find(log, "<unknown>:")))
+    if (end != OFFCUT_STEP_ABANDONED &&
+        (offcut_span_find(log, "<inline asm>:") || offcut_span_find(log, "<unknown>:")))
         return compile_whole(self);
     return end == OFFCUT_STEP_PASSED ? add_back_end(self) : offcut_step_settle(self->step, end);
 }

@@ -42,7 +42,8 @@ static bool names_runtime(const struct offcut_strv *job)
 static bool may_link_hip(const struct offcut_clang_command *command, const struct offcut_strv *job)
 {
     if (!offcut_plan_is_linker_wrapper(job) ||
-        (offcut_plan_clang_release(&command->plan) < OFFCUT_FIRST_WRAPPER && !offcut_strv_has(command->args, "-fgpu-rdc")))
+        (offcut_plan_clang_release(&command->plan) < OFFCUT_FIRST_WRAPPER &&
+         !offcut_strv_has(command->args, "-fgpu-rdc")))
         return false;
     return command->recipe.unit_count ? !command->recipe.devices[0].compile->is_cuda
                                       : offcut_strv_has(command->args, "--hip-link") || names_runtime(job);
@@ -62,8 +63,10 @@ static bool add_clang_beside(const char *program, struct offcut_strv *out)
 {
     struct offcut_strv chain = { .arena = out->arena };
     struct offcut_error ignored;
-    char *real = offcut_script_follow(program, &chain, &ignored) ? realpath(chain.items[chain.count - 1], NULL) : NULL;
-    const char *path = real ? offcut_arena_printf(out->arena, "%.*sclang", (int)(offcut_path_name(real) - real), real) : "";
+    char *real =
+        offcut_script_follow(program, &chain, &ignored) ? realpath(chain.items[chain.count - 1], NULL) : NULL;
+    const char *path =
+        real ? offcut_arena_printf(out->arena, "%.*sclang", (int)(offcut_path_name(real) - real), real) : "";
     free(real);
     if (offcut_file_is_regular(path))
         offcut_strv_add(out, path);
@@ -77,14 +80,15 @@ static bool find_tools(struct offcut_build *build, const struct offcut_link_reci
     for (size_t i = 0; i < unit->device_count; i++)
         if (!add_clang_beside(unit->devices[i].link->items[0], &recipe->tools[i].back_end) &&
             !add_clang_beside(unit->bundler->items[0], &recipe->tools[i].back_end))
-            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "there is no clang beside the device linker");
+            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN,
+                                       "there is no clang beside the device linker");
     return offcut_build_identify(build, recipe->tools[0].back_end.items[0], NULL, NULL) &&
            offcut_build_identify(build, unit->devices[0].link->items[0], NULL, NULL);
 }
 
 /* Adds the work of the lld jobs among the first `count`, and of the bundler that follows. Sets *last. */
-static bool add_device_link(struct offcut_clang_command *command, const struct offcut_strv *jobs, size_t count,
-                            struct offcut_job **last)
+static bool add_device_link(struct offcut_clang_command *command, const struct offcut_strv *jobs,
+                            size_t count, struct offcut_job **last)
 {
     struct offcut_build *build = command->build;
     struct device_link *self = offcut_arena_new(&build->arena, 1, sizeof *self);
@@ -103,7 +107,8 @@ static bool add_device_link(struct offcut_clang_command *command, const struct o
     self->unit.command = command;
     self->unit.recipe = &self->recipe.unit;
     self->unit.runtime = &self->runtime;
-    *last = offcut_job_then(&build->graph, offcut_unit_add(&self->unit), "publish", offcut_unit_publish, &self->unit);
+    *last = offcut_job_then(&build->graph, offcut_unit_add(&self->unit), "publish", offcut_unit_publish,
+                            &self->unit);
     return true;
 }
 
@@ -140,18 +145,21 @@ static bool run_wrapper(struct link_step *self)
     struct offcut_build *build = self->command->build;
     const struct offcut_recipe *recipe = &self->command->recipe;
     for (size_t i = 0; i < recipe->unit_count; i++) {
-        if (recipe->units[i].kind == OFFCUT_UNIT_WRAPPED && offcut_strv_has(self->argv, recipe->units[i].output)) {
+        if (recipe->units[i].kind == OFFCUT_UNIT_WRAPPED &&
+            offcut_strv_has(self->argv, recipe->units[i].output)) {
             self->fat_binary = offcut_unit_wrapped_fat_binary(build, &recipe->units[i]);
             return finish_wrapper(self);
         }
     }
     if (offcut_plan_clang_release(recipe->plan) < OFFCUT_FIRST_WRAPPER)
-        return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER, "the linker wrapper is older than clang 21");
+        return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER,
+                                   "the linker wrapper is older than clang 21");
     struct offcut_plan links;
     if (!offcut_linker_wrapper_ask(build, self->argv, self->number, &links))
         return false;
     if (links.count == 0 && recipe->unit_count && recipe->units[0].kind == OFFCUT_UNIT_RELOCATABLE)
-        return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "the linker wrapper links no device code");
+        return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED,
+                                   "the linker wrapper links no device code");
     if (links.count == 0)
         return recipe->unit_count ? offcut_build_run_planned(build, self->argv, NULL)
                                   : offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
@@ -168,7 +176,7 @@ static bool run_in_turn(void *owner)
     struct offcut_job *linked;
     for (const struct link_step *step = self->first_unreported; step < self; step++)
         offcut_buf_add_span(&command->build->log, offcut_buf_span(&step->log));
-    return self->is_bundler                    ? add_device_link(command, command->plan.jobs, self->number, &linked)
+    return self->is_bundler ? add_device_link(command, command->plan.jobs, self->number, &linked)
            : may_link_hip(command, self->argv) ? run_wrapper(self)
                                                : offcut_build_run_planned(command->build, self->argv, NULL);
 }
@@ -181,7 +189,8 @@ static bool find_bundler(const struct offcut_clang_command *command, size_t *out
         return offcut_build_give_up(command->build, reason, &err);
     const char *script = *out < command->plan.count ? offcut_link_files_script(&command->plan) : NULL;
     return !script || offcut_file_is_regular(script) ||
-           offcut_build_refuse(command->build, OFFCUT_REASON_UNKNOWN_PLAN, "the driver does not show its assembly source");
+           offcut_build_refuse(command->build, OFFCUT_REASON_UNKNOWN_PLAN,
+                               "the driver does not show its assembly source");
 }
 
 /* Unbundlers that follow each other run side by side, for a link may have thousands. */
@@ -198,15 +207,22 @@ bool offcut_link_plan(void *owner)
     struct offcut_job *previous = NULL;
     for (size_t i = 0; i < count; i++) {
         struct link_step *step = &steps[i];
-        *step = (struct link_step){ command, &command->plan.jobs[i], i, unreported, .twin = twins[i] ? &steps[twins[i]] : NULL,
-                                    .is_twin = step->is_twin, .is_bundler = i == bundler, .log.arena = &build->arena };
+        *step = (struct link_step){ command,
+                                    &command->plan.jobs[i],
+                                    i,
+                                    unreported,
+                                    .twin = twins[i] ? &steps[twins[i]] : NULL,
+                                    .is_twin = step->is_twin,
+                                    .is_bundler = i == bundler,
+                                    .log.arena = &build->arena };
         if (command->recipe.places[i] != OFFCUT_PLACE_AFTER || (i < bundler && offcut_lto_is(step->argv)))
             continue;
         if (step->twin)
             step->twin->is_twin = true;
         bool unbundles = i < bundler && bundler < count && offcut_strv_has(step->argv, "-unbundle");
         if (!step->is_twin)
-            step->job = offcut_job_add(&build->graph, "link step", 0, unbundles ? unbundle : run_in_turn, step);
+            step->job =
+                offcut_job_add(&build->graph, "link step", 0, unbundles ? unbundle : run_in_turn, step);
         offcut_job_needs(step->job, previous);
         for (; !unbundles && unreported < step; unreported++)
             offcut_job_needs(step->job, unreported->job);

@@ -2,8 +2,8 @@
  *
  *   bundler -unbundle, per object and archive -> per architecture: lld -> bundler -> assembler -> host linker
  *
- * With the new one it is a single job, which linker_wrapper.h opens up. The lld jobs and their bundler become a unit
- * without a host, whose front ends are lld's symbol resolution. */
+ * With the new one it is a single job, which linker_wrapper.h opens up. The lld jobs and their bundler become
+ * a unit without a host, whose front ends are lld's symbol resolution. */
 #ifndef OFFCUT_DRIVER_CLANG_LINK_H
 #define OFFCUT_DRIVER_CLANG_LINK_H
 

@@ -12,8 +12,8 @@ enum { OFFCUT_FIRST_WRAPPER = 21 };
 
 /* Fills *out with the device jobs in what the wrapper printed when it was asked for
  * them. `folder` held its temporary files. */
-bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_span log, const char *folder, struct offcut_plan *out,
-                                    struct offcut_error *err);
+bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_span log, const char *folder,
+                                    struct offcut_plan *out, struct offcut_error *err);
 
 /* These are for jobs, and give up on failure. `number` is distinct for each job of the build. */
 

@@ -9,15 +9,18 @@ static bool write_empty_modules(struct offcut_build *build, const struct offcut_
 {
     const struct offcut_plan *plan = self->plan;
     size_t compile = 0;
-    while (compile < self->packager && strcmp(offcut_recipe_output_of(&plan->jobs[compile]), self->files.items[0]) != 0)
+    while (compile < self->packager &&
+           strcmp(offcut_recipe_output_of(&plan->jobs[compile]), self->files.items[0]) != 0)
         compile++;
     if (!offcut_cc1_is(&plan->jobs[compile]))
-        return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER, "the packager's input is not a compiler's output");
+        return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER,
+                                   "the packager's input is not a compiler's output");
     struct offcut_strv argv = { .arena = &build->arena };
     struct offcut_buf module = { .arena = &build->arena };
     offcut_strv_add_each(&argv, plan->jobs[compile].items[0], "-cc1", "-triple", "amdgcn-amd-amdhsa",
                          "-emit-llvm-bc", "-disable-llvm-passes", "-o", "-", "-x", "ir", "/dev/null", NULL);
-    bool ok = offcut_build_check_call(build, "empty module", (struct offcut_command){ .argv = &argv, .out = &module },
+    bool ok = offcut_build_check_call(build, "empty module",
+                                      (struct offcut_command){ .argv = &argv, .out = &module },
                                       OFFCUT_REASON_JOB_FAILED);
     for (size_t i = 0; ok && i < self->files.count; i++)
         ok = offcut_build_write(build, self->files.items[i], offcut_buf_span(&module));
@@ -29,7 +32,8 @@ static bool ask_wrapper(struct offcut_build *build, struct offcut_expansion *sel
     struct offcut_strv job = { .arena = &build->arena };
     offcut_strv_extend(&job, &self->plan->jobs[self->wrapper]);
     offcut_strv_replace(&job, self->wrapper_input, self->package);
-    return offcut_build_check_call(build, "pack empty modules", (struct offcut_command){ .argv = &self->plan->jobs[self->packager] },
+    return offcut_build_check_call(build, "pack empty modules",
+                                   (struct offcut_command){ .argv = &self->plan->jobs[self->packager] },
                                    OFFCUT_REASON_JOB_FAILED) &&
            offcut_linker_wrapper_ask(build, &job, self->packager, &self->links);
 }

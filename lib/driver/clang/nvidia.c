@@ -25,7 +25,8 @@ static void inspect(struct offcut_device *device, const struct offcut_split *spl
 {
     struct offcut_error why;
     device->order.arena = &device->step.build->arena;
-    if (!offcut_ir_nvptx_check(&split->ir, &why) || !offcut_ir_nvptx_order(split->writer, &device->order, &why))
+    if (!offcut_ir_nvptx_check(&split->ir, &why) ||
+        !offcut_ir_nvptx_order(split->writer, &device->order, &why))
         device->whole = offcut_build_text(device->step.build, "%s", why.text);
 }
 
@@ -61,7 +62,8 @@ static bool assemble(struct offcut_device *device, struct offcut_span ptx)
     self->argv = offcut_device_link_command(device, self->ptxas.input, self->ptxas.output);
     if (device->recipe->keeps_ptx)
         offcut_buf_add_span(&self->step->files[PTX], ptx);
-    (void)offcut_job_then(&build->graph, offcut_ptxas_add(&self->ptxas, build, folder), "take cubin", take_cubin, self);
+    (void)offcut_job_then(&build->graph, offcut_ptxas_add(&self->ptxas, build, folder), "take cubin",
+                          take_cubin, self);
     return true;
 }
 
@@ -74,9 +76,12 @@ static bool link_parts(struct offcut_device *device)
     if (!parts)
         return false;
     for (uint32_t i = 0; i < device->part_count; i++)
-        parts[i] = (struct offcut_ptx_input){ offcut_build_text(build, "%s part %u", device->step.cc1->processor, i),
-                                              offcut_buf_span(&device->parts[i].action.files[0]) };
-    const struct offcut_ptx_join join = { .parts = parts, .count = device->part_count, .order = &device->order };
+        parts[i] =
+            (struct offcut_ptx_input){ offcut_build_text(build, "%s part %u", device->step.cc1->processor, i),
+                                       offcut_buf_span(&device->parts[i].action.files[0]) };
+    const struct offcut_ptx_join join = { .parts = parts,
+                                          .count = device->part_count,
+                                          .order = &device->order };
     struct offcut_buf ptx = { .arena = &build->arena };
     struct offcut_error why;
     if (offcut_ptx_join(&join, &ptx, &why))
@@ -88,7 +93,8 @@ static bool link_parts(struct offcut_device *device)
 /* The cubin or the PTX that the plan has at `path`. */
 static struct offcut_span image_at(const struct offcut_unit *unit, const char *path)
 {
-    for (const struct offcut_device *device = unit->devices; device < unit->devices + unit->recipe->device_count; device++) {
+    for (const struct offcut_device *device = unit->devices;
+         device < unit->devices + unit->recipe->device_count; device++) {
         if (strcmp(device->recipe->code_object, path) == 0)
             return offcut_buf_span(&device->step.action.files[CUBIN]);
         if (strcmp(device->recipe->compile->output, path) == 0)
@@ -121,7 +127,8 @@ static bool pack(void *owner)
         if (image)
             offcut_strv_printf(&run->argv, "%.*s%s", (int)(image - argument), argument, path);
         else
-            offcut_strv_add(&run->argv, i > 0 && strcmp(planned->items[i - 1], "--create") == 0 ? run->output : argument);
+            offcut_strv_add(&run->argv,
+                            i > 0 && strcmp(planned->items[i - 1], "--create") == 0 ? run->output : argument);
     }
     if (unit->command->declines_compression && !unit->recipe->wants_compression)
         offcut_strv_add(&run->argv, "-compress=false");
@@ -132,6 +139,11 @@ static bool pack(void *owner)
 }
 
 const struct offcut_gpu_vendor offcut_vendor_nvidia = {
-    .section = ".nv_fatbin", .describe = describe, .expect = expect, .inspect = inspect,
-    .link = link_parts, .link_whole = assemble, .pack = pack,
+    .section = ".nv_fatbin",
+    .describe = describe,
+    .expect = expect,
+    .inspect = inspect,
+    .link = link_parts,
+    .link_whole = assemble,
+    .pack = pack,
 };

@@ -1,6 +1,6 @@
-/* What the jobs of a clang command work on, and two of the three things that vary. The vendor says how parts are
- * linked and packed. The mode says where a module comes from and which passes it goes through. The third, the
- * old driver or the new, is gone by then: new_driver.h gives both plans one shape. */
+/* What the jobs of a clang command work on, and two of the three things that vary. The vendor says how parts
+ * are linked and packed. The mode says where a module comes from and which passes it goes through. The third,
+ * the old driver or the new, is gone by then: new_driver.h gives both plans one shape. */
 #ifndef OFFCUT_DRIVER_CLANG_PIPELINE_H
 #define OFFCUT_DRIVER_CLANG_PIPELINE_H
 
@@ -80,8 +80,9 @@ struct offcut_gpu_vendor {
 };
 
 struct offcut_mode {
-    bool (*start)(void *device);         /* an architecture's first job */
-    bool compiler_passes, linker_passes; /* those that a part goes through; with neither, nothing is split or packed */
+    bool (*start)(void *device); /* an architecture's first job */
+    bool compiler_passes,
+        linker_passes; /* those that a part goes through; with neither, nothing is split or packed */
     /* Each may be NULL. The first replaces `fat_binary` by what the host embeds, in the second. */
     bool (*deliver)(void *unit);
     const char *section;
@@ -96,8 +97,8 @@ static inline const char *offcut_clang_prefix(struct offcut_clang_command *comma
 }
 
 /* The plan's link, with other files. */
-static inline struct offcut_strv offcut_device_link_command(const struct offcut_device *device, const char *input,
-                                                            const char *output)
+static inline struct offcut_strv offcut_device_link_command(const struct offcut_device *device,
+                                                            const char *input, const char *output)
 {
     struct offcut_strv argv = { .arena = &device->step.build->arena };
     offcut_strv_extend(&argv, device->recipe->link);

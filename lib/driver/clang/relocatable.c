@@ -18,10 +18,10 @@ bool offcut_relocatable_deliver(void *owner)
         else if (!offcut_build_write(unit->build, step->cc1->output, offcut_buf_span(&step->action.files[0])))
             return false;
     }
-    return !recipe->bundler ||
-           (offcut_build_check_call(unit->build, "package", (struct offcut_command){ .argv = recipe->bundler },
-                                    OFFCUT_REASON_JOB_FAILED) &&
-            offcut_build_read(unit->build, recipe->host->gpu_binary, &unit->package));
+    return !recipe->bundler || (offcut_build_check_call(unit->build, "package",
+                                                        (struct offcut_command){ .argv = recipe->bundler },
+                                                        OFFCUT_REASON_JOB_FAILED) &&
+                                offcut_build_read(unit->build, recipe->host->gpu_binary, &unit->package));
 }
 
 /* What lld has resolved for one architecture. */
@@ -35,7 +35,8 @@ static bool run_tool(const struct offcut_device *device, const char *what, const
                      struct offcut_buf *log)
 {
     struct offcut_command command = { .argv = argv, .env = offcut_step_env(), .log = log };
-    return offcut_build_check_call(device->step.build, offcut_device_label(device, what), command, OFFCUT_REASON_PART_FAILED);
+    return offcut_build_check_call(device->step.build, offcut_device_label(device, what), command,
+                                   OFFCUT_REASON_PART_FAILED);
 }
 
 /* No input has code for this architecture, or none that is used. */
@@ -48,7 +49,8 @@ static bool link_nothing(void *owner)
     offcut_strv_extend(&argv, &lto->options);
     offcut_strv_extend(&argv, &lto->inputs);
     offcut_strv_add_each(&argv, "-o", self->bitcode, NULL);
-    return run_tool(self->device, "link", &argv, &step->log) && offcut_build_read(step->build, self->bitcode, &step->files[0]);
+    return run_tool(self->device, "link", &argv, &step->log) &&
+           offcut_build_read(step->build, self->bitcode, &step->files[0]);
 }
 
 /* What a compile's options would have told, had it been this command's. */
@@ -60,7 +62,8 @@ static bool check_module(struct offcut_build *build, const char *path)
     /* Under ThinLTO each input stays a module of its own, and the last overwrites the linker's. */
     if (ok && !offcut_span_find(view.bytes, "\nsource_filename = \"ld-temp.o\"\n"))
         ok = offcut_build_refuse(build, OFFCUT_REASON_OPTION, "device code is compiled for ThinLTO");
-    if (ok && (offcut_span_find(view.bytes, " sanitize_address ") || offcut_span_find(view.bytes, "\n@__profc_")))
+    if (ok &&
+        (offcut_span_find(view.bytes, " sanitize_address ") || offcut_span_find(view.bytes, "\n@__profc_")))
         ok = offcut_build_refuse(build, OFFCUT_REASON_INSTRUMENTATION, "device code is instrumented");
     offcut_view_close(&view);
     return ok;
@@ -71,8 +74,8 @@ static struct offcut_strv disassembler(const struct resolution *self)
     const struct offcut_cc1 *tool = self->device->step.cc1;
     struct offcut_strv argv = { .arena = self->log.arena };
     offcut_strv_add_each(&argv, tool->back_end.items[0], "-cc1", "-triple", tool->triple, "-emit-llvm",
-                         "-disable-llvm-passes", "-disable-llvm-verifier", "-o", self->device->module, "-x", "ir",
-                         self->bitcode, NULL);
+                         "-disable-llvm-passes", "-disable-llvm-verifier", "-o", self->device->module, "-x",
+                         "ir", self->bitcode, NULL);
     return argv;
 }
 
@@ -101,11 +104,13 @@ bool offcut_relocatable_link(void *owner)
     struct offcut_error err;
     if (!offcut_lto_check_files(&device->recipe->lto, &err))
         return offcut_build_give_up(
-            build, err.code == OFFCUT_EUNSUPPORTED ? OFFCUT_REASON_UNKNOWN_PLAN : OFFCUT_REASON_JOB_FAILED, &err);
+            build, err.code == OFFCUT_EUNSUPPORTED ? OFFCUT_REASON_UNKNOWN_PLAN : OFFCUT_REASON_JOB_FAILED,
+            &err);
     struct resolution *self = offcut_arena_new(&build->arena, 1, sizeof *self);
     if (!self)
         return false;
-    *self = (struct resolution){ device, offcut_build_text(build, "%s.bc", device->step.prefix), .log.arena = &build->arena };
+    *self = (struct resolution){ device, offcut_build_text(build, "%s.bc", device->step.prefix),
+                                 .log.arena = &build->arena };
     struct offcut_strv resolver = { .arena = &build->arena }, reader = disassembler(self);
     struct offcut_view module = { 0 };
     offcut_lto_resolver(&device->recipe->lto, self->bitcode, &resolver);

@@ -38,8 +38,8 @@ static void close_workspace(struct workspace *self)
 }
 
 /* The compiler's job for an empty source file; NULL on failure. */
-static const struct offcut_cc1 *plan_compile(struct workspace *self, const struct offcut_strv *compiler, const char *part,
-                                             struct offcut_error *err)
+static const struct offcut_cc1 *plan_compile(struct workspace *self, const struct offcut_strv *compiler,
+                                             const char *part, struct offcut_error *err)
 {
     const char *source = offcut_arena_printf(&self->arena, "%s/empty.hip", self->folder.data);
     struct offcut_strv command = { .arena = &self->arena };
@@ -54,17 +54,19 @@ static const struct offcut_cc1 *plan_compile(struct workspace *self, const struc
     if (!offcut_recipe_read(&plan, &recipe, &reason, err))
         offcut_error_set(err, OFFCUT_EUSAGE, "%s: cannot be compiled as a part: %s", part, err->text);
     else if (recipe.device_count != 1)
-        offcut_error_set(err, OFFCUT_EUSAGE, "%s: the compiler's options must name one architecture and no source file", part);
-    else if (recipe.units[0].kind != OFFCUT_UNIT_PLAIN)
         offcut_error_set(err, OFFCUT_EUSAGE,
-                         "%s: cannot be compiled as a part: the compiler leaves code generation to the linker", part);
+                         "%s: the compiler's options must name one architecture and no source file", part);
+    else if (recipe.units[0].kind != OFFCUT_UNIT_PLAIN)
+        offcut_error_set(
+            err, OFFCUT_EUSAGE,
+            "%s: cannot be compiled as a part: the compiler leaves code generation to the linker", part);
     else
         return recipe.devices[0].compile;
     return NULL;
 }
 
-static bool compile(struct workspace *self, const struct offcut_strv *compiler, const char *part, const char *output,
-                    struct offcut_buf *log, struct offcut_error *err)
+static bool compile(struct workspace *self, const struct offcut_strv *compiler, const char *part,
+                    const char *output, struct offcut_buf *log, struct offcut_error *err)
 {
     const struct offcut_cc1 *cc1 = plan_compile(self, compiler, part, err);
     if (!cc1)
@@ -83,7 +85,8 @@ static bool compile(struct workspace *self, const struct offcut_strv *compiler, 
         return false;
     if (result.status != 0)
         return offcut_fail(err, OFFCUT_ETOOL, "%s: the compiler failed with status %d", part, result.status);
-    return offcut_file_read(self->result, &object, err) && offcut_file_write(output, offcut_buf_span(&object), err);
+    return offcut_file_read(self->result, &object, err) &&
+           offcut_file_write(output, offcut_buf_span(&object), err);
 }
 
 bool offcut_part_compile(const struct offcut_strv *compiler, const char *part, const char *output,
@@ -113,8 +116,8 @@ static bool stage_part(const char *path, const char *copy, struct offcut_part_li
     return ok;
 }
 
-static bool join(struct workspace *self, const struct offcut_strv *parts, const char *linker, const char *output,
-                 struct offcut_error *err)
+static bool join(struct workspace *self, const struct offcut_strv *parts, const char *linker,
+                 const char *output, struct offcut_error *err)
 {
     struct offcut_arena *arena = &self->arena;
     struct offcut_buf found = { .arena = arena }, image = { .arena = arena };
@@ -123,24 +126,27 @@ static bool join(struct workspace *self, const struct offcut_strv *parts, const 
     unsigned release = 0;
     for (size_t i = 0; i < parts->count; i++) {
         offcut_strv_printf(&copies, "%s/%zu-%s", self->folder.data, i, offcut_path_name(parts->items[i]));
-        if (!offcut_arena_ok(arena, err) || !stage_part(parts->items[i], copies.items[i], &links, &release, err))
+        if (!offcut_arena_ok(arena, err) ||
+            !stage_part(parts->items[i], copies.items[i], &links, &release, err))
             return false;
     }
     if (!offcut_part_links_check(&links, err))
         return false;
     if (!linker && !offcut_llvm_tool_find("ld.lld", release, &found))
         return offcut_fail(err, OFFCUT_ETOOL, "cannot find ld.lld; install lld, or name it with --linker");
-    offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined", "-shared", "-o",
-                         self->result, NULL);
+    offcut_strv_add_each(&argv, linker ? linker : found.data, "-flavor", "gnu", "--no-undefined", "-shared",
+                         "-o", self->result, NULL);
     offcut_strv_extend(&argv, &copies);
     if (!offcut_process_check(&argv, NULL, err) || !offcut_file_read(self->result, &image, err))
         return false;
     return offcut_note_merge(image.data, image.size, err)
                ? offcut_file_write(output, offcut_buf_span(&image), err)
-               : offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output, err->text);
+               : offcut_fail(err, OFFCUT_ETOOL, "%s: the parts do not belong together: %s", output,
+                             err->text);
 }
 
-bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, const char *output, struct offcut_error *err)
+bool offcut_parts_join(const struct offcut_strv *parts, const char *linker, const char *output,
+                       struct offcut_error *err)
 {
     struct workspace self;
     bool ok = open_workspace(&self, err) && join(&self, parts, linker, output, err);

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* clang builds its heap a page at a time. With huge pages it takes a fraction of the faults, and about a tenth
- * less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise the request is ignored. */
+/* clang builds its heap a page at a time. With huge pages it takes a fraction of the faults, and about a
+ * tenth less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise the request is ignored.
+ */
 const struct offcut_strv *offcut_step_env(void)
 {
     static char setting[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
@@ -24,7 +25,8 @@ void offcut_step_describe(struct offcut_step *self, bool (*make)(void *owner), v
     action->owner = owner;
     if (cc1->uncacheable)
         offcut_action_forgo_cache(
-            action, offcut_build_text(self->build, "the effect of %s on header search is not tracked", cc1->uncacheable));
+            action, offcut_build_text(self->build, "the effect of %s on header search is not tracked",
+                                      cc1->uncacheable));
     /* The files that they name are in the manifest. */
     offcut_action_discovers(action, &cc1->inputs, cc1->source);
     offcut_action_command(action, &cc1->front_end, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
@@ -70,7 +72,8 @@ static bool read_dependencies(struct offcut_step *self, const char *depfile)
            read_depfile(self, depfile, listed);
 }
 
-enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label, const struct offcut_strv *arguments)
+enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label,
+                                     const struct offcut_strv *arguments)
 {
     struct offcut_build *build = self->build;
     struct offcut_action *action = &self->action;
@@ -82,7 +85,9 @@ enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label
     offcut_strv_add_each(&argv, "-dependency-file", depfile, "-MT", "step", "-sys-header-deps", NULL);
     offcut_action_clear(action);
     self->started = offcut_stamp_clock();
-    struct offcut_command command = { .argv = &argv, .env = offcut_step_env(), .out = &action->out, .log = &action->log };
+    struct offcut_command command = {
+        .argv = &argv, .env = offcut_step_env(), .out = &action->out, .log = &action->log
+    };
     struct offcut_exit result;
     if (!offcut_build_spawn(build, label, command, &result))
         return OFFCUT_STEP_ABANDONED;
@@ -91,9 +96,10 @@ enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label
     if (result.status == 1 && offcut_span_find(log, " generated when compiling for ") &&
         !offcut_span_find(log, build->scratch))
         return OFFCUT_STEP_REJECTED;
-    bool ok = result.status == 0 ? read_dependencies(self, depfile)
-                                 : offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "%s failed with status %d: %s",
-                                                       label, result.status, log.data);
+    bool ok = result.status == 0
+                  ? read_dependencies(self, depfile)
+                  : offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "%s failed with status %d: %s",
+                                        label, result.status, log.data);
     return ok ? OFFCUT_STEP_PASSED : OFFCUT_STEP_ABANDONED;
 }
 
@@ -104,8 +110,8 @@ static bool end_with_errors(void *owner)
     return offcut_build_end(self->build, OFFCUT_SOURCE_ERRORS);
 }
 
-/* The stock compiler stops at the first front end with errors, so later ones need not finish, and earlier ones
- * must: their warnings come first. With several sources, which jobs still run is the driver's affair. */
+/* The stock compiler stops at the first front end with errors, so later ones need not finish, and earlier
+ * ones must: their warnings come first. With several sources, which jobs still run is the driver's affair. */
 bool offcut_step_settle(struct offcut_step *self, enum offcut_step_end end)
 {
     if (end == OFFCUT_STEP_PASSED)
@@ -114,7 +120,8 @@ bool offcut_step_settle(struct offcut_step *self, enum offcut_step_end end)
         return end == OFFCUT_STEP_PASSED;
     if (!self->is_of_only_source)
         return offcut_build_refuse(self->build, OFFCUT_REASON_JOB_FAILED, "%s has errors", self->cc1->source);
-    struct offcut_job *job = offcut_job_add(&self->build->graph, "report errors", OFFCUT_PRIORITY_LIGHT, end_with_errors, self);
+    struct offcut_job *job =
+        offcut_job_add(&self->build->graph, "report errors", OFFCUT_PRIORITY_LIGHT, end_with_errors, self);
     for (const struct offcut_step *step = self->earlier; step; step = step->earlier)
         offcut_job_needs(job, step->parsed);
     return true;
@@ -123,6 +130,6 @@ bool offcut_step_settle(struct offcut_step *self, enum offcut_step_end end)
 void offcut_step_record_inputs(struct offcut_step *self)
 {
     if (self->action.search)
-        offcut_action_record_inputs(&self->action,
-                                    &(struct offcut_reported){ .files = &self->files.list, .started = self->started });
+        offcut_action_record_inputs(
+            &self->action, &(struct offcut_reported){ .files = &self->files.list, .started = self->started });
 }

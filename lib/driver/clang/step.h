@@ -1,5 +1,5 @@
-/* A step is a front end and everything that follows from it, as one action, so that an unchanged file starts no
- * compiler at all. A unit has one for each architecture, and one for the host. */
+/* A step is a front end and everything that follows from it, as one action, so that an unchanged file starts
+ * no compiler at all. A unit has one for each architecture, and one for the host. */
 #ifndef OFFCUT_DRIVER_CLANG_STEP_H
 #define OFFCUT_DRIVER_CLANG_STEP_H
 
@@ -36,7 +36,8 @@ struct offcut_job *offcut_step_add(struct offcut_step *step);
 /* The rest is for `make` and the jobs that it adds. */
 
 /* Forgets any earlier run, and runs the front end with `arguments` added: its action and output. */
-enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label, const struct offcut_strv *arguments);
+enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label,
+                                     const struct offcut_strv *arguments);
 /* Makes that run the one that counts. Returns what the job is to return if it ends here. */
 bool offcut_step_settle(struct offcut_step *step, enum offcut_step_end end);
 /* After a run that passed. */

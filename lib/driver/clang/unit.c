@@ -1,6 +1,6 @@
-/* The host compile does not wait for device code: it embeds a placeholder, which is swapped for the fat binary
- * afterwards. Where the object does not allow that, as with host LTO, it is compiled last, as clang does. So it is
- * where a sanitizer puts a guard zone behind CUDA's fat binary, and records its size. */
+/* The host compile does not wait for device code: it embeds a placeholder, which is swapped for the fat
+ * binary afterwards. Where the object does not allow that, as with host LTO, it is compiled last, as clang
+ * does. So it is where a sanitizer puts a guard zone behind CUDA's fat binary, and records its size. */
 #include "driver/clang/unit.h"
 
 #include "cache/inputs/depfile.h"
@@ -14,7 +14,8 @@
 #define PLACEHOLDER "Offcut puts the fat binary here."
 #define PACKAGE_SECTION ".llvm.offloading"
 
-const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build, const struct offcut_unit_recipe *recipe)
+const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build,
+                                           const struct offcut_unit_recipe *recipe)
 {
     return offcut_build_text(build, "%s.hipfb", recipe->host->gpu_binary);
 }
@@ -25,7 +26,8 @@ static bool deliver_to_wrapper(void *owner)
     struct offcut_unit *self = owner;
     struct offcut_span fat_binary = offcut_buf_span(self->fat_binary);
     self->fat_binary = &self->package;
-    return offcut_build_write(self->build, offcut_unit_wrapped_fat_binary(self->build, self->recipe), fat_binary) &&
+    return offcut_build_write(self->build, offcut_unit_wrapped_fat_binary(self->build, self->recipe),
+                              fat_binary) &&
            offcut_build_read(self->build, self->recipe->host->gpu_binary, &self->package);
 }
 
@@ -34,7 +36,8 @@ static const struct offcut_mode modes[] = {
     [OFFCUT_UNIT_BITCODE] = { offcut_device_compile, .compiler_passes = true, .linker_passes = true },
     [OFFCUT_UNIT_WRAPPED] = { offcut_device_compile, .compiler_passes = true, .linker_passes = true,
                               .deliver = deliver_to_wrapper, .section = PACKAGE_SECTION },
-    [OFFCUT_UNIT_RELOCATABLE] = { offcut_device_compile, .deliver = offcut_relocatable_deliver, .section = PACKAGE_SECTION },
+    [OFFCUT_UNIT_RELOCATABLE] = { offcut_device_compile, .deliver = offcut_relocatable_deliver,
+                                  .section = PACKAGE_SECTION },
     [OFFCUT_UNIT_LINKED] = { offcut_relocatable_link, .linker_passes = true },
 };
 
@@ -113,13 +116,15 @@ static bool add_jobs(void *owner)
     const struct offcut_unit_recipe *recipe = self->recipe;
     const struct offcut_mode *mode = self->mode;
     bool packs = mode->compiler_passes || mode->linker_passes;
-    struct offcut_job *last = offcut_job_add(graph, "pack", OFFCUT_PRIORITY_MODULE, packs ? self->vendor->pack : mode->deliver, self);
+    struct offcut_job *last = offcut_job_add(graph, "pack", OFFCUT_PRIORITY_MODULE,
+                                             packs ? self->vendor->pack : mode->deliver, self);
     for (size_t i = 0; i < recipe->device_count; i++) {
         struct offcut_device *device = &self->devices[i];
         device->unit = self;
         device->recipe = &recipe->devices[i];
         device->module = offcut_build_text(self->build, "%s.ll", device->step.prefix);
-        offcut_job_needs(last, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_FRONT_END, mode->start, device));
+        offcut_job_needs(
+            last, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_FRONT_END, mode->start, device));
     }
     if (packs && mode->deliver)
         last = offcut_job_then(graph, last, "deliver", mode->deliver, self);
@@ -128,7 +133,8 @@ static bool add_jobs(void *owner)
     struct offcut_job *object = offcut_job_add(graph, "embed", OFFCUT_PRIORITY_HOST, embed, self);
     offcut_job_needs(object, last);
     if (!host_waits(recipe->host))
-        offcut_job_needs(object, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_HOST, compile_host_early, self));
+        offcut_job_needs(
+            object, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_HOST, compile_host_early, self));
     return true;
 }
 
@@ -173,5 +179,6 @@ bool offcut_unit_publish(void *owner)
     struct offcut_unit *self = owner;
     const struct offcut_buf *result = self->recipe->host ? &self->host.action.files[0] : self->fat_binary;
     offcut_unit_report(self);
-    return write_depfile(self) && offcut_build_publish(self->build, self->recipe->output, offcut_buf_span(result));
+    return write_depfile(self) &&
+           offcut_build_publish(self->build, self->recipe->output, offcut_buf_span(result));
 }

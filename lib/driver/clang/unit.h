@@ -11,6 +11,7 @@ void offcut_unit_report(struct offcut_unit *unit);
 /* A job, for a built unit: does that, and writes its output and its dependency file. */
 bool offcut_unit_publish(void *unit);
 /* The path at which a unit leaves its fat binary for the linker wrapper. */
-const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build, const struct offcut_unit_recipe *recipe);
+const char *offcut_unit_wrapped_fat_binary(struct offcut_build *build,
+                                           const struct offcut_unit_recipe *recipe);
 
 #endif

@@ -43,8 +43,14 @@ enum { ALONE = OFFCUT_ALONE, PREFIX = OFFCUT_JOINED, SEPARATE = OFFCUT_SEPARATE,
 
 /* The first match wins, so a name stands before its prefixes. */
 static const struct offcut_option options[] = {
-#define OPTION(name, forms, meaning) { name, forms, meaning, 0 }
-#define REFUSE(name, forms, why, side) { name, forms, PLAIN, OFFCUT_REASON_##why | (side) }
+#define OPTION(name, forms, meaning) \
+    {                                \
+        name, forms, meaning, 0      \
+    }
+#define REFUSE(name, forms, why, side)                   \
+    {                                                    \
+        name, forms, PLAIN, OFFCUT_REASON_##why | (side) \
+    }
     OPTION("-emit-obj", ALONE, ACTION),
     OPTION("-emit-llvm-bc", ALONE, ACTION),
     OPTION("-emit-llvm", ALONE, ACTION),
@@ -297,16 +303,19 @@ bool offcut_cc1_is(const struct offcut_strv *job)
 
 void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out)
 {
-    *out = (struct offcut_cc1){
-        .source = job->items[job->count - 1], .triple = "", .processor = "", .action = "", .inputs = offcut_inputs_in(job->arena)
-    };
+    *out = (struct offcut_cc1){ .source = job->items[job->count - 1],
+                                .triple = "",
+                                .processor = "",
+                                .action = "",
+                                .inputs = offcut_inputs_in(job->arena) };
     out->depfile_targets.arena = out->front_end.arena = out->back_end.arena = job->arena;
     out->is_device = offcut_strv_has(job, "-fcuda-is-device");
     out->is_cuda = offcut_starts(job->items[job->count - 2], "cuda"); /* The job ends "-x LANGUAGE FILE". */
     offcut_strv_add(&out->front_end, job->items[0]);
     offcut_strv_add(&out->back_end, job->items[0]);
     for (size_t i = 1; i + 1 < job->count;) {
-        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
         take_meaning(out, &found);
         route(out, job->items + i, &found);
         if (!out->refusal && (out->refusal = refusal_of(out, found.option->detail)))

@@ -81,8 +81,8 @@ static bool connect_link(const struct offcut_expansion *self, const struct offcu
     const char *module = output && inputs == 1 ? module_for(self, bundle, job->items[output]) : NULL;
     if (module)
         offcut_strv_set(job, input, module);
-    return module || offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                                "the linker wrapper's links do not match the architectures");
+    return module ||
+           offcut_fail(err, OFFCUT_EUNSUPPORTED, "the linker wrapper's links do not match the architectures");
 }
 
 static bool connect_jobs(struct offcut_expansion *self, enum offcut_reason *reason, struct offcut_error *err)
@@ -92,7 +92,8 @@ static bool connect_jobs(struct offcut_expansion *self, enum offcut_reason *reas
     const char *output =
         self->wrapper_input == self->package ? wrapper->items[offcut_option_output(wrapper)] : self->package;
     struct offcut_unit_recipe bundle = { 0 };
-    bool ok = offcut_recipe_read_bundler(bundler, &bundle, reason, err) && offcut_arena_ok(bundler->arena, err);
+    bool ok =
+        offcut_recipe_read_bundler(bundler, &bundle, reason, err) && offcut_arena_ok(bundler->arena, err);
     if (ok)
         *reason = OFFCUT_REASON_NEW_DRIVER;
     for (size_t i = 0; ok && i + 1 < self->links.count; i++)
@@ -115,8 +116,8 @@ static void replace_job(struct offcut_plan *plan, size_t index, const struct off
 static bool splice(struct offcut_expansion *self, struct offcut_error *err)
 {
     struct offcut_plan *plan = self->plan;
-    struct offcut_strv *jobs =
-        offcut_grow_in(plan->arena, plan->jobs, &plan->capacity, plan->count + self->links.count, sizeof *jobs);
+    struct offcut_strv *jobs = offcut_grow_in(plan->arena, plan->jobs, &plan->capacity,
+                                              plan->count + self->links.count, sizeof *jobs);
     if (!jobs)
         return offcut_fail_memory(err);
     plan->jobs = jobs;

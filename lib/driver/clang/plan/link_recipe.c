@@ -15,8 +15,7 @@ bool offcut_link_find_bundler(const struct offcut_recipe *recipe, size_t *out, e
         return true;
     *out = offcut_recipe_consumer(plan, first, offcut_recipe_output_of(&plan->jobs[first]));
     *reason = OFFCUT_REASON_INTERMEDIATE_OUTPUT;
-    return (*out < plan->count &&
-            offcut_plan_runs(&plan->jobs[*out], "clang-offload-bundler")) ||
+    return (*out < plan->count && offcut_plan_runs(&plan->jobs[*out], "clang-offload-bundler")) ||
            offcut_fail(err, OFFCUT_EUNSUPPORTED, "the code objects are not bundled");
 }
 
@@ -25,9 +24,12 @@ static bool add_device(struct offcut_link_recipe *self, const struct offcut_strv
 {
     struct offcut_cc1 *tool = &self->tools[self->unit.device_count];
     struct offcut_device_recipe *device = &self->unit.devices[self->unit.device_count++];
-    *tool = (struct offcut_cc1){
-        .source = "", .output = "<parts>", .triple = "amdgcn-amd-amdhsa", .action = "", .optimizes = true, .back_end.arena = job->arena
-    };
+    *tool = (struct offcut_cc1){ .source = "",
+                                 .output = "<parts>",
+                                 .triple = "amdgcn-amd-amdhsa",
+                                 .action = "",
+                                 .optimizes = true,
+                                 .back_end.arena = job->arena };
     device->compile = tool;
     if (!offcut_recipe_read_lto(job, device, reason, err))
         return false;
@@ -71,7 +73,8 @@ void offcut_link_find_twins(const struct offcut_strv *jobs, size_t count, size_t
             continue;
         struct offcut_buf work = { .arena = arena };
         for (char *const *word = jobs[i].items; *word; word++)
-            offcut_buf_add(&work, *word, offcut_link_bundler_output(*word) ? strlen(OUTPUT_OPTION) : strlen(*word) + 1);
+            offcut_buf_add(&work, *word,
+                           offcut_link_bundler_output(*word) ? strlen(OUTPUT_OPTION) : strlen(*word) + 1);
         uint32_t twin = offcut_map_get(&latest, offcut_buf_span(&work));
         if (twin != OFFCUT_NONE)
             next[twin] = i;

@@ -13,7 +13,18 @@ enum {
     LETTER = OFFCUT_JOINED | OFFCUT_SEPARATE,
 };
 
-enum lld_meaning { UNKNOWN, KEPT, LLVM_OPTION, PROCESSOR, OUTPUT, PARTITIONS, DROPPED, INPUT_MODE, FOLDER, LIBRARY };
+enum lld_meaning {
+    UNKNOWN,
+    KEPT,
+    LLVM_OPTION,
+    PROCESSOR,
+    OUTPUT,
+    PARTITIONS,
+    DROPPED,
+    INPUT_MODE,
+    FOLDER,
+    LIBRARY
+};
 
 /* Names are without their dashes, of which lld takes one or two. The first match wins. */
 static const struct offcut_option options[] = {
@@ -75,12 +86,14 @@ static enum offcut_reason refusal_of_llvm_option(const char *option)
 static enum offcut_reason refusal_of(const struct offcut_option_match *found)
 {
     if (found->option->meaning != UNKNOWN)
-        return found->option->meaning == LLVM_OPTION ? refusal_of_llvm_option(found->value) : OFFCUT_REASON_NONE;
+        return found->option->meaning == LLVM_OPTION ? refusal_of_llvm_option(found->value)
+                                                     : OFFCUT_REASON_NONE;
     if (*found->value != '-' && *found->value != '@')
         return OFFCUT_REASON_NONE; /* an input */
     if (strstr(found->value, "save-temps") || strstr(found->value, "emit-"))
         return OFFCUT_REASON_INTERMEDIATE_OUTPUT;
-    return strstr(found->value, "remarks") || strstr(found->value, "time-trace") || strstr(found->value, "Map")
+    return strstr(found->value, "remarks") || strstr(found->value, "time-trace") ||
+                   strstr(found->value, "Map")
                ? OFFCUT_REASON_EXTRA_OUTPUT
                : OFFCUT_REASON_OPTION;
 }
@@ -88,7 +101,8 @@ static enum offcut_reason refusal_of(const struct offcut_option_match *found)
 const char *offcut_lto_untracked_option(const struct offcut_strv *job)
 {
     for (size_t i = 1; i < job->count;) {
-        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
         if (refusal_of(&found) || found.option->meaning >= FOLDER)
             return job->items[i];
         i += found.word_count;
@@ -102,8 +116,10 @@ static bool find_library(const struct offcut_strv *folders, const char *name, st
     static const char *const endings[] = { ".so", ".a" };
     for (size_t i = 0; i < folders->count; i++) {
         for (size_t e = 0; e < OFFCUT_COUNT(endings); e++) {
-            const char *path = *name == ':' ? offcut_arena_printf(files->arena, "%s/%s", folders->items[i], name + 1)
-                                            : offcut_arena_printf(files->arena, "%s/lib%s%s", folders->items[i], name, endings[e]);
+            const char *path =
+                *name == ':'
+                    ? offcut_arena_printf(files->arena, "%s/%s", folders->items[i], name + 1)
+                    : offcut_arena_printf(files->arena, "%s/lib%s%s", folders->items[i], name, endings[e]);
             if (offcut_file_is_regular(path)) {
                 offcut_strv_add(files, path);
                 return true;
@@ -143,7 +159,8 @@ bool offcut_lto_parse(const struct offcut_strv *job, struct offcut_lto *out, enu
     *out = (struct offcut_lto){ .options.arena = arena, .inputs.arena = arena, .files.arena = arena };
     offcut_strv_add(&out->options, job->items[0]);
     for (size_t i = 1; i < job->count;) {
-        struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
         if ((*reason = refusal_of(&found)))
             return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given %s",
                                job->items[i + found.word_count - 1]);
@@ -155,8 +172,8 @@ bool offcut_lto_parse(const struct offcut_strv *job, struct offcut_lto *out, enu
     *reason = OFFCUT_REASON_OPTION;
     for (size_t i = 0; i < libraries.count; i++)
         if (!find_library(&folders, libraries.items[i], &out->files))
-            return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given -l%s, which is not found",
-                               libraries.items[i]);
+            return offcut_fail(err, OFFCUT_EUNSUPPORTED,
+                               "the device linker is given -l%s, which is not found", libraries.items[i]);
     *reason = OFFCUT_REASON_UNKNOWN_PLAN;
     return offcut_arena_ok(arena, err) &&
            ((out->output && out->processor) ||
@@ -217,8 +234,8 @@ bool offcut_lto_check_files(const struct offcut_lto *lto, struct offcut_error *e
 /* Up to release 18, lld writes the module before the passes; from 19 on, after them. Neither it nor the
  * next command need verify, for each part is verified when it is assembled.
  *
- * The module comes without the order of its use lists, which no option keeps and which only disassembling every
- * input would recover. That is the one cause of differences from a stock link without partitions. */
+ * The module comes without the order of its use lists, which no option keeps and which only disassembling
+ * every input would recover. That is the one cause of differences from a stock link without partitions. */
 void offcut_lto_resolver(const struct offcut_lto *lto, const char *bitcode, struct offcut_strv *out)
 {
     offcut_strv_extend(out, &lto->options);

@@ -54,7 +54,8 @@ static bool is_banner(struct offcut_span line)
     return false;
 }
 
-bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, struct offcut_plan *out, struct offcut_error *err)
+bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, struct offcut_plan *out,
+                       struct offcut_error *err)
 {
     *out = (struct offcut_plan){ arena, .version.arena = arena, .messages.arena = arena };
     for (struct offcut_span line; answer.size;) {
@@ -63,7 +64,8 @@ bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, st
             offcut_buf_add_text(&out->messages, RESET_COLOUR);
             answer = offcut_span_between(answer.data + strlen(RESET_COLOUR), answer.data + answer.size);
         } else if (offcut_span_starts(answer, " \"")) {
-            struct offcut_strv *jobs = offcut_grow_in(arena, out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
+            struct offcut_strv *jobs =
+                offcut_grow_in(arena, out->jobs, &out->capacity, out->count + 1, sizeof *jobs);
             if (!jobs)
                 return offcut_fail_memory(err);
             out->jobs = jobs;
@@ -91,7 +93,8 @@ bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *comma
     offcut_strv_printf(&env, "TMPDIR=%s", scratch);
     struct offcut_command dry_run = { .argv = &query, .env = &env, .out = &ignored, .log = &answer };
     struct offcut_exit result;
-    if (!offcut_process_run(&dry_run, &result, err) || !offcut_plan_parse(arena, offcut_buf_span(&answer), out, err))
+    if (!offcut_process_run(&dry_run, &result, err) ||
+        !offcut_plan_parse(arena, offcut_buf_span(&answer), out, err))
         return false;
     const char *messages = offcut_buf_text(&out->messages);
     return (result.status == 0 && !out->has_errors) ||

@@ -17,11 +17,12 @@ struct offcut_plan {
 
 /* The question, for a command that starts with the compiler. */
 void offcut_plan_query(const struct offcut_strv *command, struct offcut_strv *out);
-bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, struct offcut_plan *out, struct offcut_error *err);
+bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, struct offcut_plan *out,
+                       struct offcut_error *err);
 /* The two steps together, for tools that run no jobs in parallel. Temporary files go to `scratch`. Fails if
  * the driver reports errors. */
-bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *command, const char *scratch, struct offcut_plan *out,
-                     struct offcut_error *err);
+bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *command, const char *scratch,
+                     struct offcut_plan *out, struct offcut_error *err);
 /* The major version in the banner; 0 if there is none. */
 unsigned offcut_plan_clang_release(const struct offcut_plan *plan);
 /* Whether this clang's bundler writes all four fields of an entry's triple. */

@@ -233,7 +233,8 @@ bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_
 }
 
 /* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. */
-static bool read_bitcode_link(const struct recipe_reader *self, size_t job, struct offcut_device_recipe *device)
+static bool read_bitcode_link(const struct recipe_reader *self, size_t job,
+                              struct offcut_device_recipe *device)
 {
     struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
     if (offcut_strv_has(&cc1->back_end, "-flto=thin"))
@@ -312,7 +313,8 @@ static bool read_device(const struct recipe_reader *self, size_t job)
         if (offcut_plan_is_linker_wrapper(&self->plan->jobs[i]))
             return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
     /* --ptxas-path may name ptxas anything. */
-    if (!linker || !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : offcut_plan_runs(linker, "lld")) ||
+    if (!linker ||
+        !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : offcut_plan_runs(linker, "lld")) ||
         !offcut_option_output(linker) || !offcut_strv_has(linker, cc1->output))
         return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
                       cc1->is_cuda ? "the PTX is not assembled" : "the device object is not linked", "");
@@ -370,11 +372,12 @@ bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *ou
                         struct offcut_error *err)
 {
     *reason = OFFCUT_REASON_SYSTEM;
-    *out = (struct offcut_recipe){ .plan = plan,
-                                   .compiles = offcut_arena_new(plan->arena, plan->count, sizeof *out->compiles),
-                                   .places = offcut_arena_new(plan->arena, plan->count, sizeof *out->places),
-                                   .devices = offcut_arena_new(plan->arena, plan->count, sizeof *out->devices),
-                                   .units = offcut_arena_new(plan->arena, plan->count, sizeof *out->units) };
+    *out =
+        (struct offcut_recipe){ .plan = plan,
+                                .compiles = offcut_arena_new(plan->arena, plan->count, sizeof *out->compiles),
+                                .places = offcut_arena_new(plan->arena, plan->count, sizeof *out->places),
+                                .devices = offcut_arena_new(plan->arena, plan->count, sizeof *out->devices),
+                                .units = offcut_arena_new(plan->arena, plan->count, sizeof *out->units) };
     if (!out->compiles || !out->places || !out->devices || !out->units)
         return offcut_fail_memory(err);
     const struct recipe_reader self = { out, plan, reason, err };
