@@ -88,8 +88,7 @@ static bool find_written(const struct watch *watch, const char **made)
     return written;
 }
 
-/* A wrapper that has written files in place of an answer is remembered, and not asked again until it changes.
- */
+/* A wrapper that has written files in place of an answer is remembered, and not asked until it changes. */
 static struct offcut_digest key_of_planless(const char *program, const struct offcut_dry_run *self)
 {
     struct offcut_stamp stamp = offcut_stamp_at(program);

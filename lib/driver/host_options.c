@@ -14,8 +14,7 @@ static const char *const passed_on[] = {
 
 /* Missing on purpose are those that the back end takes from the language options, which "-x ir" does not read
  * (fast math, -fno-builtin, -fopenmp); those that record the module's file or report by source location
- * (sanitizers, profiles, remarks); and debug information, whose checksum of the source would let no edit hit.
- */
+ * (sanitizers, profiles, remarks); and debug information, whose source checksum would let no edit hit. */
 /* clang-format off */
 static const char *const separable[] = {
     "-cc1", "-clear-ast-before-backend", "--compress-debug-sections", "-debugger-tuning=", "-disable-free",

@@ -166,12 +166,9 @@ bool offcut_build_spawn(struct offcut_build *self, const char *label, struct off
            offcut_build_fail(self, &err);
 }
 
-bool offcut_build_check_call(struct offcut_build *self, const char *label, struct offcut_command command,
-                             enum offcut_reason reason)
+static bool call(struct offcut_build *self, const char *label, struct offcut_command command,
+                 enum offcut_reason reason)
 {
-    struct offcut_buf dropped = { .arena = &self->arena };
-    command.log = command.log ? command.log : &dropped;
-    command.out = command.out ? command.out : command.log;
     size_t logged = command.log->size;
     struct offcut_exit result;
     return offcut_build_spawn(self, label, command, &result) &&
@@ -179,11 +176,20 @@ bool offcut_build_check_call(struct offcut_build *self, const char *label, struc
                                                       result.status, offcut_buf_text(command.log) + logged));
 }
 
+bool offcut_build_check_call(struct offcut_build *self, const char *label, struct offcut_command command,
+                             enum offcut_reason reason)
+{
+    struct offcut_buf dropped = { .arena = &self->arena };
+    command.log = command.log ? command.log : &dropped;
+    command.out = command.out ? command.out : command.log;
+    return call(self, label, command, reason);
+}
+
 bool offcut_build_run_planned(struct offcut_build *self, const struct offcut_strv *argv,
                               const struct offcut_strv *env)
 {
     struct offcut_command command = { argv, env, &self->out, &self->log, .log_like_ours = true };
-    if (offcut_build_check_call(self, offcut_path_name(argv->items[0]), command, OFFCUT_REASON_JOB_FAILED))
+    if (call(self, offcut_path_name(argv->items[0]), command, OFFCUT_REASON_JOB_FAILED))
         return true;
     /* A linker that was stopped leaves half a file. */
     size_t output = offcut_option_output(argv);

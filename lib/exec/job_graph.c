@@ -65,6 +65,7 @@ static void meet_need(struct offcut_job *job)
     struct offcut_job **queue =
         &job->graph->ready[job->kind == OFFCUT_JOB_SPARE ? OFFCUT_JOB_LOCAL : job->kind];
     job->ready_at = offcut_now();
+    job->graph->ready_to_share += job->may_share;
     *queue = merge(*queue, job);
 }
 
@@ -88,7 +89,9 @@ static void release(struct offcut_job *adder)
 static void adopt(struct offcut_job *adder, struct offcut_job *job)
 {
     job->number = ++job->graph->added_count;
-    job->turn = adder->priority == job->priority && adder->place ? adder->turn : job->number;
+    bool goes_on = adder->priority == job->priority && adder->place;
+    job->turn = goes_on ? adder->turn : job->number;
+    job->may_share = goes_on && adder->may_share;
     job->cause = adder;
     job->next_held = adder->held;
     adder->held = job;
@@ -182,6 +185,7 @@ struct offcut_job *offcut_job_graph_take(struct offcut_job_graph *graph, enum of
 {
     struct offcut_job *job = graph->ready[queue];
     graph->ready[queue] = merge(job->left, job->right);
+    graph->ready_to_share -= job->may_share;
     return job;
 }
 

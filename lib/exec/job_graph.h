@@ -28,6 +28,9 @@ struct offcut_job {
     uint64_t priority;
     bool (*run)(void *owner); /* false ends the whole graph */
     void *owner;
+    /* Its adder may set this: it is one of a few long jobs of like length, which need not wait for a round
+     * that would leave most processors idle. A job that goes on with its work inherits that. */
+    bool may_share;
 
     struct offcut_job_graph *graph;
     struct offcut_job *parent, *children, *sibling;
@@ -64,6 +67,7 @@ struct offcut_job_graph {
     struct offcut_job root; /* complete when all are */
     struct offcut_job *ready[OFFCUT_JOB_LOCAL + 1], *running, *started, **last_started;
     uint32_t added_count, started_count, ended_count;
+    uint32_t ready_to_share; /* of the jobs in `ready` */
 };
 
 /* *graph must not move. It needs no closing. */

@@ -27,8 +27,7 @@ void offcut_runner_close(const struct offcut_runner *runner);
 
 /* False if there is none, or it has failed too often. */
 bool offcut_runner_is_worth_trying(struct offcut_runner *runner);
-/* Frees *request, and fills *reply with the answer's contents. `estimate` is the work's time in microseconds.
- */
+/* Frees *request, and fills *reply with the answer's contents. `estimate` is in microseconds. */
 bool offcut_runner_exchange(struct offcut_runner *runner, const char *scratch, struct offcut_buf *request,
                             uint64_t estimate, struct offcut_buf *reply);
 /* For a request that could not be made. */

@@ -1,7 +1,6 @@
 /* The thread that runs the graph does all the bookkeeping: it takes tokens, starts workers, joins them and
  * gives their tokens back. A worker keeps its token for as long as jobs are ready and there is memory for
- * them. One job may always run, so a command never needs more memory to go on than the stock compiler would.
- */
+ * them. One job may always run, so a command never needs more memory than the stock compiler would. */
 #include "exec/scheduler.h"
 
 #include "base/process_tree.h"
@@ -29,8 +28,9 @@ struct worker {
     pthread_t thread;
     pid_t child;                /* 0 if none */
     uint32_t lane;              /* its row in the trace */
-    enum offcut_job_kind queue; /* that it was started for; a local worker holds a token */
+    enum offcut_job_kind queue; /* that it was started for; a local worker holds a token, or shares */
     uint32_t borrowed;          /* further tokens */
+    bool shares;                /* the processors of those with tokens, until one hands its token over */
     bool confined, finished;
     cpu_set_t cpus; /* from before it was confined */
     enum { RESTART_NONE, RESTART_WAITING, RESTART_RUNNING } restart;
@@ -47,6 +47,7 @@ struct offcut_scheduler {
     atomic_bool cancelled;
     struct offcut_tokens tokens;
     struct offcut_memory memory;
+    uint32_t sharers;
     uint32_t ceiling;                   /* on jobs at once; it falls when a program is killed */
     const struct offcut_job *held_back; /* the latest */
     int signal_fd;
@@ -179,10 +180,25 @@ static bool has_ready(const struct offcut_scheduler *self, enum offcut_job_kind 
     return self->graph->ready[queue] && !offcut_scheduler_is_cancelled(self);
 }
 
+static struct worker *find_sharer(const struct offcut_scheduler *self)
+{
+    struct worker *worker = self->workers;
+    while (worker && (!worker->shares || worker->finished))
+        worker = worker->next;
+    return worker;
+}
+
 /* Any worker takes light jobs, so that a token is not lost to another launcher over one. */
 static bool take_next_job(struct offcut_scheduler *self, struct worker *worker)
 {
-    if (has_ready(self, OFFCUT_JOB_LIGHT))
+    struct worker *sharer = worker->queue == OFFCUT_JOB_LOCAL && !worker->shares ? find_sharer(self) : NULL;
+    if (sharer) {
+        sharer->shares = false;
+        worker->shares = true;
+    }
+    if (worker->shares)
+        worker->finished = true;
+    else if (has_ready(self, OFFCUT_JOB_LIGHT))
         worker->job = offcut_job_graph_take(self->graph, OFFCUT_JOB_LIGHT);
     else if (has_ready(self, worker->queue) && (worker->queue != OFFCUT_JOB_LOCAL || admits(self, worker)))
         worker->job = offcut_job_graph_take(self->graph, worker->queue);
@@ -236,20 +252,31 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* The next four need the lock. */
+/* The next five need the lock. */
 
-static void count_tokens(struct offcut_scheduler *self)
+static void count_jobs(struct offcut_scheduler *self)
 {
-    if (self->tokens.held > self->summary.most_jobs)
-        self->summary.most_jobs = self->tokens.held;
+    if (self->tokens.held + self->sharers > self->summary.most_jobs)
+        self->summary.most_jobs = self->tokens.held + self->sharers;
 }
 
-static bool start_worker(struct offcut_scheduler *self, enum offcut_job_kind queue)
+/* Nine long jobs take two rounds on eight processors, or little more than one if they share them. Only
+ * processors that no other launcher uses are shared, and never a limit that the user or make has set. */
+static bool can_share(const struct offcut_scheduler *self)
+{
+    return self->graph->ready[OFFCUT_JOB_LOCAL]->may_share && self->tokens.source == OFFCUT_TOKENS_SLOTS &&
+           self->tokens.held == self->tokens.limit &&
+           self->graph->ready_to_share + self->sharers < self->tokens.limit;
+}
+
+static bool start_worker(struct offcut_scheduler *self, enum offcut_job_kind queue, bool shares)
 {
     struct worker *worker = offcut_arena_new(self->graph->arena, 1, sizeof *worker), **link = &self->workers;
     if (!worker)
         return false;
-    *worker = (struct worker){ .scheduler = self, .job = self->graph->ready[queue], .queue = queue };
+    *worker = (struct worker){
+        .scheduler = self, .job = self->graph->ready[queue], .queue = queue, .shares = shares
+    };
     for (; *link && (*link)->lane == worker->lane; link = &(*link)->next)
         worker->lane++;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
@@ -257,6 +284,7 @@ static bool start_worker(struct offcut_scheduler *self, enum offcut_job_kind que
         return false;
     }
     (void)offcut_job_graph_take(self->graph, queue);
+    self->sharers += shares;
     worker->next = *link;
     *link = worker;
     return true;
@@ -267,20 +295,22 @@ enum shortage { SHORT_OF_NOTHING, SHORT_OF_TOKENS, SHORT_OF_MEMORY, SHORT_OF_THR
 static enum shortage start_workers(struct offcut_scheduler *self)
 {
     while (has_ready(self, OFFCUT_JOB_LIGHT))
-        if (!start_worker(self, OFFCUT_JOB_LIGHT))
+        if (!start_worker(self, OFFCUT_JOB_LIGHT, false))
             return SHORT_OF_THREADS;
     for (; has_ready(self, OFFCUT_JOB_REMOTE) && self->options.remote_jobs > 0; self->options.remote_jobs--)
-        if (!start_worker(self, OFFCUT_JOB_REMOTE))
+        if (!start_worker(self, OFFCUT_JOB_REMOTE, false))
             return SHORT_OF_THREADS;
     while (has_ready(self, OFFCUT_JOB_LOCAL)) {
-        if (!offcut_tokens_take(&self->tokens))
+        bool shares = !offcut_tokens_take(&self->tokens);
+        if (shares && !can_share(self))
             return SHORT_OF_TOKENS;
         bool admitted = admits(self, NULL);
-        if (!admitted || !start_worker(self, OFFCUT_JOB_LOCAL)) {
-            offcut_tokens_give_back(&self->tokens);
+        if (!admitted || !start_worker(self, OFFCUT_JOB_LOCAL, shares)) {
+            if (!shares)
+                offcut_tokens_give_back(&self->tokens);
             return admitted ? SHORT_OF_THREADS : SHORT_OF_MEMORY;
         }
-        count_tokens(self);
+        count_jobs(self);
     }
     offcut_memory_publish(&self->memory, measure_load(self, NULL).memory_to_come);
     return SHORT_OF_NOTHING;
@@ -295,7 +325,8 @@ static void join_finished(struct offcut_scheduler *self)
             continue;
         }
         pthread_join(worker->thread, NULL);
-        if (worker->queue == OFFCUT_JOB_LOCAL)
+        self->sharers -= worker->shares;
+        if (worker->queue == OFFCUT_JOB_LOCAL && !worker->shares)
             offcut_tokens_give_back(&self->tokens);
         self->options.remote_jobs += worker->queue == OFFCUT_JOB_REMOTE;
         *link = worker->next;
@@ -392,7 +423,7 @@ uint32_t offcut_scheduler_widen(struct offcut_scheduler *self, uint32_t most, ui
     worker->borrowed += share;
     for (; taken > share; taken--)
         offcut_tokens_give_back(&self->tokens);
-    count_tokens(self);
+    count_jobs(self);
     worker->confined = worker->confined || (!worker->borrowed && confine(self, &worker->cpus));
     unlock(self);
     return share;

@@ -218,3 +218,29 @@ apart_from_others() {
   [[ ! -s log ]]
   all_split 2 fixed
 }
+
+# on_two_processors ARCHITECTURE...: builds with slots that no other test's launcher holds. Those are in /tmp, so it
+# gets one of its own.
+on_two_processors() {
+  OFFCUT_CACHE=off OFFCUT_REPORT=report.jsonl TMPDIR=/tmp taskset -c 0,1 unshare --map-root-user --mount \
+    sh -ec 'mount --no-canonicalize --bind . /mnt; cd /mnt; mount -t tmpfs none /tmp; exec "$@"' sh \
+    ./offcut "$NEWEST/clang++" -x hip -nogpuinc -nogpulib -I bare "${@/#/--offload-arch=}" -O2 -c host.hip
+}
+
+@test "the last front end shares the machine's processors, but never a limit that was set" {
+  taskset -c 0,1 unshare --map-root-user --mount true 2>/dev/null || skip "mount namespaces are not available"
+  (($(taskset -c 0,1 nproc) == 2)) || skip "the first two processors are not available"
+  cp -r "$BUILD/bin/offcut" "$FIXTURES/bare" "$FIXTURES/host.hip" .
+  unset OFFCUT_JOBS
+  on_two_processors gfx90a gfx1030
+  assert_split '.job_source == "slots" and .most_jobs == 3'
+  mv host.o shared.o
+  OFFCUT_JOBS=2 on_two_processors gfx90a gfx1030
+  assert_split '.most_jobs == 2'
+  cmp shared.o host.o
+  mkfifo tokens
+  exec 5<>tokens
+  printf x >&5
+  MAKEFLAGS='-j2 --jobserver-auth=fifo:tokens' on_two_processors gfx90a gfx1030
+  assert_split '.job_source == "jobserver" and .most_jobs == 2'
+}

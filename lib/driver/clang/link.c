@@ -163,7 +163,7 @@ static bool run_wrapper(struct link_step *self)
     if (links.count == 0)
         return recipe->unit_count ? offcut_build_run_planned(build, self->argv, NULL)
                                   : offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
-    struct offcut_job *linked;
+    struct offcut_job *linked = NULL;
     self->fat_binary = offcut_recipe_output_of(&links.jobs[links.count - 1]);
     return add_device_link(self->command, links.jobs, links.count - 1, &linked) &&
            offcut_job_then(&build->graph, linked, "link host", finish_wrapper, self);
@@ -173,7 +173,7 @@ static bool run_in_turn(void *owner)
 {
     struct link_step *self = owner;
     struct offcut_clang_command *command = self->command;
-    struct offcut_job *linked;
+    struct offcut_job *linked = NULL;
     for (const struct link_step *step = self->first_unreported; step < self; step++)
         offcut_buf_add_span(&command->build->log, offcut_buf_span(&step->log));
     return self->is_bundler ? add_device_link(command, command->plan.jobs, self->number, &linked)

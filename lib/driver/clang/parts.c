@@ -90,8 +90,7 @@ static void add_part(struct offcut_device *device, const struct offcut_split *sp
     struct offcut_device_part *part = &device->parts[number];
     struct offcut_action *action = &part->action;
     uint64_t cost = split->partition.parts[number].cost;
-    /* The scan of the sources misses a directive that is put together from pieces, and a link has no sources.
-     */
+    /* The scan of the sources misses a directive that is made of pieces, and a link has no sources. */
     bool includes_file = offcut_scan_mentions_file_directive(text);
     if (includes_file)
         offcut_action_forgo_cache(&device->step.action, "assembly in device code includes a file");

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 /* clang builds its heap a page at a time. With huge pages it takes a fraction of the faults, and about a
- * tenth less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise the request is ignored.
- */
+ * tenth less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise it ignores this. */
 const struct offcut_strv *offcut_step_env(void)
 {
     static char setting[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";

@@ -109,6 +109,15 @@ static void open_steps(struct offcut_unit *self)
         };
 }
 
+static struct offcut_job *add_front_end(struct offcut_job_graph *graph, uint64_t priority,
+                                        bool (*start)(void *owner), void *owner)
+{
+    struct offcut_job *job = offcut_job_add(graph, "look up step", priority, start, owner);
+    if (job)
+        job->may_share = true;
+    return job;
+}
+
 static bool add_jobs(void *owner)
 {
     struct offcut_unit *self = owner;
@@ -123,8 +132,7 @@ static bool add_jobs(void *owner)
         device->unit = self;
         device->recipe = &recipe->devices[i];
         device->module = offcut_build_text(self->build, "%s.ll", device->step.prefix);
-        offcut_job_needs(
-            last, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_FRONT_END, mode->start, device));
+        offcut_job_needs(last, add_front_end(graph, OFFCUT_PRIORITY_FRONT_END, mode->start, device));
     }
     if (packs && mode->deliver)
         last = offcut_job_then(graph, last, "deliver", mode->deliver, self);
@@ -133,8 +141,7 @@ static bool add_jobs(void *owner)
     struct offcut_job *object = offcut_job_add(graph, "embed", OFFCUT_PRIORITY_HOST, embed, self);
     offcut_job_needs(object, last);
     if (!host_waits(recipe->host))
-        offcut_job_needs(
-            object, offcut_job_add(graph, "look up step", OFFCUT_PRIORITY_HOST, compile_host_early, self));
+        offcut_job_needs(object, add_front_end(graph, OFFCUT_PRIORITY_HOST, compile_host_early, self));
     return true;
 }
 
