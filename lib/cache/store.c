@@ -222,13 +222,6 @@ bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest
     return true;
 }
 
-bool offcut_store_get_shared(struct offcut_store *store, const struct offcut_digest *key,
-                             struct offcut_buf *out)
-{
-    return offcut_store_get(store, key, out) ||
-           (store->remote && offcut_store_collect(store, key, offcut_remote_ask(store->remote, key), out));
-}
-
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents)
 {

@@ -33,12 +33,10 @@ bool offcut_store_get(struct offcut_store *store, const struct offcut_digest *ke
 void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
                       struct offcut_span contents);
 
-/* The same, for entries that hold on any machine: the shared cache stands behind the local one. */
-bool offcut_store_get_shared(struct offcut_store *store, const struct offcut_digest *key,
-                             struct offcut_buf *out);
+/* The same, for entries that hold on any machine: they go to the shared cache too. */
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents);
-/* For many look-ups at once: ends one from offcut_remote_ask(), and keeps a local copy of a hit. */
+/* Ends a look-up from offcut_remote_ask(), and keeps a local copy of a hit. */
 bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest *key,
                           struct offcut_remote_request *request, struct offcut_buf *out);
 
