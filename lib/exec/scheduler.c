@@ -196,14 +196,11 @@ static bool take_next_job(struct offcut_scheduler *self, struct worker *worker)
         sharer->shares = false;
         worker->shares = true;
     }
-    if (worker->shares)
+    enum offcut_job_kind queue = has_ready(self, OFFCUT_JOB_LIGHT) ? OFFCUT_JOB_LIGHT : worker->queue;
+    if (worker->shares || !has_ready(self, queue) || (queue == OFFCUT_JOB_LOCAL && !admits(self, worker)))
         worker->finished = true;
-    else if (has_ready(self, OFFCUT_JOB_LIGHT))
-        worker->job = offcut_job_graph_take(self->graph, OFFCUT_JOB_LIGHT);
-    else if (has_ready(self, worker->queue) && (worker->queue != OFFCUT_JOB_LOCAL || admits(self, worker)))
-        worker->job = offcut_job_graph_take(self->graph, worker->queue);
     else
-        worker->finished = true;
+        worker->job = offcut_job_graph_take(self->graph, queue);
     return !worker->finished;
 }
 
