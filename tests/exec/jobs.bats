@@ -52,7 +52,7 @@ held_at_least() {
 start_held() {
   touch hold held
   # shellcheck disable=SC2086  # a command line
-  env --default-signal=INT $COMPILE -o "$1" 3>&- &
+  env --default-signal=INT,HUP $COMPILE -o "$1" 3>&- &
   launcher=$!
   wait_until held_at_least "$2"
 }
