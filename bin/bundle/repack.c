@@ -153,7 +153,9 @@ static int parse(int argc, char **argv, struct repack_request *request)
         options->plain_bundles = bundle_comgr_is_unsafe(&request->comgr);
     }
     const char *jobs = getenv("OFFCUT_JOBS");
-    return options->jobs || !jobs || !*jobs ? GO_ON : set_jobs("OFFCUT_JOBS", jobs, request);
+    if (options->jobs || !jobs || !*jobs || strcmp(jobs, "auto") == 0)
+        return GO_ON;
+    return set_jobs("OFFCUT_JOBS", jobs, request);
 }
 
 /* Names of members and sections come from the file, and may hold control characters. */

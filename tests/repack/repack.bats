@@ -53,6 +53,8 @@ setup() {
     repack -o one.so -j 1 "${flags[@]}" lib.so
     OFFCUT_JOBS=5 repack -o five.so "${flags[@]}" lib.so
     cmp one.so five.so
+    OFFCUT_JOBS=auto repack -o auto.so "${flags[@]}" lib.so
+    cmp one.so auto.so
     run -0 repack -o again.so "${flags[@]}" one.so
     [[ $output == *'rewrote 0 of 3'* ]]
     cmp one.so again.so
