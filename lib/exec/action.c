@@ -3,13 +3,15 @@
  * outputs.
  *
  * An entry is a record (cache/record.h) of the manifest, standard output, standard error, the files, the
- * number of parts, and then the dependencies. */
+ * number of parts, the side files, and then the dependencies. */
 #include "exec/action.h"
 
 #include "base/file.h"
 #include "cache/record.h"
 #include "exec/disk_full.h"
 #include "exec/protocol.h"
+
+#include <unistd.h>
 
 static bool has_folder(const struct offcut_action *self)
 {
@@ -36,6 +38,34 @@ static void read_outputs(struct offcut_action *self, struct offcut_record_reader
         offcut_buf_add_span(&self->files[i], offcut_record_bytes(in));
 }
 
+/* Each is a number, which says whether it was written, and its contents. */
+static void restore_side_files(struct offcut_action *self, struct offcut_record_reader in)
+{
+    for (size_t i = 0; i < self->side_files.count; i++) {
+        bool was_written = offcut_record_number(&in);
+        struct offcut_span bytes = offcut_record_bytes(&in);
+        if (was_written)
+            (void)offcut_build_publish(self->build, self->side_files.items[i], bytes);
+    }
+}
+
+static bool add_side_files(struct offcut_action *self, struct offcut_buf *out)
+{
+    struct offcut_buf bytes = { .arena = out->arena };
+    struct offcut_error ignored;
+    for (size_t i = 0; i < self->side_files.count; i++) {
+        const char *path = self->side_files.items[i];
+        bool was_written = offcut_file_is_regular(path);
+        offcut_buf_resize(&bytes, 0);
+        if (was_written && !offcut_file_read(path, &bytes, &ignored))
+            return false;
+        offcut_record_add_number(out, was_written);
+        offcut_record_add(out, offcut_buf_span(&bytes));
+    }
+    offcut_buf_free(&bytes);
+    return true;
+}
+
 /* Frees *entry. */
 static void restore(struct offcut_action *self, struct offcut_buf *entry)
 {
@@ -44,9 +74,16 @@ static void restore(struct offcut_action *self, struct offcut_buf *entry)
     if (!self->search || (manifest.size && offcut_manifest_holds(&self->build->files, manifest))) {
         read_outputs(self, &in);
         self->parts = (uint32_t)offcut_record_number(&in);
+        struct offcut_record_reader side_files = in;
+        for (size_t i = 0; i < self->side_files.count; i++) {
+            (void)offcut_record_number(&in);
+            (void)offcut_record_bytes(&in);
+        }
         while (in.rest.size && !in.failed)
             offcut_set_add(&self->dependencies, offcut_record_bytes(&in));
-        if (!(self->cached = !in.failed))
+        if ((self->cached = !in.failed))
+            restore_side_files(self, side_files);
+        else
             offcut_action_clear(self);
     }
     offcut_buf_free(entry);
@@ -87,6 +124,8 @@ static void store(struct offcut_action *self)
     for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
         offcut_record_add(&entry, offcut_buf_span(&self->files[i]));
     offcut_record_add_number(&entry, self->parts);
+    if (!add_side_files(self, &entry))
+        return;
     for (size_t i = 0; i < self->dependencies.list.count; i++)
         offcut_record_add(&entry, offcut_span_of(self->dependencies.list.items[i]));
     (self->search ? offcut_store_put : offcut_store_put_shared)(
@@ -244,6 +283,9 @@ static bool make(void *owner)
     bool ok = true;
     if (!offcut_action_is_cached(self)) {
         self->job->label = self->returned ? "take part" : self->label;
+        for (size_t i = 0; i < self->side_files.count; i++)
+            if (offcut_file_is_regular(self->side_files.items[i]))
+                (void)unlink(self->side_files.items[i]);
         if (self->search && self->cacheable)
             offcut_snapshot_take(&self->build->snapshot, self->search, self->source);
         ok = self->make ? self->make(self->owner)

@@ -69,6 +69,7 @@ struct offcut_action {
         struct offcut_span bytes;
     } inputs[OFFCUT_ACTION_INPUTS];
     struct offcut_strv reads; /* the paths of all its declared inputs */
+    struct offcut_strv side_files;
     const struct offcut_inputs *search;
     const char *source;
     bool has_manifest, returned;
@@ -88,6 +89,9 @@ void offcut_action_command(struct offcut_action *action, const struct offcut_str
 void offcut_action_input(struct offcut_action *action, const char *path, struct offcut_span bytes);
 /* A file that a command reads although no argument counts as its name. */
 void offcut_action_reads(struct offcut_action *action, const char *path);
+/* A file outside the scratch folder that the work may write beside its result, such as a .dwo. An old one is
+ * removed before the work starts. A hit writes it again, and counts it among the build's outputs. */
+void offcut_action_writes(struct offcut_action *action, const char *path);
 /* A choice that `make` or `revise` follows. */
 void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
 /* The outputs record the working folder. */

@@ -12,7 +12,8 @@ void offcut_action_open(struct offcut_action *self, struct offcut_build *build, 
     self->cacheable = build->store.dir && !(flags & OFFCUT_ACTION_UNCACHED);
     self->priority = offcut_job_priority(&build->graph);
     self->out.arena = self->log.arena = self->manifest.arena = self->doubtful.arena = arena;
-    self->temporaries.arena = self->dependencies.list.arena = self->reads.arena = arena;
+    self->temporaries.arena = self->dependencies.list.arena = self->reads.arena = self->side_files.arena =
+        arena;
     for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
         self->files[i].arena = arena;
     offcut_hash_begin(&self->hash, "action 1");
@@ -119,6 +120,12 @@ void offcut_action_reads(struct offcut_action *self, const char *path)
     offcut_strv_add(&self->reads, path);
     if (self->cacheable)
         hash_named_file(self, path);
+}
+
+void offcut_action_writes(struct offcut_action *self, const char *path)
+{
+    offcut_strv_add(&self->side_files, path);
+    offcut_hash_text(&self->hash, "side file", path);
 }
 
 void offcut_action_setting(struct offcut_action *self, const char *name, uint64_t value)

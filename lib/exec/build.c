@@ -142,7 +142,9 @@ bool offcut_build_read(struct offcut_build *self, const char *path, struct offcu
 bool offcut_build_publish(struct offcut_build *self, const char *path, struct offcut_span bytes)
 {
     struct offcut_error err;
+    pthread_mutex_lock(&self->lock);
     offcut_strv_add(&self->published, path);
+    pthread_mutex_unlock(&self->lock);
     return (offcut_arena_ok(&self->arena, &err) && offcut_file_write(path, bytes, &err)) ||
            offcut_build_give_up(self, OFFCUT_REASON_JOB_FAILED, &err);
 }

@@ -63,7 +63,7 @@ struct offcut_build {
     struct offcut_files files;
     struct offcut_snapshot snapshot;
     struct offcut_identities identities;
-    pthread_mutex_t lock; /* guards the bottleneck and the warnings */
+    pthread_mutex_t lock; /* guards the bottleneck, the warnings and the published files */
     atomic_bool ended;
 };
 
@@ -94,7 +94,7 @@ bool offcut_build_blame(struct offcut_build *build, const struct offcut_error *e
 /* Of files in the scratch folder. */
 bool offcut_build_write(struct offcut_build *build, const char *path, struct offcut_span bytes);
 bool offcut_build_read(struct offcut_build *build, const char *path, struct offcut_buf *out);
-/* For one job at a time: writes one of the command's own outputs. */
+/* Writes one of the command's own outputs. */
 bool offcut_build_publish(struct offcut_build *build, const char *path, struct offcut_span bytes);
 
 /* Runs a program, whatever comes of it. See action.h for one whose result may be cached. */

@@ -16,6 +16,14 @@
 
 enum { CONTAINER, C_TEXT }; /* the placeholder's files */
 
+void offcut_nvcc_host_describe(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
+                               struct offcut_action *action)
+{
+    if (offcut_host_option_without(&unit->host->argv, OFFCUT_HOST_SELF_CONTAINED) ||
+        offcut_host_option_without(&tools->host_words, OFFCUT_HOST_SELF_CONTAINED))
+        offcut_action_input(action, NULL, offcut_span_of(unit->output));
+}
+
 /* A wrapper or a specs file can add options. */
 void offcut_nvcc_host_open(struct offcut_nvcc_host *self, struct offcut_nvcc_tools *tools,
                            const struct offcut_nvcc_recipe *unit, struct offcut_buf *code,

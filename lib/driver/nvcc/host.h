@@ -30,6 +30,9 @@ struct offcut_nvcc_host {
     struct offcut_action compile;
 };
 
+/* Adds the host compile to the description of the unit's action. */
+void offcut_nvcc_host_describe(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
+                               struct offcut_action *action);
 void offcut_nvcc_host_open(struct offcut_nvcc_host *host, struct offcut_nvcc_tools *tools,
                            const struct offcut_nvcc_recipe *unit, struct offcut_buf *code,
                            const struct offcut_nvcc_id *id);

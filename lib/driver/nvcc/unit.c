@@ -299,6 +299,8 @@ static bool look_up(void *owner)
     action->owner = self;
     offcut_action_discovers(action, &tools->inputs, self->recipe->source);
     each_command(self, describe_command, action);
+    if (self->recipe->host)
+        offcut_nvcc_host_describe(tools, self->recipe, action);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, self->recipe->ciccs[0].job));
     offcut_action_setting(action, "parts", settings->parts);
     offcut_action_setting(action, "automatic compression", settings->compress_auto);
