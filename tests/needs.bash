@@ -28,6 +28,7 @@ define ccache ccache ccache
 define chromium "$(on_12 chromium)" chromium
 define clang-14 "$(on_12 clang-14)" clang-14 # the last that writes typed pointers
 define csmith 'csmith libcsmith-dev' csmith
+define curl "$(on_12 curl)" curl
 define debhelper "$(on_12 debhelper)" dh
 define dwz dwz dwz
 define elfutils elfutils 'eu-addr2line eu-elflint eu-readelf eu-strip eu-unstrip'
@@ -58,6 +59,7 @@ define zstd zstd zstd
 define cmake-3.21
 define comgr
 define cuobjdump '' 'cuobjdump nvdisasm'
+define minio '' minio
 define nginx "$(on_12 libcrypt1 libpcre2-8-0 libssl3 zlib1g)" nginx
 define nvcc12
 define sccache '' sccache
@@ -129,6 +131,13 @@ get_llvm() {
   for release in $(dpkg-query -W -f '${Depends}' hipcc | sed -nE 's/.*clang-([0-9]+).*/\1/p'); do
     install_packages {clang,clang-tools,lld,llvm}-"$release"
   done
+}
+
+get_minio() {
+  local folder
+  if ! command -v minio >/dev/null && folder=$(conda_package minio-server); then
+    PATH=$PATH:$folder/bin
+  fi
 }
 
 # Installing Debian's package would start a web server on port 80, now and at every boot, so it is only unpacked.

@@ -3,6 +3,7 @@
 #include "common/cli.h"
 
 #include "base/nearest.h"
+#include "base/secrets.h"
 #include "driver/outer_cache.h"
 
 #include <stdio.h>
@@ -24,6 +25,8 @@ int read_config(struct offcut_settings *out)
     struct offcut_error err;
     if (!offcut_settings_read(out, &err))
         return cli_error(TOOL, &err, CLI_BAD_CALL);
+    if (out->remote.s3)
+        offcut_secrets_unset_aws();
     print_warnings(&out->warnings);
     return CLI_OK;
 }
@@ -45,6 +48,16 @@ static void warn_of_typo(const char *entry)
                       (int)variable.size, entry, meant.variable);
 }
 
+static json_t *describe_s3(const struct offcut_s3 *s3)
+{
+    if (!s3)
+        return json_null();
+    if (*s3->problem)
+        return json_pack("{s:n, s:n, s:b, s:s}", "url", "region", "signed", false, "problem", s3->problem);
+    return json_pack("{s:o, s:s, s:b, s:n}", "url", offcut_json_text(s3->url), "region", s3->region, "signed",
+                     *s3->key_id != '\0', "problem");
+}
+
 static json_t *describe(const struct offcut_settings *settings)
 {
     json_t *files = json_object(), *values = json_object();
@@ -63,7 +76,8 @@ static json_t *describe(const struct offcut_settings *settings)
                                             offcut_origin_name(view.origin), "variable", view.variable,
                                             "path", offcut_json_text(view.path), "line",
                                             view.path ? json_integer(view.line) : json_null()));
-    return json_pack("{s:o, s:o}", "files", files, "settings", values);
+    return json_pack("{s:o, s:o, s:o}", "files", files, "settings", values, "s3",
+                     describe_s3(settings->remote.s3));
 }
 
 static void print_value(const struct offcut_setting_view *view)
@@ -95,5 +109,10 @@ int show_config(const struct offcut_settings *settings, bool as_json)
     struct offcut_setting_view view;
     for (size_t i = 0; offcut_settings_view(settings, i, &view); i++)
         print_value(&view);
+    const struct offcut_s3 *s3 = settings->remote.s3;
+    if (s3 && *s3->problem)
+        printf("# S3 is not used: %s\n", s3->problem);
+    else if (s3)
+        printf("# S3: %s, region %s, %s\n", s3->url, s3->region, *s3->key_id ? "signed" : "anonymous");
     return CLI_OK;
 }

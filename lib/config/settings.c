@@ -10,7 +10,7 @@
 #include "base/args.h"
 #include "base/nearest.h"
 #include "config/lookalikes.h"
-#include "config/url.h"
+#include "config/s3.h"
 #include "split/split.h"
 
 #include <ctype.h>
@@ -147,7 +147,9 @@ static const struct setting_kind a_compression = { parse_compression,
 static const struct setting_kind
     a_layout = { parse_layout, "subdirs, flat or bazel", layouts },
     a_location = { parse_location,
-                   "an absolute path, or one http, https or file URL without a query or |attributes", NULL },
+                   "an absolute path, one http, https or file URL without a query or |attributes, or "
+                   "s3://BUCKET/PREFIX with only letters, digits and -._ between its slashes",
+                   NULL },
     a_token = { parse_token, "one word", NULL };
 
 /* share/doc/settings.md describes them, for --help too. */
@@ -369,19 +371,28 @@ static bool settle(struct offcut_settings *settings, const struct setting_row *r
            (!value->text.size || row->kind->parse(value->text.data, row, settings));
 }
 
+static bool read_s3(struct offcut_remote_options *remote, struct offcut_error *err)
+{
+    const char *path = remote->location ? offcut_remote_s3_path(remote->location) : NULL;
+    return !path || (remote->s3 = offcut_s3_read(path)) || offcut_fail_memory(err);
+}
+
 static bool check_exposure(const struct offcut_settings *settings, struct offcut_error *err)
 {
     if (!settings->cache_on || offcut_url_exposure(&settings->remote) != OFFCUT_EXPOSURE_NETWORK)
         return true;
-    struct offcut_span host = offcut_url_host(settings->remote.location);
+    const struct offcut_remote_options *remote = &settings->remote;
+    struct offcut_span host = offcut_url_host(offcut_remote_address(remote));
     if (!host.size)
         host = offcut_span_of("its host");
-    return offcut_fail(
-        err, OFFCUT_EUSAGE,
-        "%s would cross the network in the clear, since OFFCUT_REMOTE_CACHE starts with http://; "
-        "use https://, or add %.*s to OFFCUT_REMOTE_INSECURE_HOSTS",
-        settings->remote.token ? "OFFCUT_REMOTE_TOKEN" : "the URL's user and password", (int)host.size,
-        host.data);
+    return offcut_fail(err, OFFCUT_EUSAGE,
+                       "%s would cross the network in the clear, since %s starts with http://; "
+                       "use https://, or add %.*s to OFFCUT_REMOTE_INSECURE_HOSTS",
+                       remote->s3      ? "the AWS credentials"
+                       : remote->token ? "OFFCUT_REMOTE_TOKEN"
+                                       : "the URL's user and password",
+                       remote->s3 ? remote->s3->endpoint_variable : PREFIX "REMOTE_CACHE", (int)host.size,
+                       host.data);
 }
 
 bool offcut_settings_read(struct offcut_settings *out, struct offcut_error *err)
@@ -393,7 +404,8 @@ bool offcut_settings_read(struct offcut_settings *out, struct offcut_error *err)
               take_file(out, OFFCUT_FROM_USER, err) && take_file(out, OFFCUT_FROM_PROJECT, err);
     for (size_t i = 0; ok && i < OFFCUT_COUNT(rows); i++)
         ok = take_variable(out, &rows[i], err) && settle(out, &rows[i], err);
-    return ok && check_exposure(out, err) && offcut_strv_ok(&out->warnings, err);
+    return ok && read_s3(&out->remote, err) && check_exposure(out, err) &&
+           offcut_strv_ok(&out->warnings, err);
 }
 
 void offcut_settings_free(struct offcut_settings *settings)
@@ -405,6 +417,7 @@ void offcut_settings_free(struct offcut_settings *settings)
     for (size_t i = 0; i < OFFCUT_COUNT(settings->files); i++)
         offcut_buf_free(&settings->files[i].path);
     free(settings->values);
+    free(settings->remote.s3);
     offcut_strv_free(&settings->warnings);
     *settings = (struct offcut_settings){ 0 };
 }

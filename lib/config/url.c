@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define PLAIN_SCHEME "http://"
+#define S3_SCHEME "s3://"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._"
 
@@ -27,9 +28,19 @@ static const char *without_file_scheme(const char *location)
                                                        : 0);
 }
 
+const char *offcut_remote_s3_path(const char *location)
+{
+    return has_scheme(location, S3_SCHEME) ? location + strlen(S3_SCHEME) : NULL;
+}
+
+const char *offcut_remote_address(const struct offcut_remote_options *options)
+{
+    return options->s3 ? options->s3->url : options->location;
+}
+
 const char *offcut_remote_folder(const char *location)
 {
-    return is_http(location) ? NULL : without_file_scheme(location);
+    return is_http(location) || offcut_remote_s3_path(location) ? NULL : without_file_scheme(location);
 }
 
 bool offcut_remote_is_token(const char *text)
@@ -39,10 +50,29 @@ bool offcut_remote_is_token(const char *text)
     return !*text;
 }
 
+bool offcut_url_is_http(const char *text)
+{
+    return is_http(text) && offcut_remote_is_token(text) && !strpbrk(text, "?#|");
+}
+
+/* Only what needs no escape, for libcurl's releases differ in how they sign the rest. */
+static bool is_s3_path(const char *path)
+{
+    do {
+        size_t size = strspn(path, NAME_CHARACTERS);
+        if (strspn(path, ".") == size || (path[size] && path[size] != '/'))
+            return false;
+        path += size + (path[size] == '/');
+    } while (*path);
+    return true;
+}
+
 bool offcut_remote_is_location(const char *text)
 {
-    return !strchr(text, '|') && (is_http(text) ? offcut_remote_is_token(text) && !strpbrk(text, "?#")
-                                                : *without_file_scheme(text) == '/');
+    const char *folder = offcut_remote_folder(text), *s3_path = offcut_remote_s3_path(text);
+    if (folder)
+        return *folder == '/' && !strchr(text, '|');
+    return s3_path ? is_s3_path(s3_path) : offcut_url_is_http(text);
 }
 
 /* libcurl passes over further slashes after the scheme. */
@@ -99,12 +129,13 @@ static bool is_listed(struct offcut_span host, const char *list)
 
 enum offcut_exposure offcut_url_exposure(const struct offcut_remote_options *options)
 {
-    const char *url = options->location;
+    const char *url = offcut_remote_address(options);
     if (!url || strncasecmp(url, PLAIN_SCHEME, strlen(PLAIN_SCHEME)) != 0)
         return OFFCUT_EXPOSURE_NONE;
     struct offcut_span authority = authority_of(url), host = offcut_url_host(url);
-    if ((!options->token && !memchr(authority.data, '@', authority.size)) ||
-        is_listed(host, options->insecure_hosts))
+    bool has_secret = options->s3 ? *options->s3->key_id != '\0'
+                                  : options->token || memchr(authority.data, '@', authority.size);
+    if (!has_secret || is_listed(host, options->insecure_hosts))
         return OFFCUT_EXPOSURE_NONE;
     return is_loopback(host) ? OFFCUT_EXPOSURE_LOOPBACK : OFFCUT_EXPOSURE_NETWORK;
 }

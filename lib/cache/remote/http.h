@@ -5,6 +5,7 @@
 #define OFFCUT_CACHE_REMOTE_HTTP_H
 
 #include "base/buf.h"
+#include "config/url.h"
 
 enum { OFFCUT_TRANSFER_MOST_BYTES = 64 << 20 };
 
@@ -26,9 +27,10 @@ struct offcut_transfer {
 
 struct offcut_http;
 
-/* `token` may be NULL. With `avoids_proxy`, the environment's proxy is not used. */
-bool offcut_http_open(const char *token, bool avoids_proxy, struct offcut_http **out,
-                      struct offcut_error *err);
+/* `token` and `s3` may be NULL; both are borrowed until the close. With `avoids_proxy`, the environment's
+ * proxy is not used. */
+bool offcut_http_open(const char *token, const struct offcut_s3 *s3, bool avoids_proxy,
+                      struct offcut_http **out, struct offcut_error *err);
 bool offcut_http_has_room(const struct offcut_http *http);
 /* Needs room. Borrows the transfer until offcut_http_advance() returns it, or until the close. */
 bool offcut_http_start(struct offcut_http *http, struct offcut_transfer *transfer);

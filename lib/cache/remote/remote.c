@@ -14,7 +14,7 @@
 #include "cache/entry.h"
 #include "cache/remote/http.h"
 #include "cache/remote/outage.h"
-#include "config/url.h"
+#include "config/s3.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,6 +57,7 @@ struct queue {
 
 struct offcut_remote {
     struct offcut_buf base, token, outage;
+    struct offcut_s3 *s3; /* NULL for other servers */
     enum offcut_remote_layout layout;
     bool is_http, read_only, avoids_proxy;
     double timeout;
@@ -94,6 +95,7 @@ static void destroy(struct offcut_remote *self)
     offcut_buf_free(&self->base);
     offcut_buf_free(&self->token);
     offcut_buf_free(&self->outage);
+    free(self->s3);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self);
@@ -105,11 +107,12 @@ struct offcut_remote *offcut_remote_open(const struct offcut_remote_options *opt
     if (!self)
         return NULL;
     const char *folder = offcut_remote_folder(options->location);
-    struct offcut_span base = offcut_span_of(folder ? folder : options->location);
+    struct offcut_span base = offcut_span_of(folder ? folder : offcut_remote_address(options));
     while (base.size && base.data[base.size - 1] == '/')
         base.size--;
     offcut_buf_add_span(&self->base, base);
-    offcut_buf_add_text(&self->token, options->token ? options->token : "");
+    offcut_buf_add_text(&self->token, options->token && !options->s3 ? options->token : "");
+    self->s3 = options->s3 ? offcut_s3_copy(options->s3) : NULL;
     offcut_outage_path(local_dir, offcut_buf_text(&self->base), &self->outage);
     self->layout = options->layout;
     self->is_http = !folder;
@@ -119,7 +122,8 @@ struct offcut_remote *offcut_remote_open(const struct offcut_remote_options *opt
     self->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
-    if (self->wake_fd >= 0 && !self->base.failed && !self->token.failed && !self->outage.failed)
+    if (self->wake_fd >= 0 && !self->base.failed && !self->token.failed && !self->outage.failed &&
+        (self->s3 || !options->s3))
         return self;
     destroy(self);
     return NULL;
@@ -235,8 +239,8 @@ static void *serve_http(void *owner)
     struct offcut_remote *self = owner;
     struct offcut_http *http = NULL;
     struct offcut_error err;
-    bool opened =
-        offcut_http_open(self->token.size ? self->token.data : NULL, self->avoids_proxy, &http, &err);
+    bool opened = offcut_http_open(self->token.size ? self->token.data : NULL, self->s3, self->avoids_proxy,
+                                   &http, &err);
     pthread_mutex_lock(&self->lock);
     self->probe_sent = offcut_now();
     if (!opened)
@@ -362,6 +366,8 @@ static struct offcut_remote_request *submit(struct offcut_remote *self, const st
 
 static bool is_usable(struct offcut_remote *self)
 {
+    if (self->state == UNTRIED && self->s3 && *self->s3->problem)
+        give_up(self, "not used", self->s3->problem);
     if (self->state != UNTRIED)
         return self->state == IN_USE;
     if (!offcut_outage_within(&self->outage, OUTAGE_SECONDS)) {

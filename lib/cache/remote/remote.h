@@ -1,6 +1,6 @@
-/* A cache that several machines share: a folder or an HTTP server that holds entries (entry.h) under their
- * keys. Transfers run on threads of their own, which start with the first. Nothing here can fail a build, or
- * keep it waiting for long. All functions but the close may be called from any thread. */
+/* A cache that several machines share: a folder, an HTTP server or an S3 bucket that holds entries (entry.h)
+ * under their keys. Transfers run on threads of their own, which start with the first. Nothing here can fail
+ * a build, or keep it waiting for long. All functions but the close may be called from any thread. */
 #ifndef OFFCUT_CACHE_REMOTE_REMOTE_H
 #define OFFCUT_CACHE_REMOTE_REMOTE_H
 
@@ -28,7 +28,7 @@ struct offcut_remote_request *offcut_remote_ask(struct offcut_remote *remote,
 /* Waits for the answer, and on a hit replaces *out with the checked contents. `request` may be NULL. */
 bool offcut_remote_collect(struct offcut_remote *remote, struct offcut_remote_request *request,
                            struct offcut_buf *out);
-/* Starts a write. */
+/* Starts a write, which replaces any entry with that key. */
 void offcut_remote_put(struct offcut_remote *remote, const struct offcut_digest *key,
                        struct offcut_span contents);
 /* Waits for the writes if `flush` is set. Accepts NULL. */
