@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include "base/file.h"
+#include "base/observer.h"
 #include "base/process_tree.h"
 #include "base/secrets.h"
 
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum { READ_END, WRITE_END };
-enum { QUIET_MS = 50, READS_TO_EMPTY_A_PIPE = 16 };
+enum { QUIET_MS = 50, READS_TO_EMPTY_A_PIPE = 16, FEW_BYTES = 2048, GATHER_MS = 2 };
 
 static void close_end(int *fd)
 {
@@ -67,8 +68,10 @@ const char *offcut_env_get(const struct offcut_strv *settings, const char *name)
     return setting[strlen(name)] ? setting + strlen(name) + 1 : NULL;
 }
 
-static void merge_environment(const struct offcut_strv *settings, struct offcut_strv *out)
+void offcut_env_merge(const struct offcut_strv *settings, struct offcut_strv *out)
 {
+    static const struct offcut_strv none;
+    settings = settings ? settings : &none;
     out->failed = settings->failed;
     for (size_t i = 0; i < settings->count; i++)
         if (strchr(settings->items[i], '=') && !find_setting(settings, i, settings->items[i]))
@@ -78,11 +81,24 @@ static void merge_environment(const struct offcut_strv *settings, struct offcut_
             offcut_strv_add(out, *entry);
 }
 
+struct prepared {
+    pid_t *pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+    char *const *argv, *const *env;
+};
+
+static int spawn_prepared(void *prepared)
+{
+    const struct prepared *self = prepared;
+    return posix_spawnp(self->pid, self->argv[0], self->actions, self->attributes, self->argv, self->env);
+}
+
 /* Returns an errno value. */
 static int spawn(const struct offcut_command *command, int out_fd, int log_fd, pid_t *pid)
 {
     struct offcut_strv env = { 0 };
-    merge_environment(command->env ? command->env : &(struct offcut_strv){ 0 }, &env);
+    offcut_env_merge(command->env, &env);
     char *empty[] = { NULL };
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -98,9 +114,11 @@ static int spawn(const struct offcut_command *command, int out_fd, int log_fd, p
         failed |= posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
     if (log_fd >= 0)
         failed |= posix_spawn_file_actions_adddup2(&actions, log_fd, STDERR_FILENO);
+    struct prepared prepared = { pid, &actions, &attributes, command->argv->items,
+                                 env.items ? env.items : empty };
     int result = failed || env.failed ? ENOMEM
-                                      : posix_spawnp(pid, command->argv->items[0], &actions, &attributes,
-                                                     command->argv->items, env.items ? env.items : empty);
+                 : command->observer  ? offcut_observer_start(command->observer, spawn_prepared, &prepared)
+                                      : spawn_prepared(&prepared);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     offcut_strv_free(&env);
@@ -169,13 +187,30 @@ static bool is_open(const struct offcut_process *process)
     return process->out_fd >= 0 || process->log_fd >= 0;
 }
 
+static size_t bytes_read(const struct offcut_command *command)
+{
+    return (command->out ? command->out->size : 0) + (command->log ? command->log->size : 0);
+}
+
+/* clang prints its plan a byte at a time, and to be woken for each costs more than the printing. So after a
+ * short read, only the end of the output wakes us for a moment. */
+static bool read_and_gather(const struct offcut_command *command, struct offcut_process *process)
+{
+    size_t before = bytes_read(command);
+    if (!offcut_process_read(command, process, QUIET_MS))
+        return false;
+    struct pollfd ends[] = { { .fd = process->out_fd }, { .fd = process->log_fd } };
+    if (is_open(process) && bytes_read(command) - before < FEW_BYTES)
+        (void)poll(ends, OFFCUT_COUNT(ends), GATHER_MS);
+    return true;
+}
+
 /* A job in the background can keep the pipes open for good. */
 void offcut_process_drain(const struct offcut_command *command, struct offcut_process *process)
 {
     for (bool over = false; !over && is_open(process);) {
         bool exited = offcut_process_has_exited(process->pid);
-        for (int i = 0; i < READS_TO_EMPTY_A_PIPE && is_open(process) &&
-                        offcut_process_read(command, process, QUIET_MS);)
+        for (int i = 0; i < READS_TO_EMPTY_A_PIPE && is_open(process) && read_and_gather(command, process);)
             i++;
         over = exited && is_open(process) && !offcut_process_filters_into(&process->out_end) &&
                !offcut_process_filters_into(&process->log_end);

@@ -17,6 +17,7 @@ struct offcut_command {
     bool log_like_ours;           /* if our standard error is a terminal, let the child see one too */
     const char *input;            /* a file for standard input; NULL shares ours */
     bool own_session;             /* it gets no terminal, and its pid names a group with its descendants */
+    struct offcut_observer *observer; /* may be NULL; see observer.h */
 };
 
 /* A running child. */
@@ -49,6 +50,8 @@ bool offcut_process_run(const struct offcut_command *command, struct offcut_exit
 /* Runs a helper that must succeed; otherwise the error quotes what it printed. `out` may be NULL. */
 bool offcut_process_check(const struct offcut_strv *argv, struct offcut_buf *out, struct offcut_error *err);
 
+/* Appends all the variables that a child with these settings, which may be NULL, would get. */
+void offcut_env_merge(const struct offcut_strv *settings, struct offcut_strv *out);
 /* The value that a child with these settings would see, or NULL. */
 const char *offcut_env_get(const struct offcut_strv *settings, const char *name);
 

@@ -99,15 +99,20 @@ static void remove_orphans(const char *own_path, const char *boot)
     closedir(dir);
 }
 
+void offcut_boot_id(struct offcut_buf *out)
+{
+    struct offcut_error ignored;
+    (void)offcut_file_read("/proc/sys/kernel/random/boot_id", out, &ignored);
+    offcut_buf_resize(out, strcspn(offcut_buf_text(out), "\n"));
+}
+
 /* A folder that cannot be locked or marked still serves. */
 bool offcut_scratch_open(struct offcut_buf *path, int *lock, struct offcut_error *err)
 {
     if (!offcut_dir_make_temporary(path, err))
         return false;
     struct offcut_buf boot = { 0 }, mark = { 0 };
-    struct offcut_error ignored;
-    (void)offcut_file_read("/proc/sys/kernel/random/boot_id", &boot, &ignored);
-    offcut_buf_resize(&boot, strcspn(offcut_buf_text(&boot), "\n"));
+    offcut_boot_id(&boot);
     offcut_buf_printf(&mark, "%s %s", offcut_path_name(path->data), offcut_buf_text(&boot));
     *lock = open_folder(AT_FDCWD, path->data);
     if (*lock >= 0 && !mark.failed && flock(*lock, LOCK_EX | LOCK_NB) == 0 &&

@@ -16,4 +16,7 @@ void offcut_scratch_close(const struct offcut_buf *path, int lock);
  * user's. */
 int offcut_scratch_open_shared(const char *purpose);
 
+/* Fills an empty buffer with a text that is unique to this machine until it restarts, if there is one. */
+void offcut_boot_id(struct offcut_buf *out);
+
 #endif

@@ -1,6 +1,7 @@
 #include "driver/driver.h"
 
 #include "base/file.h"
+#include "cache/query/query.h"
 #include "check/quick.h"
 
 static bool has_extension(const char *arg, const char *extension)
@@ -42,6 +43,30 @@ bool offcut_driver_is_named(const struct offcut_driver *driver, const char *prog
     while (*name && !strstr(offcut_path_name(program), *name))
         name++;
     return *name;
+}
+
+struct spawning {
+    struct offcut_build *build;
+    const char *label;
+    struct offcut_error err;
+};
+
+/* A refused start is followed by another, so this does not give up. */
+static bool spawn(void *spawning, const struct offcut_command *command, struct offcut_exit *out)
+{
+    struct spawning *self = spawning;
+    return offcut_scheduler_spawn(self->build->scheduler, self->label, command, out, &self->err);
+}
+
+bool offcut_driver_query(struct offcut_build *build, const char *label, struct offcut_command command,
+                         struct offcut_exit *out)
+{
+    struct spawning spawning = { build, .label = label };
+    struct offcut_query query = { &build->store, &build->arena, build->scratch, .run = spawn,
+                                  .owner = &spawning };
+    struct offcut_strv env = offcut_build_env(build, command.env);
+    command.env = &env;
+    return offcut_query_ask(&query, &command, out) || offcut_build_fail(build, &spawning.err);
 }
 
 bool offcut_driver_check_code(struct offcut_build *build, struct offcut_span code)

@@ -27,6 +27,11 @@ struct offcut_driver {
 bool offcut_driver_is_named(const struct offcut_driver *driver, const char *program);
 enum offcut_driver_hint offcut_driver_hint_of(const struct offcut_strv *args);
 
+/* As offcut_build_spawn(), for a command that is run only for what it prints: its answer may come from the
+ * local cache. See cache/query/query.h. */
+bool offcut_driver_query(struct offcut_build *build, const char *label, struct offcut_command command,
+                         struct offcut_exit *out);
+
 /* Gives up unless a code object or cubin that was just made is consistent. */
 bool offcut_driver_check_code(struct offcut_build *build, struct offcut_span code);
 /* Opens an action in which `compress` writes a fat binary. */

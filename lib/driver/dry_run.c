@@ -108,6 +108,29 @@ static bool refuse(const struct offcut_dry_run *self, const char *why)
                                          : offcut_build_end(self->build, OFFCUT_NO_DEVICE_CODE);
 }
 
+/* The plan of a link depends on the objects, which are new each time. */
+static bool only_compiles(const struct offcut_strv *args)
+{
+    static const char *const options[] = { "-c",
+                                           "-S",
+                                           "--compile",
+                                           "-dc",
+                                           "--device-c",
+                                           "-ptx",
+                                           "--ptx",
+                                           "-cubin",
+                                           "--cubin",
+                                           "-fatbin",
+                                           "--fatbin",
+                                           "--genco",
+                                           "--cuda-device-only",
+                                           "--offload-device-only" };
+    for (size_t i = 0; i < OFFCUT_COUNT(options); i++)
+        if (offcut_strv_has(args, options[i]))
+            return true;
+    return false;
+}
+
 static bool ask(struct offcut_dry_run *self, const struct offcut_digest *planless)
 {
     struct offcut_build *build = self->build;
@@ -116,7 +139,8 @@ static bool ask(struct offcut_dry_run *self, const struct offcut_digest *planles
     struct offcut_command command = { &self->argv, &self->env, &build->out, &self->answer,
                                       .log_like_ours = true };
     struct offcut_exit result;
-    if (!offcut_build_spawn(build, "plan", command, &result))
+    if (!(only_compiles(self->args) ? offcut_driver_query : offcut_build_spawn)(build, "plan", command,
+                                                                                &result))
         return false;
     struct offcut_span answer = offcut_buf_span(&self->answer);
     const char *made = NULL;

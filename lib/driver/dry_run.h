@@ -1,6 +1,6 @@
 /* Asking a command for its plan. The command may be a wrapper around the compiler, which can lose the option
- * or the answer, or do more than pass them on. A plan is never cached: it depends on variables, configuration
- * files, installed toolchains and the GPU, and no compiler lists those. */
+ * or the answer, or do more than pass them on. The compiler's own answer is remembered; see
+ * cache/query/query.h. */
 #ifndef OFFCUT_DRIVER_DRY_RUN_H
 #define OFFCUT_DRIVER_DRY_RUN_H
 

@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "cache/inputs/script.h"
 #include "cache/inputs/version_check.h"
-#include "format/elf/elf.h"
+#include "cache/query/query.h"
 
 #include <sys/auxv.h>
 
@@ -49,16 +49,19 @@ static bool is_dynamically_linked(const char *path)
 {
     struct offcut_view view;
     struct offcut_error ignored;
-    bool readable = offcut_view_open(path, &view, &ignored), found = false;
-    const char *header;
-    for (size_t i = 0; readable && !found && (header = offcut_program_header(view.bytes, i)); i++)
-        found = OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_type) == PT_INTERP;
+    bool found = offcut_view_open(path, &view, &ignored) && offcut_program_loader(view.bytes).size;
     offcut_view_close(&view);
     return found;
 }
 
+static bool run(void *err, const struct offcut_command *command, struct offcut_exit *out)
+{
+    return offcut_process_run(command, out, err);
+}
+
 /* Lines read "\tlibz.so.1 => /lib/libz.so.1 (0x7f...)", or "\t/path (0x7f...)" for a preloaded library. */
-static bool list_libraries(const char *program, const struct offcut_strv *settings, struct offcut_strv *out,
+static bool list_libraries(struct offcut_store *store, const char *program,
+                           const struct offcut_strv *settings, struct offcut_strv *out,
                            struct offcut_error *err)
 {
     struct offcut_strv argv = { .arena = out->arena }, env = argv;
@@ -70,8 +73,9 @@ static bool list_libraries(const char *program, const struct offcut_strv *settin
     argv.failed |= env.failed;
     struct offcut_command command = { .argv = &argv, .env = &env, .out = &listing, .log = &log };
     struct offcut_exit result;
+    struct offcut_query query = { store, out->arena, .only_loads = true, .run = run, .owner = err };
     bool ok =
-        offcut_process_run(&command, &result, err) && offcut_buf_ok(&listing, err) &&
+        offcut_query_ask(&query, &command, &result) && offcut_buf_ok(&listing, err) &&
         (result.status == 0 || offcut_fail(err, OFFCUT_ETOOL, "%s: cannot list its libraries", program));
     for (struct offcut_span rest = offcut_buf_span(&listing), line; ok && offcut_span_line(&rest, &line);) {
         const char *arrow = offcut_span_find(line, " => "), *address = memrchr(line.data, '(', line.size);
@@ -111,7 +115,7 @@ static bool examine(struct offcut_store *store, struct offcut_files *pins, const
         const char *real = chain.items[chain.count - 1];
         offcut_strv_add(&loaded, real);
         ok = offcut_strv_ok(&loaded, err) &&
-             (!is_dynamically_linked(real) || list_libraries(real, env, &loaded, err));
+             (!is_dynamically_linked(real) || list_libraries(store, real, env, &loaded, err));
     }
     if (ok)
         offcut_strv_add_argv(&chain, loaded.items + 1);

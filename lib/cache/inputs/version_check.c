@@ -9,6 +9,9 @@
 /* cicc and cudafe++ have no documented option for their version, but hold the line that NVIDIA's tools print.
  */
 #define NVIDIA_BANNER "Cuda compilation tools, release"
+/* Messages from the main functions of clang and lld, which take long to start. */
+#define CLANG_MESSAGE "unknown integrated tool"
+#define LLD_MESSAGE "lld is a generic driver"
 
 /* The longest dotted number on the first line that has one. Later lines name folders and libraries. */
 static struct offcut_span find_version(struct offcut_span text)
@@ -56,7 +59,7 @@ static bool ask_version(const char *program, const struct offcut_strv *env, stru
     return ok && offcut_buf_ok(out, err);
 }
 
-const char *offcut_program_header(struct offcut_span file, size_t index)
+static const char *program_header(struct offcut_span file, size_t index)
 {
     if (file.size < sizeof(Elf64_Ehdr) || !offcut_span_starts(file, ELFMAG "\2") ||
         index >= OFFCUT_ELF_LOAD(file.data, Elf64_Ehdr, e_phnum))
@@ -65,12 +68,23 @@ const char *offcut_program_header(struct offcut_span file, size_t index)
     return at <= file.size - sizeof(Elf64_Phdr) ? file.data + at : NULL;
 }
 
+struct offcut_span offcut_program_loader(struct offcut_span file)
+{
+    const char *header;
+    for (size_t i = 0; (header = program_header(file, i)); i++) {
+        uint64_t at = OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_offset);
+        if (OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_type) == PT_INTERP && at < file.size)
+            return (struct offcut_span){ file.data + at, strnlen(file.data + at, file.size - at) };
+    }
+    return offcut_span_of("");
+}
+
 /* What follows the segments includes .comment, which has the version of the compiler that built the file. */
 static struct offcut_span loaded_bytes(struct offcut_span file)
 {
     uint64_t end = 0;
     const char *header;
-    for (size_t i = 0; (header = offcut_program_header(file, i)); i++) {
+    for (size_t i = 0; (header = program_header(file, i)); i++) {
         uint64_t last =
             OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_offset) + OFFCUT_ELF_LOAD(header, Elf64_Phdr, p_filesz);
         if (last > end && last <= file.size)
@@ -105,9 +119,23 @@ static bool is_language_runtime(const char *path)
     return false;
 }
 
+static bool holds_own_message(const char *program)
+{
+    const char *name = offcut_path_name(program);
+    const char *message = strstr(name, "lld") ? LLD_MESSAGE : strstr(name, "clang") ? CLANG_MESSAGE : NULL;
+    struct offcut_view view = { 0 };
+    struct offcut_error ignored;
+    bool holds =
+        message && offcut_view_open(program, &view, &ignored) && offcut_span_find(view.bytes, message);
+    offcut_view_close(&view);
+    return holds;
+}
+
 bool offcut_version_check(const struct offcut_strv *files, const struct offcut_strv *env,
                           struct offcut_error *err)
 {
+    if (holds_own_message(files->items[0]))
+        return true;
     struct offcut_buf version = { 0 };
     bool ok = ask_version(files->items[0], env, &version, err), found = false;
     for (size_t i = 0; ok && version.size && !found && i < files->count; i++) {

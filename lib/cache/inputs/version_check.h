@@ -5,8 +5,8 @@
 
 #include "base/strv.h"
 
-/* A program header of a 64-bit ELF file, or NULL. */
-const char *offcut_program_header(struct offcut_span file, size_t index);
+/* The path of the dynamic loader that a 64-bit ELF file names; empty if it has none. */
+struct offcut_span offcut_program_loader(struct offcut_span file);
 
 /* `files` are the program and its libraries; `env` may be NULL. Fails with OFFCUT_EUNSUPPORTED unless the
  * program is known to be the tool. */
