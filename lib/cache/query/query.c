@@ -12,6 +12,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define SEEN_ONCE "seen" /* an entry without facts, which therefore never holds */
+
 struct asking {
     const struct offcut_query *query;
     const struct offcut_command *command;
@@ -169,6 +171,11 @@ bool offcut_query_ask(const struct offcut_query *query, const struct offcut_comm
     if (!query->store->dir || !make_key(&self))
         return query->run(query->owner, command, out);
     bool found = offcut_store_get(query->store, &self.key, &entry);
+    /* Those who share a cache are mostly fresh machines, which never see a command again. */
+    if (!found && query->store->remote) {
+        offcut_store_put(query->store, &self.key, offcut_span_of(SEEN_ONCE));
+        return query->run(query->owner, command, out);
+    }
     struct offcut_record_reader in = { .rest = offcut_buf_span(&entry) };
     if (!found || !offcut_facts_hold(query->arena, &in))
         return observe(&self, out);

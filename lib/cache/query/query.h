@@ -1,6 +1,7 @@
 /* A query is a command that is run only for what it prints, such as a compiler's dry run. No program lists
  * what that depends on, so the first run is observed (observation.h). Its answer then stands in for later
- * runs with the same arguments, variables and folder, while all that it learnt of files is still true. */
+ * runs with the same arguments, variables and folder, while all that it learnt of files is still true. With
+ * a shared cache, it is the second run that is observed. */
 #ifndef OFFCUT_CACHE_QUERY_QUERY_H
 #define OFFCUT_CACHE_QUERY_QUERY_H
 
