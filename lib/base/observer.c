@@ -138,7 +138,8 @@ static bool allows(struct offcut_observer *self, const struct seccomp_notif *req
     return allowed;
 }
 
-/* A call that a signal has interrupted is gone, with ENOENT, and is made again. */
+/* A call that a signal has interrupted is gone, with ENOENT, and is made again. If it was refused, the
+ * reason may be just that its process has ended. */
 static bool answer(struct offcut_observer *self, struct offcut_buf *path)
 {
     struct seccomp_notif request = { 0 };
@@ -149,7 +150,7 @@ static bool answer(struct offcut_observer *self, struct offcut_buf *path)
                                            .flags = allowed ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0 };
     while (ioctl(self->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) != 0)
         if (errno != EINTR)
-            return errno == ENOENT;
+            return errno == ENOENT && allowed;
     return true;
 }
 

@@ -43,7 +43,7 @@ struct offcut_observer {
 
 enum offcut_observed {
     OFFCUT_OBSERVED_NOTHING, /* of the latest program, which ran as it would have without us */
-    OFFCUT_OBSERVED_BADLY,   /* calls may have failed that were not refused */
+    OFFCUT_OBSERVED_BADLY,   /* calls may have failed or been refused without cause */
     OFFCUT_OBSERVED_ALL,
 };
 

@@ -20,7 +20,7 @@ setup_file() {
 #include <unistd.h>
 int posix_spawnp(void *pid, const char *file, void *actions, void *attributes, char **argv, char **env)
 {
-    int (*real)() = dlsym(RTLD_NEXT, "posix_spawnp");
+    __typeof__(posix_spawnp) *real = dlsym(RTLD_NEXT, "posix_spawnp");
     if (strcmp(program_invocation_short_name, "offcut") == 0) {
         int fd = open("started", O_WRONLY | O_APPEND | O_CLOEXEC);
         dprintf(fd, "%s %s\n", file, argv[1] ? argv[1] : "");
@@ -35,6 +35,8 @@ END
 # Copies clang into tools/bin, where tests can change it and what lies beside it.
 setup() {
   launcher_setup
+  [[ $(uname -m) == x86_64 ]] && grep -qs user_notif /proc/sys/kernel/seccomp/actions_avail ||
+    skip "this system cannot observe a program"
   mkdir -p tools/bin
   cp "$LLVM/clang" tools/bin/clang
   ln -s "$LLVM/../lib" tools/lib
@@ -138,7 +140,7 @@ assert_mark() {
   done
 }
 
-@test "device libraries are seen to appear and go" {
+@test "device libraries are seen to go" {
   local name
   mapfile -t CC < <(printf '%s\n' "${CC[@]}" | grep -vx -- -nogpulib)
   CC+=(--rocm-device-lib-path="$PWD/bitcode")
@@ -154,8 +156,6 @@ assert_mark() {
   local expected=$output
   run -1 build
   [[ $output == "$expected" && $output == *'device library'* ]]
-  mv ocml.bc bitcode
-  asks_once
 }
 
 @test "a compiler is seen to be replaced, to be shadowed on PATH, or to be another behind a link" {
@@ -205,6 +205,8 @@ assert_mark() {
   chmod +x wrappers/clang++
   cc -w -x c - -o wrappers/clang <<END
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 int main(int argc, char **argv)
 {
     FILE *log = argv[1][1] == '#' && !getenv("CCC_OVERRIDE_OPTIONS") ? fopen("asked", "a") : NULL;

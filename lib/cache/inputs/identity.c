@@ -104,27 +104,54 @@ static bool check_once(struct offcut_store *store, const struct offcut_digest *i
     return known;
 }
 
+/* `files` are the scripts, the program and its libraries, and `loaded` those without the scripts. The stamps
+ * of all of them key the result, so that a warm command reads one entry. */
+static bool sum_files(struct offcut_store *store, const struct offcut_strv *files,
+                      const struct offcut_strv *loaded, const struct offcut_strv *env,
+                      struct offcut_digest *out, struct offcut_error *err)
+{
+    struct offcut_hash hash;
+    uint64_t now = offcut_stamp_clock();
+    bool settled = true;
+    offcut_hash_begin(&hash, "program by stamps 1");
+    for (size_t i = 0; i < files->count; i++) {
+        struct offcut_stamp stamp = offcut_stamp_at(files->items[i]);
+        offcut_hash_field(&hash, files->items[i], (struct offcut_span){ (const char *)&stamp, sizeof stamp });
+        settled &= stamp.inode && !offcut_stamp_since(&stamp, now);
+    }
+    struct offcut_digest key = offcut_hash_end(&hash);
+    struct offcut_buf entry = { .arena = files->arena };
+    if (offcut_store_get(store, &key, &entry) && entry.size == sizeof *out) {
+        memcpy(out, entry.data, sizeof *out);
+        return true;
+    }
+    offcut_hash_begin(&hash, "program 1");
+    for (size_t i = 0; i < files->count; i++)
+        if (!add_file(store, files->items[i], &hash, err))
+            return false;
+    *out = offcut_hash_end(&hash);
+    if (!check_once(store, out, loaded, env, err))
+        return false;
+    if (settled)
+        offcut_store_put(store, &key, (struct offcut_span){ (const char *)out, sizeof *out });
+    return true;
+}
+
 static bool examine(struct offcut_store *store, struct offcut_files *pins, const char *program,
                     const struct offcut_strv *env, struct offcut_digest *out, struct offcut_error *err)
 {
     struct offcut_strv chain = { .arena = pins->arena }, loaded = chain;
-    struct offcut_hash identity;
-    offcut_hash_begin(&identity, "program 1");
-    bool ok = offcut_script_follow(program, &chain, err);
-    if (ok) {
-        const char *real = chain.items[chain.count - 1];
-        offcut_strv_add(&loaded, real);
-        ok = offcut_strv_ok(&loaded, err) &&
-             (!is_dynamically_linked(real) || list_libraries(store, real, env, &loaded, err));
-    }
-    if (ok)
-        offcut_strv_add_argv(&chain, loaded.items + 1);
-    for (size_t i = 0; ok && i < chain.count; i++) {
+    if (!offcut_script_follow(program, &chain, err))
+        return false;
+    const char *real = chain.items[chain.count - 1];
+    offcut_strv_add(&loaded, real);
+    if (!offcut_strv_ok(&loaded, err) ||
+        (is_dynamically_linked(real) && !list_libraries(store, real, env, &loaded, err)))
+        return false;
+    offcut_strv_add_argv(&chain, loaded.items + 1);
+    for (size_t i = 0; i < chain.count; i++)
         offcut_files_pin(pins, chain.items[i]);
-        ok = add_file(store, chain.items[i], &identity, err);
-    }
-    *out = offcut_hash_end(&identity);
-    return ok && offcut_strv_ok(&chain, err) && check_once(store, out, &loaded, env, err);
+    return offcut_strv_ok(&chain, err) && sum_files(store, &chain, &loaded, env, out, err);
 }
 
 /* Where the dynamic loader was run as the program, the second file is ours. */

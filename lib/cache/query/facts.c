@@ -4,6 +4,7 @@
 
 #include "cache/inputs/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -46,6 +47,20 @@ static uint32_t number_of_file(struct offcut_facts *self, const struct stat *inf
     return offcut_map_get(&self->files, key);
 }
 
+/* Not every file system changes a folder's stamp with its names. */
+static void add_names(struct offcut_facts *self, const char *path)
+{
+    DIR *dir = opendir(path);
+    if (!add_outcome(self, dir != NULL) || !dir)
+        return;
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        offcut_record_add(&self->answers, offcut_span_of(entry->d_name));
+        offcut_record_add_number(&self->answers, entry->d_type);
+    }
+    offcut_record_add_number(&self->answers, 0);
+    closedir(dir);
+}
+
 static void add_status(struct offcut_facts *self, int question, const char *path)
 {
     struct stat info;
@@ -59,7 +74,9 @@ static void add_status(struct offcut_facts *self, int question, const char *path
     }
     const uint64_t kind[] = { info.st_mode, info.st_uid, info.st_gid, number_of_file(self, &info) };
     offcut_buf_add(&self->answers, kind, sizeof kind);
-    if (question == OFFCUT_ASK_KIND || (question == OFFCUT_ASK_STAT && S_ISDIR(info.st_mode)))
+    if (question == OFFCUT_ASK_CONTENTS && S_ISDIR(info.st_mode))
+        add_names(self, path);
+    if (question == OFFCUT_ASK_KIND || S_ISDIR(info.st_mode))
         return;
     struct offcut_stamp stamp = offcut_stamp_of(&info);
     offcut_buf_add(&self->answers, &stamp, sizeof stamp);

@@ -10,7 +10,7 @@
 enum offcut_question {
     OFFCUT_ASK_KIND = 'k',      /* its type, owner and permissions, and which other paths lead to it */
     OFFCUT_ASK_STAT = 's',      /* also the stamp, unless it is a folder */
-    OFFCUT_ASK_CONTENTS = 'c',  /* also the stamp */
+    OFFCUT_ASK_CONTENTS = 'c',  /* also the stamp, or a folder's names */
     OFFCUT_ASK_LINK = 'l',      /* what readlink() gives */
     OFFCUT_ASK_REAL_PATH = 'r', /* what realpath() gives */
     OFFCUT_ASK_ACCESS = '0',    /* plus a mode: what access() gives */

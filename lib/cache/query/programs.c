@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum role {
+enum {
     CLANG = 1 << 0,
     AMDCLANG = 1 << 1,
     HIPCC = 1 << 2,

@@ -153,7 +153,8 @@ static bool observe(const struct asking *self, struct offcut_exit *out)
         return ran;
     struct offcut_buf entry = { .arena = query->arena };
     bool useless = seen.refused || how == OFFCUT_OBSERVED_BADLY;
-    if ((useless || (ran && out->status == 0)) && offcut_facts_write(&seen.facts, &entry) &&
+    if (how == OFFCUT_OBSERVED_ALL && (useless || (ran && out->status == 0)) &&
+        offcut_facts_write(&seen.facts, &entry) &&
         (useless || write_answer(self, &seen.temporaries.list, &entry)) && !query->arena->failed)
         offcut_store_put(query->store, &self->key, offcut_buf_span(&entry));
     if (!useless)
