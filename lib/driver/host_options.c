@@ -4,13 +4,19 @@
 #include "base/option.h"
 
 /* Exceptions to the prefixes below. */
-static const char *const opaque[] = { "-gsplit-dwarf", "-gmodules", "-gen-",    "-load", "-Wa,",
-                                      "-Wp,",          "-mlink-",   "-module-", NULL };
+static const char *const opaque[] = { "-gsplit-dwarf", "-gmodules", "-gen-", "-load",
+                                      "-mlink-",       "-module-",  NULL };
 
-/* These come before the exceptions, and count only without a second option behind a comma. */
-static const char *const passed_on[] = {
-    "-Wa,--noexecstack", "-Wa,-m", "-Wa,--gdwarf", "-Wa,--compress-debug-sections", "-Wp,-D", "-Wp,-U", NULL
-};
+/* What may follow each comma of -Wa and of -Wp. */
+static const char *const for_assembler[] = { "--noexecstack",
+                                             "-m",
+                                             "--gdwarf",
+                                             "-gdwarf",
+                                             "--compress-debug-sections",
+                                             "--generate-missing-build-notes",
+                                             "--fatal-warnings",
+                                             NULL };
+static const char *const for_preprocessor[] = { "-D", "-U", NULL };
 
 /* Missing on purpose are those that the back end takes from the language options, which "-x ir" does not read
  * (fast math, -fno-builtin, -fopenmp); those that record the module's file or report by source location
@@ -48,44 +54,56 @@ static const char *const self_contained[] = {
     "--all-warnings", "-ansi", "-auxbase", "-B", "-c-isystem", "-complex-range", "-cxx-isystem", "-D",
     "-dD", "-debug-info-", "-dumpbase", "-dumpdir", "-emit-llvm", "--extra-warnings", "-g", "--gcc-", "-I",
     "-idirafter", "-imultiarch", "-imultilib", "-internal-", "-iplugindir=", "-iprefix", "-iquote",
-    "-isysroot", "-isystem", "-L", "-l", "-m", "-no-canonical-prefixes", "-no-pie", "--no-warnings",
-    "-nostdinc", "-nostdlib", "-objc-isystem", "-objcxx-isystem", "-object-file-name", "--param",
-    "--pedantic", "-pg", "-pie", "-pipe", "-quiet", "-Qunused-arguments", "-rdynamic", "-resource-dir",
-    "-shared", "-specs=", "-static", "--std=", "-stdlib=", "--sysroot", "--target=", "-trigraphs", "-U",
-    "-undef", "-version", "-fabi-version", "-faccess-control", "-faggressive-loop-", "-falign-",
-    "-faligned-new", "-fallow-store-data-races", "-fapprox-func", "-fassociative-math",
-    "-fasynchronous-unwind-tables", "-fauto-inc-dec", "-fbranch-count-reg", "-fbuiltin", "-fcall-saved-",
-    "-fcall-used-", "-fcaller-saves", "-fcanonical-system-headers", "-fcheck-new", "-fcode-hoisting",
-    "-fcolor-diagnostics", "-fcomplex-range", "-fconcepts", "-fconserve-stack",
-    "-fcoverage-compilation-dir", "-fcoverage-prefix-map", "-fcrossjumping", "-fcse-", "-fcx-", "-fdce",
-    "-fdebug-", "-fdefer-pop", "-fdelete-", "-fdenormal-fp-math", "-fdevirtualize", "-fdiagnostics-color",
-    "-fdiagnostics-column-", "-fdiagnostics-plain-output", "-fdiagnostics-urls", "-fdollars-in-identifiers",
-    "-fdse", "-fearly-inlining", "-felide-", "-feliminate-", "-femit-class-debug-always",
-    "-femit-struct-debug-", "-fexcess-precision", "-fexec-charset", "-fexpensive-optimizations",
-    "-fext-numeric-literals", "-fextended-identifiers", "-ffast-math", "-ffat-lto-objects",
-    "-ffile-prefix-map", "-ffinite-", "-ffixed-", "-ffloat-store", "-fforce-addr", "-fforward-propagate",
-    "-ffp-", "-ffreestanding", "-fgcse", "-fgnu", "-fgraphite", "-fguess-branch-probability", "-fharden",
-    "-fident", "-fif-conversion", "-fimplicit-constexpr", "-fimplicit-inline-templates",
-    "-fimplicit-templates", "-findirect-inlining", "-finline", "-finput-charset", "-finstrument-functions",
-    "-fipa-", "-fira-algorithm", "-fira-loop-pressure", "-fira-region", "-fisolate-erroneous-", "-fivopts",
-    "-fjump-tables", "-fkeep-", "-flarge-source-files", "-flax-vector-conversions", "-flifetime-dse",
-    "-flimit-", "-floop-", "-flto", "-fmacro-prefix-map", "-fmax-errors", "-fmax-include-depth", "-fmerge-",
+    "-isysroot", "-isystem", "-L", "-l", "-m", "-no-canonical-prefixes", "-no-integrated-as", "-no-pie",
+    "--no-warnings", "-nostdinc", "-nostdlib", "-objc-isystem", "-objcxx-isystem", "-object-file-name",
+    "--param", "--pedantic", "-pg", "-pie", "-pipe", "-quiet", "-Qunused-arguments", "-rdynamic",
+    "-resource-dir", "-Rpass", "-shared", "-specs=", "-static", "--std=", "-stdlib=", "--sysroot",
+    "--target=", "-trigraphs", "-U", "-undef", "-version", "-fabi-compat-version", "-fabi-version",
+    "-faccess-control", "-faggressive-loop-", "-falign-", "-faligned-new", "-fallocation-dce",
+    "-fallow-store-data-races", "-fanalyzer", "-fapprox-func", "-fasan-shadow-offset", "-fasm",
+    "-fassociative-math", "-fasynchronous-unwind-tables", "-fauto-inc-dec", "-fbit-tests",
+    "-fbranch-count-reg", "-fbuiltin", "-fcall-saved-", "-fcall-used-", "-fcaller-saves",
+    "-fcanonical-system-headers", "-fcaret-diagnostics", "-fcheck-new", "-fchecking", "-fcode-hoisting",
+    "-fcolor-diagnostics", "-fcombine-stack-adjustments", "-fcompare-elim", "-fcomplex-range", "-fconcepts",
+    "-fconserve-stack", "-fcoverage-compilation-dir", "-fcoverage-prefix-map", "-fcprop-registers",
+    "-fcrash-diagnostics", "-fcrossjumping", "-fcse-", "-fcx-", "-fdce", "-fdebug-", "-fdeclone-ctor-dtor",
+    "-fdefer-pop", "-fdelete-", "-fdenormal-fp-math", "-fdevirtualize", "-fdiagnostics-color",
+    "-fdiagnostics-column-", "-fdiagnostics-generate-patch", "-fdiagnostics-parseable-fixits",
+    "-fdiagnostics-path-format", "-fdiagnostics-plain-output", "-fdiagnostics-urls",
+    "-fdollars-in-identifiers", "-fdse", "-fearly-inlining", "-felide-", "-feliminate-",
+    "-femit-class-debug-always", "-femit-struct-debug-", "-femulated-tls", "-fenforce-eh-specs",
+    "-fexcess-precision", "-fexec-charset", "-fexpensive-optimizations", "-fexperimental-library",
+    "-fext-numeric-literals", "-fextended-identifiers", "-fextern-tls-init", "-ffast-math",
+    "-ffat-lto-objects", "-ffile-compilation-dir", "-ffile-prefix-map", "-ffinite-", "-ffixed-",
+    "-ffloat-store", "-ffold-simple-inlines", "-fforce-addr", "-fforce-dwarf-frame", "-fforward-propagate",
+    "-ffp-", "-ffreestanding", "-ffunction-cse", "-fgcse", "-fgnu", "-fgraphite",
+    "-fguess-branch-probability", "-fharden", "-fhoist-adjacent-loads", "-fident", "-fif-conversion",
+    "-fimplement-inlines", "-fimplicit-constexpr", "-fimplicit-inline-templates", "-fimplicit-templates",
+    "-findirect-inlining", "-finline", "-finput-charset", "-finstrument-functions", "-fintegrated-as",
+    "-fipa-", "-fira-algorithm", "-fira-hoist-pressure", "-fira-loop-pressure", "-fira-region",
+    "-fira-share-", "-fisolate-erroneous-", "-fivopts", "-fjump-tables", "-fkeep-", "-flarge-source-files",
+    "-flax-vector-conversions", "-flifetime-dse", "-flimit-", "-flive-range-shrinkage", "-floop-",
+    "-flra-remat", "-flto", "-fmacro-prefix-map", "-fmax-errors", "-fmax-include-depth", "-fmerge-",
     "-fmessage-length", "-fmodulo-sched", "-fmove-loop-", "-fnew-inheriting-ctors", "-fnew-ttp-matching",
-    "-fno-", "-fnon-call-exceptions", "-fomit-frame-pointer", "-fopenacc", "-fopenmp", "-foperator-names",
-    "-foptimize-", "-fpack-struct", "-fpartial-inlining", "-fpatchable-function-entry", "-fpeel-loops",
-    "-fpeephole", "-fpermissive", "-fPIC", "-fpic", "-fPIE", "-fpie", "-fplt", "-fpredictive-commoning",
-    "-fprefetch-loop-arrays", "-frandom-seed", "-freciprocal-math", "-frecord-gcc-switches",
-    "-frename-registers", "-freorder-", "-frerun-", "-frounding-math", "-frtti", "-fsanitize",
-    "-fsched-pressure", "-fschedule-", "-fsection-anchors", "-fsemantic-interposition", "-fshort-",
-    "-fshow-column", "-fshrink-wrap", "-fsignaling-nans", "-fsigned-", "-fsimd-cost-model",
-    "-fsingle-precision-constant", "-fsplit-ivs-in-unroller", "-fsplit-loops", "-fsplit-lto-unit",
-    "-fsplit-paths", "-fsplit-stack", "-fstack-check", "-fstack-protector", "-fstack-reuse",
-    "-fstandalone-debug", "-fstore-merging", "-fstrict-", "-fstrong-eval-order", "-ftabstop",
-    "-fthread-jumps", "-fthreadsafe-statics", "-ftoplevel-reorder", "-ftracer", "-ftrack-macro-expansion",
-    "-ftrapping-math", "-ftrapv", "-ftree-", "-funit-at-a-time", "-funroll-", "-funsafe-loop-optimizations",
-    "-funsafe-math-optimizations", "-funsigned-", "-funswitch-loops", "-fuse-", "-fvar-tracking",
-    "-fvariable-expansion-in-unroller", "-fveclib=", "-fvect", "-fwarn-stack-size=", "-fweb",
-    "-fwhole-program", "-fwide-exec-charset", "-fworking-directory", "-fzero-", NULL
+    "-fno-", "-fnon-call-exceptions", "-fnothrow-opt", "-fomit-frame-pointer", "-fopenacc", "-fopenmp",
+    "-foperator-names", "-foptimize-", "-fpack-struct", "-fpartial-inlining", "-fpatchable-function-entry",
+    "-fpch-instantiate-templates", "-fpeel-loops", "-fpeephole", "-fpermissive", "-fPIC", "-fpic", "-fPIE",
+    "-fpie", "-fplt", "-fpredictive-commoning", "-fprefetch-loop-arrays", "-fpretty-templates",
+    "-fprintf-return-value", "-frandom-seed", "-freciprocal-math", "-frecord-gcc-switches",
+    "-freg-struct-return", "-frename-registers", "-freorder-", "-frerun-", "-frounding-math", "-frtti",
+    "-fsanitize", "-fsched-", "-fsched2-", "-fschedule-", "-fsection-anchors", "-fsel-sched-",
+    "-fselective-scheduling", "-fsemantic-interposition", "-fshort-", "-fshow-column", "-fshrink-wrap",
+    "-fsignaling-nans", "-fsigned-", "-fsimd-cost-model", "-fsingle-precision-constant", "-fslp-vectorize",
+    "-fspell-checking", "-fsplit-ivs-in-unroller", "-fsplit-loops", "-fsplit-lto-unit", "-fsplit-paths",
+    "-fsplit-stack", "-fssa-", "-fstack-check", "-fstack-protector", "-fstack-reuse",
+    "-fstack-size-section", "-fstandalone-debug", "-fstdarg-opt", "-fstore-merging", "-fstrength-reduce",
+    "-fstrict-", "-fstrong-eval-order", "-ftabstop", "-fthread-jumps", "-fthreadsafe-statics",
+    "-ftoplevel-reorder", "-ftracer", "-ftrack-macro-expansion", "-ftrampolines", "-ftrapping-math",
+    "-ftrapv", "-ftree-", "-funique-section-names", "-funit-at-a-time", "-funroll-",
+    "-funsafe-loop-optimizations", "-funsafe-math-optimizations", "-funsigned-", "-funswitch-loops",
+    "-fuse-", "-fvar-tracking", "-fvariable-expansion-in-unroller", "-fveclib=", "-fvect", "-fverbose-asm",
+    "-fversion-loops-for-strides", "-fwarn-stack-size=", "-fweak", "-fweb", "-fwhole-program",
+    "-fwide-exec-charset", "-fworking-directory", "-fzero-", NULL
 };
 /* clang-format on */
 
@@ -107,6 +125,9 @@ static const struct offcut_option exact[] = {
     { "-x", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-Xlinker", OFFCUT_SEPARATE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-Xclang", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 }, /* The next word is judged by itself. */
+    { "-free", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
+    { "-fdiagnostics-format=json", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
+    { "-p", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-s", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-c", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
     { "-C", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
@@ -115,13 +136,24 @@ static const struct offcut_option exact[] = {
     { "-v", OFFCUT_ALONE, OFFCUT_HOST_SELF_CONTAINED, 0 },
 };
 
+static bool passes_on(const char *word, const char *const *names)
+{
+    while ((word = strchr(word, ',')))
+        if (!offcut_option_is(++word, names))
+            return false;
+    return true;
+}
+
 /* 0 if it has none. A word that is no option is a program, a file, or the value of the option before it. */
 static int trait_of(const char *word)
 {
     if (*word != '-')
         return *word == '@' ? 0 : OFFCUT_HOST_SEPARABLE;
-    if (offcut_option_is(word, passed_on))
-        return strchr(word, ',') == strrchr(word, ',') ? OFFCUT_HOST_SELF_CONTAINED : 0;
+    if (offcut_starts(word, "-Wa,") || offcut_starts(word, "-Wp,"))
+        return passes_on(word, word[2] == 'a' ? for_assembler : for_preprocessor) ? OFFCUT_HOST_SELF_CONTAINED
+                                                                                  : 0;
+    if (offcut_starts(word, "-fopt-info")) /* A value names a file for the remarks. */
+        return strchr(word, '=') ? 0 : OFFCUT_HOST_SELF_CONTAINED;
     if (offcut_option_is(word, opaque))
         return 0;
     return offcut_option_is(word, separable)        ? OFFCUT_HOST_SEPARABLE

@@ -28,7 +28,7 @@ static void read_nvcc(struct offcut_arena *arena, struct offcut_span text)
     struct offcut_error err;
     enum offcut_reason reason = OFFCUT_REASON_NONE;
     (void)offcut_nvcc_plan_compiles(text);
-    if (offcut_nvcc_plan_parse(arena, text, &plan, &err)) {
+    if (offcut_nvcc_plan_parse(arena, text, &(struct offcut_strv){ 0 }, &plan, &err)) {
         bool understood = offcut_nvcc_recipes_read(&plan, "/tmp/", &recipes, &reason, &err);
         FUZZ_CHECK(understood || offcut_reason_name(reason));
         for (size_t i = 0; understood && i < recipes.count; i++)

@@ -4,7 +4,8 @@
 
 #include "base/file.h"
 #include "base/option.h"
-#include "driver/host_options.h"
+#include "driver/nvcc/side_options.h"
+#include "exec/disk_full.h"
 #include "format/elf/object.h"
 #include "split/cuda/lex.h"
 
@@ -16,15 +17,18 @@
 
 enum { CONTAINER, C_TEXT }; /* the placeholder's files */
 
+/* The object of a command that links lies in the scratch folder, whose name is in no key. */
 void offcut_nvcc_host_describe(const struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit,
                                struct offcut_action *action)
 {
-    if (offcut_host_option_without(&unit->host->argv, OFFCUT_HOST_SELF_CONTAINED) ||
-        offcut_host_option_without(&tools->host_words, OFFCUT_HOST_SELF_CONTAINED))
+    struct offcut_nvcc_host_files files = offcut_nvcc_host_files_of(tools, unit);
+    offcut_nvcc_host_files_describe(&files, action);
+    if (files.obstacle)
+        offcut_action_forgo_cache(action, files.obstacle);
+    else if (files.names_output && !offcut_starts(unit->output, tools->folder))
         offcut_action_input(action, NULL, offcut_span_of(unit->output));
 }
 
-/* A wrapper or a specs file can add options. */
 void offcut_nvcc_host_open(struct offcut_nvcc_host *self, struct offcut_nvcc_tools *tools,
                            const struct offcut_nvcc_recipe *unit, struct offcut_buf *code,
                            const struct offcut_nvcc_id *id)
@@ -36,14 +40,19 @@ void offcut_nvcc_host_open(struct offcut_nvcc_host *self, struct offcut_nvcc_too
                                        .id = id,
                                        .stub.guessed = offcut_event_add(&tools->build->graph),
                                        .object.arena = arena,
+                                       .files = offcut_nvcc_host_files_of(tools, unit),
                                        .headers = offcut_nvcc_headers_in(arena),
                                        .early_stub.arena = arena };
-    const char *option = offcut_host_option_without(&unit->host->argv, OFFCUT_HOST_SELF_CONTAINED);
-    if (option || (option = offcut_host_option_without(&tools->host_words, OFFCUT_HOST_SELF_CONTAINED)))
-        self->opaque = offcut_build_text(tools->build, "the host compiler is given %s", option);
+    self->opaque = self->files.obstacle;
     const char *const *coverage = OFFCUT_NAMES("coverage", "-ftest-coverage", "-fprofile-");
     self->has_coverage =
         offcut_option_find(&unit->host->argv, coverage) || offcut_option_find(&tools->host_words, coverage);
+}
+
+/* Such a compile is never early: an object with the placeholder must not appear under the real name. */
+static bool writes_output(const struct offcut_nvcc_host *self)
+{
+    return self->opaque || self->files.names_output;
 }
 
 static bool defers_code(const struct offcut_strv *argv)
@@ -144,13 +153,16 @@ static void open_run(const struct offcut_nvcc_host *self, struct offcut_action *
 {
     struct offcut_build *build = self->tools->build;
     const char *output = offcut_build_text(build, "%s%zu.host.o", self->tools->folder, self->unit->number);
+    bool compiles = strcmp(action, "-c") == 0, is_direct = compiles && writes_output(self);
     struct offcut_strv argv =
-        offcut_nvcc_host_command(self->unit, action, self->opaque ? self->unit->output : output);
+        offcut_nvcc_host_command(self->unit, action, is_direct ? self->unit->output : output);
+    if (!compiles)
+        offcut_side_options_drop(&argv);
     if (!self->has_coverage)
         offcut_strv_printf(&argv, "-fdebug-prefix-map=%s=.", build->scratch);
-    offcut_nvcc_open_action(self->tools, run, strcmp(action, "-c") == 0 ? "host compile" : "preprocess",
+    offcut_nvcc_open_action(self->tools, run, compiles ? "host compile" : "preprocess",
                             flags | OFFCUT_ACTION_TERMINAL);
-    run->paths[0] = self->opaque ? NULL : output;
+    run->paths[0] = is_direct ? NULL : output;
     run->reason = is_early ? OFFCUT_REASON_NONE : run->reason;
     offcut_action_command(run, &argv, OFFCUT_COMMAND_LITERAL);
 }
@@ -182,11 +194,22 @@ static bool preprocess(struct offcut_nvcc_host *self, bool is_early, struct offc
     return true;
 }
 
+/* An action removes the files that it reads by itself. */
+static bool read_output(struct offcut_nvcc_host *self)
+{
+    struct offcut_error err;
+    return (offcut_file_read(self->unit->output, &self->compile.files[0], &err) &&
+            offcut_disk_has_room(self->unit->output, &err)) ||
+           offcut_action_fail(&self->compile, &err);
+}
+
 /* Messages quote lines of the source, comments included. And the key has the text that was preprocessed, but
  * the compile reads the headers again. */
 static bool keep_if_sound(void *owner)
 {
     struct offcut_nvcc_host *self = owner;
+    if (!self->opaque && writes_output(self) && !read_output(self))
+        return false;
     if (!(self->compile.cacheable &= !self->compile.log.size))
         return true;
     struct offcut_recheck recheck;
@@ -214,6 +237,7 @@ static struct offcut_job *add_compile(struct offcut_nvcc_host *self, struct offc
     self->compile.revise = keep_if_sound;
     self->compile.owner = self;
     offcut_action_names_folder(&self->compile);
+    offcut_nvcc_host_files_describe(&self->files, &self->compile);
     offcut_action_input(&self->compile, NULL, offcut_buf_span(&text));
     offcut_buf_free(&text);
     return offcut_action_add(&self->compile);
@@ -232,9 +256,24 @@ bool offcut_nvcc_host_start(void *owner)
         !make_placeholder(self))
         return false;
     offcut_buf_free(self->code);
-    if (!self->opaque && !defers_code(&self->tools->host_words))
+    if (!writes_output(self) && !defers_code(&self->tools->host_words))
         (void)add_compile(self, offcut_buf_span(&self->early_stub),
                           offcut_buf_span(&self->placeholder.files[CONTAINER]), true);
+    return true;
+}
+
+/* They then count among the build's outputs, which OFFCUT_VERIFY puts back after its own compile. */
+static bool publish_side_files(const struct offcut_nvcc_host *self)
+{
+    struct offcut_build *build = self->tools->build;
+    for (size_t i = 0; !self->opaque && !self->compile.cached && i < self->files.written.count; i++) {
+        const char *path = self->files.written.items[i];
+        struct offcut_buf bytes = { .arena = &build->arena };
+        if (offcut_file_is_regular(path) && !(offcut_build_read(build, path, &bytes) &&
+                                              offcut_build_publish(build, path, offcut_buf_span(&bytes))))
+            return false;
+        offcut_buf_free(&bytes);
+    }
     return true;
 }
 
@@ -243,7 +282,7 @@ static bool take_object(void *owner)
     struct offcut_nvcc_host *self = owner;
     self->object = self->compile.files[0];
     offcut_nvcc_take_messages(self->unit->host, &self->compile);
-    return true;
+    return publish_side_files(self);
 }
 
 bool offcut_nvcc_host_finish(void *owner)

@@ -1,9 +1,11 @@
 /* A unit's host compile. It includes cicc's stub, and through that the fat binary as C text. Where that is
- * sound, it runs early, against a placeholder, and the object is filled in afterwards. */
+ * sound, it runs early, against a placeholder, and the object is filled in afterwards. A compile that
+ * names other files after the object runs last, with the object's real path. */
 #ifndef OFFCUT_DRIVER_NVCC_HOST_H
 #define OFFCUT_DRIVER_NVCC_HOST_H
 
 #include "driver/nvcc/headers.h"
+#include "driver/nvcc/host_files.h"
 #include "driver/nvcc/id.h"
 #include "driver/nvcc/tools.h"
 
@@ -22,6 +24,7 @@ struct offcut_nvcc_host {
     struct offcut_buf object;
     const char *
         opaque; /* why it has untracked inputs or outputs, or NULL; it then writes the unit's output itself */
+    struct offcut_nvcc_host_files files;
     bool has_coverage;
     struct offcut_nvcc_headers headers;
 

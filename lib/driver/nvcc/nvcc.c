@@ -2,6 +2,7 @@
  * that fails ends in a fallback, so that errors are reported by nvcc itself. */
 #include "driver/nvcc/nvcc.h"
 
+#include "driver/nvcc/host_files.h"
 #include "driver/nvcc/unit.h"
 #include "driver/wrapper.h"
 
@@ -61,6 +62,15 @@ static bool look_behind_wrapper(struct nvcc_driver *self)
                : check_options(&self->tools);
 }
 
+static bool parse_plan(struct nvcc_driver *self)
+{
+    struct offcut_build *build = self->tools.build;
+    struct offcut_error err;
+    return offcut_nvcc_plan_parse(&build->arena, offcut_buf_span(&self->dry_run.answer), &build->env,
+                                  &self->tools.plan, &err) ||
+           offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
+}
+
 static bool ask_for_plan(struct nvcc_driver *self, const struct offcut_invocation *invocation)
 {
     struct offcut_nvcc_tools *tools = &self->tools;
@@ -76,17 +86,14 @@ static bool ask_for_plan(struct nvcc_driver *self, const struct offcut_invocatio
     offcut_strv_remove(argv, "-objtemp");
     if (!offcut_dry_run_ask(&self->dry_run))
         return false;
-    struct offcut_span answer = offcut_buf_span(&self->dry_run.answer);
-    struct offcut_error err;
-    if (!offcut_nvcc_plan_compiles(answer))
+    if (!offcut_nvcc_plan_compiles(offcut_buf_span(&self->dry_run.answer)))
         return offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
-    if (!check_options(tools))
+    /* The plan says where nvcc is, and a wrapper in front of it may set variables that the plan uses. */
+    if (!check_options(tools) || !parse_plan(self) || !look_behind_wrapper(self) ||
+        (build->env.count && !parse_plan(self)))
         return false;
-    if (!offcut_nvcc_plan_parse(&build->arena, answer, &tools->plan, &err))
-        return offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
     offcut_buf_add_span(&build->log, offcut_buf_span(&tools->plan.messages));
-    return look_behind_wrapper(self) &&
-           offcut_toolkit_check(build, tools->toolkit.release = tools->plan.release);
+    return offcut_toolkit_check(build, tools->toolkit.release = tools->plan.release);
 }
 
 static bool read_recipes(struct nvcc_driver *self)
@@ -104,7 +111,15 @@ static bool read_recipes(struct nvcc_driver *self)
     const char *output = last->unit ? NULL : offcut_nvcc_value(last, "-o");
     build->source = first->source;
     build->output = output ? output : first->output;
-    return offcut_nvcc_tools_examine(tools, first);
+    if (!offcut_nvcc_tools_examine(tools, first))
+        return false;
+    /* The host compiler's dependency file comes after nvcc's. */
+    if (first->host && first->depfile) {
+        struct offcut_nvcc_host_files files = offcut_nvcc_host_files_of(tools, first);
+        if (offcut_strv_has(&files.written, first->depfile->argv.items[0]))
+            self->recipes.items[0].depfile = NULL;
+    }
+    return true;
 }
 
 static bool publish(void *owner)

@@ -49,7 +49,6 @@ static const struct offcut_option options[] = {
     VALUED("--time", "-time", REFUSED, OFFCUT_REASON_EXTRA_OUTPUT),
     VALUED("--fdevice-time-trace", "-fdevice-time-trace", REFUSED, OFFCUT_REASON_EXTRA_OUTPUT),
     FLAG("--run", "-run", REFUSED, OFFCUT_REASON_OPTION),
-    FLAG("--source-in-ptx", "-src-in-ptx", REFUSED, OFFCUT_REASON_OPTION),
     FLAG("--fdevice-syntax-only", "-fdevice-syntax-only", REFUSED, OFFCUT_REASON_OPTION),
     VALUED("--dependency-drive-prefix", "-ddp", REFUSED, OFFCUT_REASON_OPTION),
     VALUED("--drive-prefix", "-dp", REFUSED, OFFCUT_REASON_OPTION),

@@ -1,17 +1,16 @@
-/* Each line "#$ TEXT" sets a variable, or is a command that nvcc hands to the shell. We run no shell, so
- * words are split here, and a line in which a shell would do more than remove quotes is refused. */
+/* Each line "#$ TEXT" sets a variable, or is a command that nvcc hands to the shell. */
 #include "driver/nvcc/plan.h"
 
 #include "base/file.h"
 #include "base/option.h"
 #include "base/process.h"
+#include "driver/nvcc/shell.h"
 #include "driver/toolkit.h"
 
 #include <stdlib.h>
 
 #define LINE_MARK "#$ "
 #define DEPFILE_STEP "-- Filter Dependencies -- > "
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 bool offcut_nvcc_plan_compiles(struct offcut_span answer)
 {
@@ -32,63 +31,6 @@ bool offcut_nvcc_plan_find(const struct offcut_nvcc_plan *plan, const char *prog
     return path ? offcut_program_find_on(path, program, out) : offcut_program_find(program, out);
 }
 
-static bool is_one_of(char c, const char *characters)
-{
-    return c && strchr(characters, c);
-}
-
-static struct offcut_span name_at(const char *at, const char *end)
-{
-    const char *after = at;
-    while (after < end && is_one_of(*after, NAME_CHARACTERS))
-        after++;
-    return offcut_span_between(at, after);
-}
-
-/* From a dollar sign to the last character of what it introduces. Only the plan's own variables are known. */
-static bool add_variable(const struct offcut_nvcc_plan *plan, const char **at, const char *end, char quote,
-                         struct offcut_buf *word)
-{
-    struct offcut_span name = name_at(*at + 1, end);
-    const char *value = name.size ? offcut_nvcc_plan_variable(plan, name) : "$";
-    if (name.size ? !value || !quote : *at + 1 < end && is_one_of((*at)[1], "{(@*#?-$!'"))
-        return false;
-    offcut_buf_add_text(word, value);
-    *at += name.size;
-    return true;
-}
-
-static bool split_words(const struct offcut_nvcc_plan *plan, struct offcut_span line, struct offcut_strv *out)
-{
-    struct offcut_buf word = { .arena = plan->arena };
-    bool in_word = false, ok = true;
-    char quote = 0;
-    for (const char *at = line.data, *end = at + line.size; ok && at <= end; at++) {
-        if (at == end || (!quote && is_one_of(*at, " \t"))) {
-            if (in_word)
-                offcut_strv_add_span(out, offcut_buf_span(&word));
-            offcut_buf_resize(&word, 0);
-            in_word = false;
-            continue;
-        }
-        if (*at == quote)
-            quote = 0;
-        else if (!quote && is_one_of(*at, "\"'"))
-            quote = *at;
-        else if (quote != '\'' && *at == '\\' && at + 1 < end && (!quote || is_one_of(at[1], "\"\\$`")))
-            offcut_buf_add_char(&word, *++at);
-        else if (quote != '\'' && *at == '$')
-            ok = add_variable(plan, &at, end, quote, &word);
-        else if ((quote != '\'' && *at == '`') ||
-                 (!quote && is_one_of(*at, in_word ? "|&;<>()*?[{\\" : "|&;<>()*?[{\\#~")))
-            ok = false;
-        else
-            offcut_buf_add_char(&word, *at);
-        in_word = true;
-    }
-    return ok && !quote && out->count;
-}
-
 /* With --threads, each command ends in " > FILE_stdout 2>FILE_stderr". */
 static struct offcut_span without_redirections(struct offcut_span line)
 {
@@ -104,7 +46,7 @@ static struct offcut_span without_redirections(struct offcut_span line)
 
 static bool set_variable(struct offcut_nvcc_plan *plan, struct offcut_span line)
 {
-    struct offcut_span name = name_at(line.data, line.data + line.size);
+    struct offcut_span name = offcut_shell_name(line);
     if (!name.size || name.size == line.size || line.data[name.size] != '=')
         return false;
     struct offcut_strv env = { .arena = plan->arena };
@@ -128,8 +70,8 @@ static enum offcut_nvcc_kind kind_of(const struct offcut_strv *argv)
     return offcut_strv_has(argv, "-E") ? OFFCUT_NVCC_PREPROCESS : OFFCUT_NVCC_OTHER;
 }
 
-static bool read_job(const struct offcut_nvcc_plan *plan, struct offcut_span line,
-                     struct offcut_nvcc_job *job, struct offcut_error *err)
+static bool read_job(const struct offcut_nvcc_plan *plan, const struct offcut_strv *env,
+                     struct offcut_span line, struct offcut_nvcc_job *job, struct offcut_error *err)
 {
     if (offcut_span_starts(line, DEPFILE_STEP)) {
         job->kind = OFFCUT_NVCC_DEPFILE;
@@ -137,7 +79,11 @@ static bool read_job(const struct offcut_nvcc_plan *plan, struct offcut_span lin
                              offcut_span_between(line.data + strlen(DEPFILE_STEP), line.data + line.size));
         return offcut_strv_ok(&job->argv, err);
     }
-    if (!split_words(plan, line, &job->argv))
+    struct offcut_strv variables = { .arena = plan->arena };
+    offcut_strv_extend(&variables, &plan->env);
+    offcut_strv_extend(&variables, env);
+    job->line = line;
+    if (!offcut_shell_split(line, &variables, &job->argv) || !job->argv.count)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "this step needs a shell: %.*s", (int)line.size,
                            line.data);
     struct offcut_buf program = { .arena = plan->arena };
@@ -154,7 +100,8 @@ static unsigned number_of(const struct offcut_nvcc_job *job, const char *macro)
 }
 
 bool offcut_nvcc_plan_parse(struct offcut_arena *arena, struct offcut_span answer,
-                            struct offcut_nvcc_plan *out, struct offcut_error *err)
+                            const struct offcut_strv *env, struct offcut_nvcc_plan *out,
+                            struct offcut_error *err)
 {
     *out = (struct offcut_nvcc_plan){ arena, .env.arena = arena, .messages.arena = arena };
     for (struct offcut_span line; offcut_span_line(&answer, &line);) {
@@ -172,7 +119,7 @@ bool offcut_nvcc_plan_parse(struct offcut_arena *arena, struct offcut_span answe
         out->jobs = jobs;
         struct offcut_nvcc_job *job = &jobs[out->count++];
         *job = (struct offcut_nvcc_job){ .argv.arena = arena, .out.arena = arena, .log.arena = arena };
-        if (!read_job(out, without_redirections(line), job, err))
+        if (!read_job(out, env, without_redirections(line), job, err))
             return false;
         if (!out->release)
             out->release = OFFCUT_CUDA(number_of(job, "-D__CUDACC_VER_MAJOR__"),

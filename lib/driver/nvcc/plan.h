@@ -20,6 +20,7 @@ struct offcut_nvcc_job {
     struct offcut_strv argv;    /* the program has its path, if it was found */
     size_t unit;                /* 1 plus the number of the source file's recipe that holds it, or 0 */
     struct offcut_buf out, log; /* what it printed; jobs end in any order, but print in the plan's */
+    struct offcut_span line;    /* as nvcc gives it to the shell */
 };
 
 /* It lives in an arena. */
@@ -34,8 +35,10 @@ struct offcut_nvcc_plan {
 
 /* Whether the answer has a device compile at all. */
 bool offcut_nvcc_plan_compiles(struct offcut_span answer);
+/* Borrows `answer`. `env` has the changes to our variables with which nvcc runs, as in offcut_command. */
 bool offcut_nvcc_plan_parse(struct offcut_arena *arena, struct offcut_span answer,
-                            struct offcut_nvcc_plan *out, struct offcut_error *err);
+                            const struct offcut_strv *env, struct offcut_nvcc_plan *out,
+                            struct offcut_error *err);
 /* The value that the plan gives the variable; NULL if it gives none. */
 const char *offcut_nvcc_plan_variable(const struct offcut_nvcc_plan *plan, struct offcut_span name);
 /* Looks for a program as the plan's jobs would, and appends its path to *out. */

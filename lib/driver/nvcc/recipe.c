@@ -2,9 +2,11 @@
 #include "driver/nvcc/recipe.h"
 
 #include "base/file.h"
+#include "driver/nvcc/side_options.h"
 #include "driver/ptxas.h"
 
 #define ID_OPTION "--module_id_file_name"
+#define SOURCE_IN_PTX "-show-src"
 
 struct nvcc_recipe_reader {
     struct offcut_nvcc_plan *plan;
@@ -74,13 +76,19 @@ static bool refuse(const struct nvcc_recipe_reader *self, const struct offcut_nv
                        option);
 }
 
-/* These would have every pass write one file, or hide which headers were read. */
-static bool check_preprocessor(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_job *job)
+/* These would have every pass write one file, or hide which headers were read. The files that a pass writes
+ * beside its text are lost with nvcc's temporary ones, or the host compile writes them again. */
+static bool prepare_preprocessor(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *job,
+                                 struct offcut_nvcc_recipe *unit)
 {
+    const char *path = offcut_side_option_with_path(&job->argv).path;
+    unit->side_file = path ? path : unit->side_file;
+    offcut_side_options_drop(&job->argv);
     for (size_t i = 1; i < job->argv.count; i++) {
         const char *word = job->argv.items[i];
-        if (offcut_starts(word, "-M") || offcut_starts(word, "-Wp,-M") || same(word, "-P") ||
-            same(word, "-v") || offcut_starts(word, "-save-temps") || offcut_starts(word, "--save-temps"))
+        if (offcut_starts(word, "-M") || (offcut_starts(word, "-Wp,") && strstr(word, ",-M")) ||
+            same(word, "-P") || same(word, "-v") || offcut_starts(word, "-save-temps") ||
+            offcut_starts(word, "--save-temps"))
             return refuse(self, job, word);
     }
     return true;
@@ -100,7 +108,7 @@ static bool add_front_end(const struct nvcc_recipe_reader *self, struct offcut_n
     unit->source = source;
     unit->relocatable |= offcut_strv_has(&job->argv, "--device-c");
     job->unit = pair->feeder->unit = unit->number;
-    return check_files(self, pair) && check_preprocessor(self, pair->feeder);
+    return check_files(self, pair) && prepare_preprocessor(self, pair->feeder, unit);
 }
 
 static bool reads_from(const struct offcut_nvcc_job *job, const struct offcut_nvcc_pair *pairs, size_t count)
@@ -189,6 +197,17 @@ static bool finish_unit(const struct nvcc_recipe_reader *self, struct offcut_nvc
     return divert_output(self, ptxas && offcut_nvcc_value(ptxas, "-o") ? ptxas : cicc, "-o", unit);
 }
 
+/* cicc would copy lines of the source into comments, which fatbinary and ptxas drop. */
+static bool drop_source_comments(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_recipe *unit)
+{
+    for (const struct offcut_nvcc_pair *pair = unit->ciccs; pair < unit->ciccs + unit->cicc_count; pair++) {
+        if (offcut_strv_has(&pair->job->argv, SOURCE_IN_PTX) && names(pair->job, unit->diverted))
+            return refuse(self, pair->job, SOURCE_IN_PTX);
+        offcut_strv_remove(&pair->job->argv, SOURCE_IN_PTX);
+    }
+    return true;
+}
+
 static bool read_unit(const struct nvcc_recipe_reader *self, struct offcut_nvcc_job *cicc,
                       struct offcut_nvcc_recipe *unit)
 {
@@ -199,7 +218,8 @@ static bool read_unit(const struct nvcc_recipe_reader *self, struct offcut_nvcc_
               (id_file || unknown(self, cicc, "has no module ID"));
     for (size_t i = 0; ok && i < self->plan->count; i++)
         ok = self->plan->jobs[i].unit || add_job(self, &self->plan->jobs[i], id_file, unit);
-    return ok && finish_unit(self, cicc, unit) && offcut_arena_ok(self->plan->arena, self->err);
+    return ok && finish_unit(self, cicc, unit) && drop_source_comments(self, unit) &&
+           offcut_arena_ok(self->plan->arena, self->err);
 }
 
 static bool is_known_later_job(const struct offcut_nvcc_job *job, const struct offcut_nvcc_recipe *unit)
@@ -233,6 +253,9 @@ static bool add_depfile(const struct nvcc_recipe_reader *self, struct offcut_nvc
     struct offcut_nvcc_recipe *unit = &units->items[0];
     if (units->count > 1 || unit->depfile)
         return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "dependencies are asked of several source files");
+    if (!offcut_span_find(unit->ciccs[0].job->line,
+                          offcut_arena_printf(self->plan->arena, "\"%s\"", unit->source)))
+        return unknown(self, unit->ciccs[0].job, "has the shell change the name of the source");
     unit->depfile = job;
     job->unit = unit->number;
     for (struct offcut_nvcc_job *other = self->plan->jobs; other < job && !unit->cudafe.feeder; other++) {
@@ -241,9 +264,20 @@ static bool add_depfile(const struct nvcc_recipe_reader *self, struct offcut_nvc
             offcut_starts(output, self->folder)) {
             unit->cudafe = (struct offcut_nvcc_pair){ .feeder = other, .input = output };
             other->unit = unit->number;
+            return prepare_preprocessor(self, other, unit);
         }
     }
     return true;
+}
+
+/* Such a file is what its last writer left, so that must be the only unit's host compile. */
+static bool check_side_file(const struct nvcc_recipe_reader *self, const struct offcut_nvcc_recipes *units)
+{
+    const struct offcut_nvcc_recipe *unit = &units->items[0];
+    if (!unit->side_file || (unit->host && units->count == 1))
+        return true;
+    *self->reason = OFFCUT_REASON_EXTRA_OUTPUT;
+    return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "several steps write %s", unit->side_file);
 }
 
 bool offcut_nvcc_recipes_read(struct offcut_nvcc_plan *plan, const char *folder,
@@ -269,6 +303,8 @@ bool offcut_nvcc_recipes_read(struct offcut_nvcc_plan *plan, const char *folder,
     for (size_t i = 0; i < plan->count; i++)
         if (plan->jobs[i].kind == OFFCUT_NVCC_DEPFILE && !add_depfile(&self, &plan->jobs[i], out))
             return false;
+    if (!check_side_file(&self, out))
+        return false;
     for (size_t i = 0; i < plan->count; i++) {
         struct offcut_nvcc_job *job = &plan->jobs[i];
         if (removes_scratch_file(&self, job))

@@ -27,7 +27,8 @@ struct offcut_nvcc_recipe {
     struct offcut_nvcc_job *stub_writer;                /* the cicc whose stub the host compile includes */
     const char *source;
     const char *output;
-    const char *diverted; /* the scratch file that is written instead, if there is no host compile */
+    const char *diverted;  /* the scratch file that is written instead, if there is no host compile */
+    const char *side_file; /* one whose path an option gives to every run of the host compiler, or NULL */
     bool relocatable;
 };
 

@@ -183,9 +183,6 @@ END
   nvcc --no-device-link k.o -Xcompiler -flto "${SM80[@]}" -o program
   nvcc -cubin k.cu -arch=sm_80
   assert_same_text <(cuobjdump -sass k.cubin | grep -F '/* 0x') <(cuobjdump -sass program | grep -F '/* 0x')
-  offcut nvcc -c k.cu "${SM80[@]}" -g -Xcompiler -gsplit-dwarf -o side.o
-  assert_parts '.uncacheable | contains("-gsplit-dwarf")'
-  [[ -s side.o && -s side.dwo ]]
   need clang++-19
   nvcc_both -c k.cu "${SM80[@]}" -ccbin clang++-19 --no-compress
   assert_parts
@@ -259,7 +256,7 @@ falls_back() {
   falls_back unknown-toolkit bin/nvcc -c k.cu
   edited_nvcc '/^#\$ fatbinary/i #$ polish --everything'
   falls_back unknown-plan bin/nvcc -c k.cu
-  falls_back unsupported-option nvcc -c k.cu -lineinfo -src-in-ptx
+  falls_back unsupported-option nvcc -c k.cu -Xcompiler -P
   falls_back intermediate-output nvcc -c k.cu --keep
   [[ -s k.ptx ]]
   edited_nvcc '/cicc" /s|\(.*\) -o "\(.*\)"|& --new-input "\2.more"|'

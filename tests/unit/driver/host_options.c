@@ -31,7 +31,8 @@ static void options_that_bitcode_does_not_carry_are_not_separable(void **state)
     (void)state;
     assert_traits(WORDS("-g", "-debug-info-kind=constructor", "-ffast-math", "-ffp-contract=fast",
                         "-fno-builtin", "-fopenmp", "-fsanitize=address", "-flto", "-march=native",
-                        "-Wa,--noexecstack", "-Wp,-DX"),
+                        "-Wa,--noexecstack", "-Wp,-DX", "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3",
+                        "-Rpass=inline", "-fopt-info-vec", "-p"),
                   OFFCUT_HOST_SELF_CONTAINED);
 }
 
@@ -44,7 +45,7 @@ static void options_that_read_or_write_other_files_have_no_trait(void **state)
                         "-fsave-optimization-record", "-ftime-trace", "-save-temps", "-fplugin=a.so",
                         "-fpass-plugin=a.so", "-fmodules", "-include-pch", "-mlink-bitcode-file",
                         "-module-dependency-dir", "-Wa,-alh=listing", "-Wp,-MD,a.d", "-MD", "-aux-info",
-                        "-load", "-Wa,--noexecstack,-al=listing"),
+                        "-load", "-Wa,--noexecstack,-al=listing", "-Wp,-DX,-MD,a.d"),
                   0);
 }
 
