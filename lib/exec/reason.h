@@ -4,7 +4,7 @@
 
 enum offcut_reason {
     OFFCUT_REASON_NONE,
-    OFFCUT_REASON_RELOCATABLE,
+    OFFCUT_REASON_RELOCATABLE, /* no command has it, but statistics keep their keys */
     OFFCUT_REASON_NEW_DRIVER,
     OFFCUT_REASON_INTERMEDIATE_OUTPUT,
     OFFCUT_REASON_EXTRA_OUTPUT,

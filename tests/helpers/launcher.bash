@@ -53,7 +53,8 @@ each_toolchain() {
 # The launcher's latest command was split, and met the jq condition if one is given.
 # shellcheck disable=SC2120  # the suites pass one
 assert_split() {
-  assert_report ".result == \"split\" and .fallback == null and .parts > 0 and (${1:-true})"
+  assert_report ".result == \"split\" and .fallback == null and .parts > 0 and (${1:-true})" &&
+    assert_report '.whole == null or (.whole | startswith("relocatable"))'
 }
 
 # split ARG...: compiles through the launcher.

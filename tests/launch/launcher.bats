@@ -270,8 +270,7 @@ depfiles() {
 
 @test "what is not split falls back with a counted reason, and fails when strict" {
   local case
-  for case in 'intermediate-output -S' 'intermediate-output -c -save-temps' 'intermediate-output -S -fgpu-rdc' \
-    'extra-output -c -Rpass-analysis=kernel-resource-usage' 'extra-output -c -MJ entry.json'; do
+  for case in 'intermediate-output -c -save-temps' 'extra-output -c -ftime-report' 'extra-output -c -MJ entry.json'; do
     read -ra words <<<"$case"
     run -1 offcut "${CC[@]}" --offload-arch=gfx90a --cuda-device-only "${words[@]:1}" plain.hip -o out
     [[ $output == *"OFFCUT_STRICT is set"*"(${words[0]})"* && ! -e out ]]
@@ -279,7 +278,7 @@ depfiles() {
     assert_report ".fallback == \"${words[0]}\" and .parts == 0"
     rm out
   done
-  offcut --stats --json | jq -e '.fallbacks["intermediate-output"] == 6 and .fallbacks["extra-output"] == 4'
+  offcut --stats --json | jq -e '.fallbacks["intermediate-output"] == 2 and .fallbacks["extra-output"] == 4'
 }
 
 @test "standard input and output, and /dev/null" {

@@ -46,10 +46,10 @@ statics() {
   printf '%s\n' '#include <hip/hip_runtime.h>' \
     'extern "C" __global__ void callee(int *p) { *p = 1; }' \
     '__global__ void caller() { asm volatile("s_add_u32 s4, s4, callee@rel32@lo+4" ::: "s4"); }' >hidden.hip
-  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -O2 -c hidden.hip
-  [[ $output == *"one part calls callee in another"* ]]
-  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -finstrument-functions -c hidden.hip
-  [[ $output == *"(instrumentation)"* ]]
+  offcut "${CC[@]}" --offload-arch=gfx90a -O2 -c hidden.hip -o whole.o
+  assert_report '.whole | contains("one part calls callee in another")'
+  stock -O2 -c hidden.hip -o stock.o
+  assert_same_code stock.o whole.o
 }
 
 function_pointers() {
@@ -278,13 +278,8 @@ distro_flags() {
   "$NEWEST/llvm-dwarfdump" --debug-line code | grep -q "md5_checksum: $(md5sum <"$FIXTURES/plain.hip" | cut -c1-32)"
 }
 
-@test "instrumented device code falls back with its reason; host instrumentation is split" {
+@test "host instrumentation is split" {
   local source=$FIXTURES/plain.hip
-  run ! offcut "${CC[@]}" --offload-arch=gfx90a -Xarch_device -fprofile-instr-generate -c "$source"
-  [[ $output == *"cannot be split (instrumentation)"* ]]
-  OFFCUT_STRICT=0 offcut "${CC[@]}" --offload-arch=gfx90a:xnack+ -fsanitize=address -w -S --cuda-device-only "$source" -o out.s
-  assert_report '.fallback == "instrumentation"'
-  grep -q __asan_report out.s
   build_both -O2 -Xarch_host -fsanitize=address "$source"
   assert_same_code stock.o split.o
   "$NEWEST/llvm-nm" split.o | grep -q __asan_init

@@ -41,7 +41,7 @@ static bool write_objects(struct offcut_device *device, const char *list)
     }
     return offcut_part_links_check(&links, &err)
                ? offcut_build_write(build, list, offcut_buf_span(&paths))
-               : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
+               : offcut_device_forgo_parts(device, OFFCUT_REASON_PART_FAILED, err.text);
 }
 
 static bool link_parts(struct offcut_device *device)
@@ -50,12 +50,15 @@ static bool link_parts(struct offcut_device *device)
     struct offcut_action *step = &device->step.action;
     const char *list = offcut_build_text(build, "%s.objects", step->prefix),
                *output = offcut_build_text(build, "%s.hsaco", step->prefix);
-    struct offcut_strv argv =
-        offcut_device_link_command(device, offcut_build_text(build, "@%s", list), output);
+    struct offcut_strv argv = offcut_device_link_command(device, device->recipe->link,
+                                                         offcut_build_text(build, "@%s", list), output);
     struct offcut_buf log = { .arena = &build->arena }, *code = &step->files[0];
     struct offcut_command command = { .argv = &argv, .log = &log };
-    if (!write_objects(device, list) ||
-        !offcut_build_check_call(build, offcut_device_label(device, "link"), command,
+    if (!write_objects(device, list))
+        return false;
+    if (device->whole)
+        return true;
+    if (!offcut_build_check_call(build, offcut_device_label(device, "link"), command,
                                  OFFCUT_REASON_PART_FAILED) ||
         !offcut_build_read(build, output, code))
         return false;
@@ -70,6 +73,20 @@ static bool link_parts(struct offcut_device *device)
     return offcut_note_merge(code->data, code->size, &err)
                ? offcut_driver_check_code(build, offcut_buf_span(code))
                : offcut_build_give_up(build, OFFCUT_REASON_PART_FAILED, &err);
+}
+
+static bool link_whole(struct offcut_device *device, struct offcut_span code)
+{
+    struct offcut_build *build = device->step.build;
+    struct offcut_action *step = &device->step.action;
+    const char *input = offcut_build_text(build, "%s.o", step->prefix),
+               *output = offcut_build_text(build, "%s.hsaco", step->prefix);
+    struct offcut_strv argv = offcut_device_link_command(device, device->recipe->planned_link, input, output);
+    struct offcut_command command = { .argv = &argv, .out = &step->out, .log = &step->log };
+    return offcut_build_write(build, input, code) &&
+           offcut_build_check_call(build, offcut_device_label(device, "link"), command,
+                                   OFFCUT_REASON_JOB_FAILED) &&
+           offcut_build_read(build, output, &step->files[0]);
 }
 
 struct bundling {
@@ -131,5 +148,6 @@ const struct offcut_gpu_vendor offcut_vendor_amd = {
     .patches = true,
     .describe = describe,
     .link = link_parts,
+    .link_whole = link_whole,
     .pack = pack,
 };

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cache/inputs/script.h"
+#include "driver/clang/compile.h"
 #include "driver/clang/link.h"
 #include "driver/clang/link_files.h"
 #include "driver/clang/new_driver.h"
@@ -137,7 +138,7 @@ static bool identify_toolchain(struct offcut_clang_command *command)
 {
     struct offcut_build *build = command->build;
     const struct offcut_device_recipe *first = &command->recipe.devices[0];
-    if (first->compile->is_cuda &&
+    if (first->compile->is_cuda && first->link &&
         !offcut_toolkit_check(build, command->toolkit.release =
                                          offcut_toolkit_release(build, first->link->items[0])))
         return false;
@@ -152,6 +153,7 @@ static bool read_recipe(struct clang_driver *self)
     const struct offcut_recipe *recipe = &command->recipe;
     enum offcut_reason reason;
     struct offcut_error err;
+    command->plan.scratch = build->scratch;
     if (!offcut_recipe_read(&command->plan, &command->recipe, &reason, &err))
         return offcut_build_give_up(build, reason, &err);
     if (recipe->unit_count == 0 && !offcut_link_is_planned(command))
@@ -201,6 +203,9 @@ static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command,
 static bool publish(void *owner)
 {
     const struct clang_driver *self = owner;
+    for (size_t i = 0; i < self->command.plan.count; i++)
+        if (self->command.recipe.places[i] == OFFCUT_PLACE_IN_UNIT)
+            offcut_compile_note_outputs(self->command.build, &self->command.recipe.compiles[i]);
     for (size_t i = 0; i < self->command.recipe.unit_count; i++)
         if (!offcut_unit_publish(&self->units[i]))
             return false;

@@ -1,5 +1,6 @@
 #include "driver/clang/device.h"
 
+#include "driver/clang/compile.h"
 #include "driver/clang/parts.h"
 #include "driver/clang/warnings.h"
 
@@ -9,15 +10,21 @@ static enum offcut_step_end run_front_end(struct offcut_device *self, const char
 {
     struct offcut_strv arguments = { .arena = &self->step.build->arena };
     offcut_strv_add_each(&arguments, "-o", self->module, action, option, NULL);
-    return offcut_step_run(&self->step, offcut_device_label(self, what), &arguments);
+    return offcut_compile_run(&self->step, offcut_device_label(self, what), &arguments);
 }
 
-static bool compile_whole(struct offcut_device *self)
+/* Once the front end has passed, later steps may have reported their errors, which would then be out of
+ * order. */
+static bool compile_whole(struct offcut_device *self, bool has_passed)
 {
     struct offcut_step *step = &self->step;
     struct offcut_buf code = { .arena = &step->build->arena };
     step->build->whole = self->whole;
-    enum offcut_step_end end = run_front_end(self, "whole module", step->cc1->action, NULL);
+    enum offcut_step_end end = run_front_end(self, "whole module", step->cc1->action,
+                                             self->recipe->keeps_use_lists ? "-emit-llvm-uselists" : NULL);
+    if (end == OFFCUT_STEP_REJECTED && has_passed)
+        return offcut_build_refuse(step->build, OFFCUT_REASON_PART_FAILED, "%s has errors",
+                                   step->cc1->source);
     if (end == OFFCUT_STEP_PASSED) {
         step->action.parts = 1;
         offcut_build_count_part(step->build, false);
@@ -48,16 +55,19 @@ static bool take_parts(struct offcut_device *self)
     offcut_build_note_bottleneck(step->build, step->cc1->processor, self->accounts);
     const char *source = offcut_warnings_find_promotion(offcut_span_of(offcut_buf_text(log) + from_front_end),
                                                         &step->files.list);
-    return !source || offcut_build_refuse(step->build, OFFCUT_REASON_PART_FAILED,
-                                          "%s may make an error of a part's warning", source);
+    return !source || offcut_device_forgo_parts(
+                          self, OFFCUT_REASON_PART_FAILED,
+                          offcut_build_text(step->build, "%s may make an error of a part's warning", source));
 }
 
 static bool link_parts(void *owner)
 {
     struct offcut_device *self = owner;
-    if (!self->whole && !(take_parts(self) && self->unit->vendor->link(self)))
+    if (!self->whole && !take_parts(self))
         return false;
-    return !self->whole || compile_whole(self);
+    if (!self->whole && !self->unit->vendor->link(self))
+        return false;
+    return !self->whole || compile_whole(self, true);
 }
 
 /* The split is a job of its own, so that a waiting front end gets this token first. */
@@ -69,15 +79,27 @@ void offcut_device_add_back_end(struct offcut_device *self)
     offcut_job_needs(offcut_job_add(graph, "join", OFFCUT_PRIORITY_MODULE, link_parts, self), split);
 }
 
+/* As far as the command tells; NULL if it may be split. */
+static const char *why_whole(const struct offcut_device *self)
+{
+    const struct offcut_cc1 *cc1 = self->step.cc1;
+    if (offcut_strv_has(&cc1->front_end, "-fgpu-rdc"))
+        return cc1->is_cuda ? "relocatable CUDA code is not split"
+                            : "relocatable device code is split when it is linked";
+    if (!self->unit->mode->compiler_passes)
+        return "the command makes no fat binary";
+    return cc1->whole ? offcut_build_text(self->step.build, "device code is compiled with %s", cc1->whole)
+                      : NULL;
+}
+
 static bool make_code(void *owner)
 {
     struct offcut_device *self = owner;
-    if (!self->recipe->link)
-        self->whole = "relocatable device code is split when it is linked";
-    else if (self->unit->vendor->expect)
+    self->whole = why_whole(self);
+    if (self->recipe->link && self->unit->vendor->expect)
         self->unit->vendor->expect(self);
     if (self->whole)
-        return compile_whole(self);
+        return compile_whole(self, false);
     enum offcut_step_end end = run_front_end(self, "front end", "-emit-llvm", "-disable-llvm-passes");
     if (end == OFFCUT_STEP_PASSED)
         offcut_device_add_back_end(self);
@@ -87,7 +109,8 @@ static bool make_code(void *owner)
 void offcut_device_describe_link(struct offcut_device *self)
 {
     struct offcut_action *action = &self->step.action;
-    struct offcut_strv link = offcut_device_link_command(self, self->module, self->step.prefix);
+    struct offcut_strv link =
+        offcut_device_link_command(self, self->recipe->link, self->module, self->step.prefix);
     self->unit->vendor->describe(self);
     offcut_action_command(action, &link, OFFCUT_COMMAND_IMPLIED);
     offcut_action_setting(action, "parts", action->build->settings->parts);
@@ -99,9 +122,15 @@ void offcut_device_describe_link(struct offcut_device *self)
 bool offcut_device_compile(void *owner)
 {
     struct offcut_device *self = owner;
-    offcut_step_describe(&self->step, make_code, self);
+    offcut_compile_describe(&self->step, make_code, self);
     if (self->recipe->link)
         offcut_device_describe_link(self);
+    if (self->recipe->planned_link != self->recipe->link) {
+        struct offcut_strv link =
+            offcut_device_link_command(self, self->recipe->planned_link, self->module, self->step.prefix);
+        offcut_action_command(&self->step.action, &link, OFFCUT_COMMAND_IMPLIED);
+        offcut_action_setting(&self->step.action, "keeps use lists", self->recipe->keeps_use_lists);
+    }
     (void)offcut_step_add(&self->step);
     return true;
 }

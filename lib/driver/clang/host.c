@@ -4,6 +4,7 @@
  * so there an edit that changes the file's length can miss. */
 #include "driver/clang/host.h"
 
+#include "driver/clang/compile.h"
 #include "driver/host_options.h"
 
 struct host_compile {
@@ -15,7 +16,7 @@ struct host_compile {
 /* CUDA fuses across statements by default, which "-x ir" would not know. */
 static bool can_be_cut(const struct offcut_cc1 *cc1)
 {
-    return strcmp(cc1->action, "-emit-obj") == 0 && cc1->optimizes && !cc1->is_cuda &&
+    return strcmp(cc1->action, "-emit-obj") == 0 && cc1->optimizes && !cc1->is_cuda && !cc1->whole &&
            !offcut_host_option_without(&cc1->back_end, OFFCUT_HOST_SEPARABLE);
 }
 
@@ -29,7 +30,7 @@ static enum offcut_step_end run_front_end(const struct host_compile *self, bool 
     else
         offcut_strv_add_each(&arguments, "-o", self->bitcode, "-emit-llvm-bc", "-emit-llvm-uselists",
                              "-disable-llvm-passes", NULL);
-    enum offcut_step_end end = offcut_step_run(step, whole ? "host" : "host front end", &arguments);
+    enum offcut_step_end end = offcut_compile_run(step, whole ? "host" : "host front end", &arguments);
     if (end == OFFCUT_STEP_PASSED)
         offcut_step_record_inputs(step);
     return end;
@@ -115,7 +116,7 @@ struct offcut_job *offcut_host_add(struct offcut_step *step, struct offcut_span 
     self->fat_binary = offcut_build_text(build, "%s.hipfb", step->prefix);
     self->bitcode = offcut_build_text(build, "%s.bc", step->prefix);
     self->object = offcut_build_text(build, "%s.o", step->prefix);
-    offcut_step_describe(step, make_object, self);
+    offcut_compile_describe(step, make_object, self);
     offcut_action_input(&step->action, self->fat_binary, fat_binary);
     offcut_action_setting(&step->action, "embeds", step->cc1->gpu_binary ? 1 + step->cc1->embeds_package : 0);
     return offcut_step_add(step);

@@ -59,7 +59,8 @@ static bool assemble(struct offcut_device *device, struct offcut_span ptx)
     self->ptxas = (struct offcut_ptxas){ &device->unit->command->toolkit, &self->argv, .ptx = ptx,
                                          .input = offcut_build_text(build, "%smodule.ptx", folder),
                                          .output = offcut_build_text(build, "%smodule.cubin", folder) };
-    self->argv = offcut_device_link_command(device, self->ptxas.input, self->ptxas.output);
+    self->argv =
+        offcut_device_link_command(device, device->recipe->link, self->ptxas.input, self->ptxas.output);
     if (device->recipe->keeps_ptx)
         offcut_buf_add_span(&self->step->files[PTX], ptx);
     (void)offcut_job_then(&build->graph, offcut_ptxas_add(&self->ptxas, build, folder), "take cubin",

@@ -177,7 +177,7 @@ bool offcut_parts_split(void *owner)
     (void)unlink(device->module);
     if (ok && !device->whole)
         offcut_step_record_inputs(&device->step);
-    return ok ||
-           offcut_build_give_up(
-               build, err.code == OFFCUT_EFORMAT ? OFFCUT_REASON_UNREADABLE_IR : OFFCUT_REASON_SYSTEM, &err);
+    return ok || (err.code == OFFCUT_EFORMAT
+                      ? offcut_device_forgo_parts(device, OFFCUT_REASON_UNREADABLE_IR, err.text)
+                      : offcut_build_fail(build, &err));
 }

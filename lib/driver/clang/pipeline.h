@@ -73,7 +73,7 @@ struct offcut_gpu_vendor {
     void (*inspect)(struct offcut_device *device, const struct offcut_split *split);
     /* Makes the step's files from the parts, or sets `whole`. */
     bool (*link)(struct offcut_device *device);
-    /* Makes them from what the plan's own compile wrote. NULL if `whole` is never set. */
+    /* Makes them from what the plan's own compile wrote. */
     bool (*link_whole)(struct offcut_device *device, struct offcut_span code);
     /* Has `fat_binary` point at the result. */
     bool (*pack)(void *unit);
@@ -96,15 +96,26 @@ static inline const char *offcut_clang_prefix(struct offcut_clang_command *comma
     return offcut_build_text(command->build, "%s/step%u", command->build->scratch, command->prefixes++);
 }
 
-/* The plan's link, with other files. */
+/* One of the recipe's two links, with other files. */
 static inline struct offcut_strv offcut_device_link_command(const struct offcut_device *device,
-                                                            const char *input, const char *output)
+                                                            const struct offcut_strv *link, const char *input,
+                                                            const char *output)
 {
     struct offcut_strv argv = { .arena = &device->step.build->arena };
-    offcut_strv_extend(&argv, device->recipe->link);
+    offcut_strv_extend(&argv, link);
     offcut_strv_replace(&argv, device->recipe->code_object, output);
     offcut_strv_replace(&argv, device->step.cc1->output, input);
     return argv;
+}
+
+/* Parts will not do: sets `whole`. A link has no compile to go back to, and gives up for `reason`. */
+static inline bool offcut_device_forgo_parts(struct offcut_device *device, enum offcut_reason reason,
+                                             const char *why)
+{
+    if (!device->unit->mode->compiler_passes)
+        return offcut_build_refuse(device->step.build, reason, "%s", why);
+    device->whole = offcut_build_text(device->step.build, "%s", why);
+    return true;
 }
 
 /* A label for the trace. */

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-/* Puts the bitcode where the plan's later jobs look for it. */
+/* Puts each module where the plan's later jobs look for it. */
 bool offcut_relocatable_deliver(void *owner)
 {
     struct offcut_unit *unit = owner;
@@ -13,9 +13,12 @@ bool offcut_relocatable_deliver(void *owner)
     unit->fat_binary = &unit->package;
     for (size_t i = 0; i < recipe->device_count; i++) {
         const struct offcut_step *step = &unit->devices[i].step;
-        if (step->cc1->output == recipe->output)
+        const char *path = recipe->devices[i].code_object;
+        if (path == recipe->output)
             unit->fat_binary = &step->action.files[0];
-        else if (!offcut_build_write(unit->build, step->cc1->output, offcut_buf_span(&step->action.files[0])))
+        else if (!(offcut_plan_is_temporary(&unit->command->plan, path)
+                       ? offcut_build_write
+                       : offcut_build_publish)(unit->build, path, offcut_buf_span(&step->action.files[0])))
             return false;
     }
     return !recipe->bundler || (offcut_build_check_call(unit->build, "package",

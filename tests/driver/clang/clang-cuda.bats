@@ -321,16 +321,13 @@ END
     run -1 offcut "${CC[@]}" --cuda-gpu-arch=sm_80 "${words[@]:1}" k.cu
     [[ $output == *"(${words[0]})"* ]]
   done <<END
-relocatable-device-code -fgpu-rdc -c
-relocatable-device-code -fgpu-rdc --no-offload-new-driver -c
-intermediate-output --cuda-device-only -S
-intermediate-output --cuda-device-only -emit-llvm -c
+intermediate-output -save-temps -c
 unsupported-option -Xcuda-ptxas --options-file=options -c
 unknown-plan -Xcuda-fatbinary --embedded-fatbin=k.c -c
 unknown-toolkit --ptxas-path=./future -c
 END
-  OFFCUT_STRICT=0 offcut "${CC[@]}" --cuda-gpu-arch=sm_80 -fgpu-rdc -c k.cu
-  assert_report '.fallback == "relocatable-device-code"'
+  OFFCUT_STRICT=0 offcut "${CC[@]}" --cuda-gpu-arch=sm_80 -save-temps -c k.cu
+  assert_report '.fallback == "intermediate-output"'
   [[ -s k.o ]]
 }
 

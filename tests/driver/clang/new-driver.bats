@@ -67,8 +67,10 @@ library_of() {
   build_both -foffload-lto "$FIXTURES/shared_memory.hip"
   assert_split '.parts == 3'
   assert_same_code stock.o split.o
-  run -1 offcut "${CC[@]}" --offload-arch=gfx90a -foffload-lto=thin -c "$FIXTURES/plain.hip"
-  [[ $output == *"(unsupported-option)"* ]]
+  stock -foffload-lto=thin -c "$FIXTURES/plain.hip" -o stock.o
+  offcut "${CC[@]}" --offload-arch=gfx90a -foffload-lto=thin -c "$FIXTURES/plain.hip" -o whole.o
+  assert_report '.whole | contains("-flto=thin")'
+  assert_same_code stock.o whole.o
 }
 
 @test "an edit compiles one part, an option of the device linker all, and no change nothing" {

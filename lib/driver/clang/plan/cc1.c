@@ -19,6 +19,8 @@ enum meaning {
     /* The front end gets these, and parts do not. */
     FRONT_END,
     FRONT_END_FILE,
+    PRECOMPILED_HEADER,
+    SIDE_FILE,
     SEARCH_DIR,
     QUOTE_DIR,
     SYSTEM_DIR,
@@ -37,8 +39,9 @@ enum meaning {
     SANITIZERS,
 };
 
-/* A row's detail is a reason to refuse the option, and one of these unless that holds for every job. */
-enum { BOTH_SIDES = 0, DEVICE_SIDE = 1 << 8, CUDA_ONLY = 1 << 9 };
+/* A row's detail is a reason to refuse the option or the kind of a side file, with these flags. */
+enum { BOTH_SIDES = 0, DEVICE_SIDE = 1 << 8, ONE_PIECE = 1 << 9 };
+enum { VALUE = OFFCUT_EQUALS | OFFCUT_SEPARATE };
 enum { ALONE = OFFCUT_ALONE, PREFIX = OFFCUT_JOINED, SEPARATE = OFFCUT_SEPARATE, EITHER = PREFIX | SEPARATE };
 
 /* The first match wins, so a name stands before its prefixes. */
@@ -50,6 +53,14 @@ static const struct offcut_option options[] = {
 #define REFUSE(name, forms, why, side)                   \
     {                                                    \
         name, forms, PLAIN, OFFCUT_REASON_##why | (side) \
+    }
+#define WHOLE(name, forms, meaning)     \
+    {                                   \
+        name, forms, meaning, ONE_PIECE \
+    }
+#define WRITES(name, forms, kind)                  \
+    {                                              \
+        name, forms, SIDE_FILE, OFFCUT_SIDE_##kind \
     }
     OPTION("-emit-obj", ALONE, ACTION),
     OPTION("-emit-llvm-bc", ALONE, ACTION),
@@ -82,6 +93,10 @@ static const struct offcut_option options[] = {
     OPTION("-object-file-name", EITHER, FRONT_END),
     OPTION("-fcolor-diagnostics", ALONE, FRONT_END),
     OPTION("-fmessage-length=", PREFIX, FRONT_END),
+    OPTION("-H", ALONE, FRONT_END),
+    OPTION("-ftime-trace-", PREFIX, FRONT_END),
+    OPTION("-opt-record-format", SEPARATE, FRONT_END),
+    OPTION("-opt-record-passes", SEPARATE, FRONT_END),
     OPTION("-mlink-builtin-bitcode", SEPARATE, FRONT_END_FILE),
     OPTION("-mlink-bitcode-file", SEPARATE, FRONT_END_FILE),
     OPTION("-fdepfile-entry=", PREFIX, FRONT_END_FILE),
@@ -100,7 +115,7 @@ static const struct offcut_option options[] = {
     OPTION("-cxx-isystem", EITHER, SYSTEM_DIR),
     OPTION("-objc-isystem", EITHER, FRONT_END),
     OPTION("-objcxx-isystem", EITHER, FRONT_END),
-    OPTION("-include-pch", SEPARATE, UNTRACKABLE),
+    OPTION("-include-pch", SEPARATE, PRECOMPILED_HEADER),
     OPTION("-include", EITHER, FORCED_INCLUDE),
     OPTION("-imacros", EITHER, FORCED_INCLUDE),
     OPTION("-iprefix", EITHER, UNTRACKABLE),
@@ -123,47 +138,53 @@ static const struct offcut_option options[] = {
     OPTION("-O", PREFIX, OPTIMIZATION),
     OPTION("--compress-debug-sections", PREFIX, COMPRESSED_DEBUG),
     OPTION("-debug-info-kind=", PREFIX, DEBUG_KIND),
-    { "-fsanitize=", PREFIX, SANITIZERS, OFFCUT_REASON_INSTRUMENTATION | DEVICE_SIDE },
 
-    REFUSE("-fgpu-rdc", ALONE, RELOCATABLE, CUDA_ONLY),
+    WRITES("-ftime-trace", OFFCUT_EQUALS, TRACE),
+    WRITES("-opt-record-file", SEPARATE, OF_ANY_JOB),
+    WRITES("-serialize-diagnostic-file", SEPARATE, OF_ANY_JOB),
+    WRITES("-split-dwarf-output", SEPARATE, OF_BACK_END),
+    WRITES("-stack-usage-file", SEPARATE, OF_BACK_END),
+    { "-coverage-notes-file", VALUE, SIDE_FILE, OFFCUT_SIDE_COVERAGE_NOTES | ONE_PIECE },
+
+    /* These name files that the job does not read. */
+    WHOLE("-split-dwarf-file", SEPARATE, FRONT_END),
+    WHOLE("-coverage-data-file", VALUE, FRONT_END),
+    WHOLE("-fprofile-instrument-path=", PREFIX, FRONT_END),
+    /* A part has no source to quote in a remark, and instrumentation adds to the module as a whole. */
+    WHOLE("-Rpass", PREFIX, PLAIN),
+    WHOLE("-fsanitize=", PREFIX, SANITIZERS),
+    WHOLE("-fsanitize-coverage", PREFIX, PLAIN),
+    WHOLE("-fprofile-instrument", PREFIX, PLAIN),
+    WHOLE("-fprofile-sample-use", PREFIX, PLAIN),
+    WHOLE("-fprofile-arcs", ALONE, PLAIN),
+    WHOLE("-finstrument-function", PREFIX, PLAIN),
+    WHOLE("-fmemory-profile", PREFIX, PLAIN),
+    WHOLE("--hipstdpar", PREFIX, PLAIN),
+    WHOLE("-mlink-builtin-bitcode-postopt", ALONE, PLAIN),
+    WHOLE("-disable-llvm-passes", ALONE, PLAIN),
+    WHOLE("-fmerge-functions", ALONE, PLAIN),
+    WHOLE("-flto=thin", ALONE, PLAIN),
+
     REFUSE("-save-temps", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
     REFUSE("-fembed-bitcode", PREFIX, INTERMEDIATE_OUTPUT, DEVICE_SIDE),
-    REFUSE("-ftime-trace", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-ftime-report", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-opt-record-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-serialize-diagnostic-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-diagnostic-log-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-split-dwarf-output", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-split-dwarf-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-stack-usage-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-coverage-notes-file", EITHER, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-header-include-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-dependency-dot", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-stats-file=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-fthin-link-bitcode=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-fmodule-output", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-H", ALONE, EXTRA_OUTPUT, BOTH_SIDES),
-    REFUSE("-Rpass", PREFIX, EXTRA_OUTPUT, DEVICE_SIDE),
-    REFUSE("-fsanitize-coverage", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-fprofile-instrument", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-fprofile-sample-use", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-fprofile-arcs", ALONE, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-coverage-data-file", EITHER, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-finstrument-function", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
-    REFUSE("-fmemory-profile", PREFIX, INSTRUMENTATION, DEVICE_SIDE),
     /* A plugin may need to see the whole module, and may read and write any file. */
     REFUSE("-load", SEPARATE, OPTION, BOTH_SIDES),
     REFUSE("-fpass-plugin=", PREFIX, OPTION, BOTH_SIDES),
     REFUSE("-fmodules", ALONE, OPTION, BOTH_SIDES),
     REFUSE("-working-directory", EITHER, OPTION, BOTH_SIDES),
     REFUSE("-MV", ALONE, OPTION, BOTH_SIDES),
-    REFUSE("--hipstdpar", PREFIX, OPTION, DEVICE_SIDE),
-    REFUSE("-mlink-builtin-bitcode-postopt", ALONE, OPTION, DEVICE_SIDE),
-    REFUSE("-disable-llvm-passes", ALONE, OPTION, DEVICE_SIDE),
     REFUSE("-mcode-object-version=2", ALONE, OPTION, DEVICE_SIDE),
-    REFUSE("-fmerge-functions", ALONE, OPTION, DEVICE_SIDE),
 #undef OPTION
 #undef REFUSE
+#undef WHOLE
+#undef WRITES
 };
 
 static void add_search_dir(struct offcut_cc1 *cc1, const struct offcut_option_match *found)
@@ -187,6 +208,20 @@ static void add_own_file(struct offcut_cc1 *cc1, const char *path)
     path = offcut_depfile_spelling(path);
     if (offcut_file_is_regular(path))
         offcut_set_add(&cc1->inputs.own_dirs, offcut_span_between(path, offcut_path_name(path)));
+}
+
+/* Before its words go to `front_end`. */
+static void add_side_file(struct offcut_cc1 *cc1, const struct offcut_option_match *found)
+{
+    if (cc1->side_file_count == OFFCUT_SIDE_FILES) {
+        cc1->refusal = OFFCUT_REASON_EXTRA_OUTPUT;
+        cc1->refused = found->option->name;
+        return;
+    }
+    cc1->side_files[cc1->side_file_count++] =
+        (struct offcut_side_file){ found->option->name, found->value, found->word_count == 1,
+                                   cc1->front_end.count + found->word_count - 1,
+                                   .kind = (enum offcut_side_kind)(found->option->detail % DEVICE_SIDE) };
 }
 
 static void take_meaning(struct offcut_cc1 *cc1, const struct offcut_option_match *found)
@@ -231,6 +266,14 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct offcut_option_matc
         break;
     case FIXED_CLOCK:
         cc1->inputs.fixed_clock = true;
+        break;
+    case PRECOMPILED_HEADER:
+        cc1->precompiled_header = value;
+        if (!offcut_file_is_regular(value))
+            cc1->uncacheable = value; /* a folder, from which clang picks one */
+        break;
+    case SIDE_FILE:
+        add_side_file(cc1, found);
         break;
     case UNTRACKABLE:
         cc1->uncacheable = found->option->name;
@@ -285,15 +328,29 @@ static void route(struct offcut_cc1 *cc1, char *const *words, const struct offcu
         if (for_all)
             offcut_strv_add(&cc1->back_end, words[i]);
     }
-    const char *file = for_all || meaning == FRONT_END_FILE ? offcut_named_file(found->value) : NULL;
+    bool reads = for_all || meaning == FRONT_END_FILE || meaning == PRECOMPILED_HEADER;
+    const char *file = reads ? offcut_named_file(found->value) : NULL;
     if (file)
         offcut_strv_add(&cc1->inputs.named_files, file);
 }
 
-static enum offcut_reason refusal_of(const struct offcut_cc1 *cc1, int detail)
+static void take_detail(struct offcut_cc1 *cc1, const char *word, const struct offcut_option *option)
 {
-    bool applies = (!(detail & DEVICE_SIDE) || cc1->is_device) && (!(detail & CUDA_ONLY) || cc1->is_cuda);
-    return applies ? (enum offcut_reason)(detail % DEVICE_SIDE) : OFFCUT_REASON_NONE;
+    if (option->detail & DEVICE_SIDE && !cc1->is_device)
+        return;
+    if (option->detail & ONE_PIECE && !cc1->whole)
+        cc1->whole = word;
+    if (option->meaning == PLAIN && option->detail % DEVICE_SIDE && !cc1->refusal) {
+        cc1->refusal = (enum offcut_reason)(option->detail % DEVICE_SIDE);
+        cc1->refused = word;
+    }
+}
+
+/* Before clang 17, a command that also links leaves it to the job to name the notes. */
+static bool hides_coverage_notes(const struct offcut_strv *job)
+{
+    return offcut_strv_has(job, "-ftest-coverage") &&
+           !offcut_option_find(job, OFFCUT_NAMES("-coverage-notes-file"));
 }
 
 bool offcut_cc1_is(const struct offcut_strv *job)
@@ -318,12 +375,22 @@ void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out)
             offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
         take_meaning(out, &found);
         route(out, job->items + i, &found);
-        if (!out->refusal && (out->refusal = refusal_of(out, found.option->detail)))
-            out->refused = job->items[i];
+        take_detail(out, job->items[i], found.option);
         i += found.word_count;
     }
     offcut_strv_add(&out->front_end, out->source);
     add_own_file(out, out->source);
+    if (hides_coverage_notes(job)) {
+        out->refusal = OFFCUT_REASON_EXTRA_OUTPUT;
+        out->refused = "-ftest-coverage, and no name for its notes";
+    }
+    /* Relocatable CUDA code has a section of its own in the host object. */
+    out->guards_variables |= out->is_cuda && !out->embeds_package && offcut_strv_has(job, "-fgpu-rdc");
+}
+
+bool offcut_cc1_emits_ir(const struct offcut_cc1 *cc1)
+{
+    return offcut_starts(cc1->action, "-emit-llvm");
 }
 
 void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out)

@@ -6,6 +6,33 @@
 #include "cache/inputs/inputs.h"
 #include "exec/reason.h"
 
+enum { OFFCUT_SIDE_FILES = 10 };
+
+enum offcut_side_kind {
+    OFFCUT_SIDE_OF_ANY_JOB,
+    OFFCUT_SIDE_OF_BACK_END,
+    OFFCUT_SIDE_COVERAGE_NOTES,
+    OFFCUT_SIDE_TRACE,
+};
+
+enum offcut_side_fate {
+    OFFCUT_SIDE_UNWRITTEN,
+    OFFCUT_SIDE_KEPT,
+    OFFCUT_SIDE_OVERWRITTEN, /* by a later job */
+    OFFCUT_SIDE_TEMPORARY,
+};
+
+/* A file that a job is told to write beside its result. */
+struct offcut_side_file {
+    const char *option, *path;
+    bool is_joined; /* the two are, by '=' */
+    size_t place;   /* of the path in `front_end`, until the recipe is read */
+    enum offcut_side_kind kind;
+    /* See side_files.h. */
+    enum offcut_side_fate fate;
+    bool overwrites;
+};
+
 /* Its strings point into the job. */
 struct offcut_cc1 {
     const char *source, *output;
@@ -23,10 +50,14 @@ struct offcut_cc1 {
     struct offcut_strv front_end; /* the job without action, outputs, fat binary and depfile options */
     struct offcut_strv back_end;  /* that, without the source and all that concerns paths or preprocessing */
     struct offcut_inputs inputs;
+    const char *precompiled_header; /* or NULL */
+    struct offcut_side_file side_files[OFFCUT_SIDE_FILES];
+    size_t side_file_count;
 
     bool optimizes, internalizes, inlines_all, compresses_debug_info;
     bool writes_dwarf;       /* and not just line directives */
-    bool guards_variables;   /* a sanitizer does */
+    bool guards_variables;   /* a sanitizer does; or else the fat binary cannot be swapped either */
+    const char *whole;       /* an option that needs the module compiled in one piece, or NULL */
     const char *uncacheable; /* an option that makes the front end's inputs unknowable, or NULL */
     enum offcut_reason refusal;
     const char *refused; /* the option that is the cause of `refusal` */
@@ -35,6 +66,8 @@ struct offcut_cc1 {
 bool offcut_cc1_is(const struct offcut_strv *job);
 /* Borrows `job`, and lives in its arena. */
 void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out);
+/* Whether the job stops before code generation. */
+bool offcut_cc1_emits_ir(const struct offcut_cc1 *cc1);
 
 /* Adds the options that make a host job embed `path` in place of its own file; none if it has none. */
 void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out);

@@ -33,6 +33,9 @@ static bool add_device(struct offcut_link_recipe *self, const struct offcut_strv
     device->compile = tool;
     if (!offcut_recipe_read_lto(job, device, reason, err))
         return false;
+    *reason = OFFCUT_REASON_EXTRA_OUTPUT;
+    if (device->lto.remarks)
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device linker is given %s", device->lto.remarks);
     tool->processor = device->lto.processor;
     tool->inlines_all = device->lto.inlines_all;
     *reason = OFFCUT_REASON_UNKNOWN_PLAN;

@@ -17,6 +17,8 @@ enum lld_meaning {
     UNKNOWN,
     KEPT,
     LLVM_OPTION,
+    REMARKS,
+    SIDE_FILE,
     PROCESSOR,
     OUTPUT,
     PARTITIONS,
@@ -47,8 +49,15 @@ static const struct offcut_option options[] = {
     { "undefined", VALUE, KEPT, 0 },
     { "lto-O", PREFIX, KEPT, 0 },
     { "lto-CGO", PREFIX, KEPT, 0 },
+    { "plugin-opt=thinlto", ALONE, KEPT, 0 },
     { "plugin-opt=O", PREFIX, KEPT, 0 },
     { "plugin-opt=mcpu=", PREFIX, PROCESSOR, 0 },
+    { "plugin-opt=-pass-remarks=", PREFIX, REMARKS, 0 },
+    { "plugin-opt=-pass-remarks-missed=", PREFIX, REMARKS, 0 },
+    { "plugin-opt=-pass-remarks-analysis=", PREFIX, REMARKS, 0 },
+    { "plugin-opt=dwo_dir=", PREFIX, SIDE_FILE, 0 },
+    { "plugin-opt=opt-remarks-filename=", PREFIX, SIDE_FILE, 0 },
+    { "plugin-opt=opt-remarks-", PREFIX, KEPT, 0 },
     { "plugin-opt=-", PREFIX, LLVM_OPTION, 0 },
     { "mllvm", VALUE, LLVM_OPTION, 0 },
     /* Parts take the place of the linker's own ways to use several cores. */
@@ -85,6 +94,8 @@ static enum offcut_reason refusal_of_llvm_option(const char *option)
 
 static enum offcut_reason refusal_of(const struct offcut_option_match *found)
 {
+    if (found->option->meaning == SIDE_FILE)
+        return OFFCUT_REASON_EXTRA_OUTPUT;
     if (found->option->meaning != UNKNOWN)
         return found->option->meaning == LLVM_OPTION ? refusal_of_llvm_option(found->value)
                                                      : OFFCUT_REASON_NONE;
@@ -108,6 +119,33 @@ const char *offcut_lto_untracked_option(const struct offcut_strv *job)
         i += found.word_count;
     }
     return NULL;
+}
+
+static size_t count_inputs(const struct offcut_strv *job)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < job->count;) {
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        count += found.option->meaning == UNKNOWN || found.option->meaning == LIBRARY;
+        i += found.word_count;
+    }
+    return count;
+}
+
+void offcut_lto_drop_side_files(const struct offcut_plan *plan, struct offcut_strv *job, bool is_bitcode)
+{
+    bool compiles = is_bitcode || count_inputs(job) > 1;
+    struct offcut_strv dropped = { .arena = job->arena };
+    for (size_t i = 1; i < job->count;) {
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), job->items + i);
+        if (found.option->meaning == SIDE_FILE && (!compiles || offcut_plan_is_temporary(plan, found.value)))
+            offcut_strv_add(&dropped, job->items[i]);
+        i += found.word_count;
+    }
+    for (size_t i = 0; i < dropped.count; i++)
+        offcut_strv_remove(job, dropped.items[i]);
 }
 
 /* As lld does: every -L counts, wherever it stands. */
@@ -138,6 +176,8 @@ static void take_option(struct offcut_lto *lto, char *const *words, const struct
         lto->output = found->value;
     else if (meaning == PROCESSOR)
         lto->processor = found->value;
+    else if (meaning == REMARKS)
+        lto->remarks = words[0];
     else if (meaning == PARTITIONS)
         lto->partitions = strcmp(found->value, "1") != 0;
     else if (meaning == LLVM_OPTION)

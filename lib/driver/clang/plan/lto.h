@@ -12,6 +12,7 @@ struct offcut_lto {
     struct offcut_strv inputs;      /* files and libraries, among the options that say how to take them */
     struct offcut_strv files;       /* the files and libraries alone, as paths */
     const char *processor, *output; /* these point into the job */
+    const char *remarks;            /* an option that asks for them, or NULL */
     bool inlines_all;
     bool partitions; /* the job would generate code in several */
 };
@@ -23,6 +24,9 @@ bool offcut_lto_parse(const struct offcut_strv *job, struct offcut_lto *out, enu
                       struct offcut_error *err);
 /* For any job of lld's: an option that is not known to leave other files alone; NULL if there is none. */
 const char *offcut_lto_untracked_option(const struct offcut_strv *job);
+/* For any job of lld's: takes out the options for side files that it will not
+ * write, or that would be temporary. Without a folder for them, debug information is not split. */
+void offcut_lto_drop_side_files(const struct offcut_plan *plan, struct offcut_strv *job, bool is_bitcode);
 
 /* Fails unless every file is bitcode, empty, or an archive of such. Anything else would be lost. */
 bool offcut_lto_check_files(const struct offcut_lto *lto, struct offcut_error *err);

@@ -102,6 +102,11 @@ bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *comma
                        (int)strcspn(messages, "\n"), messages);
 }
 
+bool offcut_plan_is_temporary(const struct offcut_plan *plan, const char *path)
+{
+    return plan->scratch && offcut_starts(path, plan->scratch);
+}
+
 unsigned offcut_plan_clang_release(const struct offcut_plan *plan)
 {
     const char *version = strstr(offcut_buf_text(&plan->version), "version ");

@@ -13,6 +13,7 @@ struct offcut_plan {
     struct offcut_buf version;  /* the banner's first line */
     struct offcut_buf messages; /* the driver's own warnings, which a real run would print too */
     bool has_errors;
+    const char *scratch; /* the folder of its temporary files, if the owner has set it */
 };
 
 /* The question, for a command that starts with the compiler. */
@@ -23,6 +24,8 @@ bool offcut_plan_parse(struct offcut_arena *arena, struct offcut_span answer, st
  * the driver reports errors. */
 bool offcut_plan_ask(struct offcut_arena *arena, const struct offcut_strv *command, const char *scratch,
                      struct offcut_plan *out, struct offcut_error *err);
+/* Whether the path is that of a temporary file. */
+bool offcut_plan_is_temporary(const struct offcut_plan *plan, const char *path);
 /* The major version in the banner; 0 if there is none. */
 unsigned offcut_plan_clang_release(const struct offcut_plan *plan);
 /* Whether this clang's bundler writes all four fields of an entry's triple. */

@@ -1,6 +1,7 @@
 /* Jobs are joined by their file names: what one writes, the next one reads. */
 #include "driver/clang/plan/recipe.h"
 
+#include "driver/clang/plan/side_files.h"
 #include "driver/ptxas.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static bool check_compile(const struct recipe_reader *self, const struct offcut_
         return refuse(self, cc1->refusal, "the compiler is given ", cc1->refused);
     if (strcmp(cc1->source, "-") == 0)
         return refuse(self, OFFCUT_REASON_OPTION, "the source is standard input", "");
+    if (offcut_plan_is_temporary(self->plan, cc1->source))
+        return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT, "the source is another job's output", "");
     if (cc1->embedded_count > 1)
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the host embeds several files, such as ",
                       cc1->gpu_binary);
@@ -43,23 +46,23 @@ static bool writes_bitcode(const struct offcut_cc1 *cc1)
     return !cc1->is_cuda && strcmp(cc1->action, "-emit-llvm-bc") == 0;
 }
 
+static const char *language_of(const struct offcut_cc1 *cc1)
+{
+    return cc1->front_end.items[cc1->front_end.count - 2];
+}
+
 static bool is_relocatable(const struct offcut_cc1 *cc1)
 {
-    return offcut_strv_has(&cc1->front_end, "-fgpu-rdc") &&
-           offcut_starts(cc1->front_end.items[cc1->front_end.count - 2], "hip");
+    return offcut_strv_has(&cc1->front_end, "-fgpu-rdc") && offcut_starts(language_of(cc1), "hip");
 }
 
 static bool check_device(const struct recipe_reader *self, const struct offcut_cc1 *cc1)
 {
     if (!offcut_starts(cc1->triple, cc1->is_cuda ? "nvptx" : "amdgcn"))
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the target is ", cc1->triple);
-    if (!check_compile(self, cc1))
-        return false;
-    return writes_bitcode(cc1) ||
-           (!is_relocatable(cc1) && strcmp(cc1->action, cc1->is_cuda ? "-S" : "-emit-obj") == 0) ||
-           refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
-                  "device code is not compiled to an object, but with ",
-                  *cc1->action ? cc1->action : "another action");
+    return check_compile(self, cc1) &&
+           (*cc1->action || refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
+                                   "device code is compiled to neither code nor IR", ""));
 }
 
 /* The value of "-NAME=VALUE" or "--NAME=VALUE"; "" for a bare name; NULL for another option. */
@@ -237,12 +240,12 @@ static bool read_bitcode_link(const struct recipe_reader *self, size_t job,
                               struct offcut_device_recipe *device)
 {
     struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
-    if (offcut_strv_has(&cc1->back_end, "-flto=thin"))
-        return refuse(self, OFFCUT_REASON_OPTION, "the compiler is given ", "-flto=thin");
     /* Before a link-time build, the compiler leaves it to the linker which functions are kept. */
     cc1->internalizes &= !offcut_strv_has(&cc1->back_end, "-flto=full");
     if (!offcut_recipe_read_lto(device->link, device, self->reason, self->err))
         return false;
+    cc1->whole = cc1->whole ? cc1->whole : device->lto.remarks;
+    device->keeps_use_lists = offcut_strv_has(&cc1->front_end, "-emit-llvm-uselists");
     /* In text, the order of use lists would be directives that name positions in the module. That order
      * sways the scheduler, and lld's partitions lose it on their way there; so then must the parts. */
     offcut_strv_remove(&cc1->front_end, "-emit-llvm-uselists");
@@ -274,29 +277,104 @@ static bool read_packager(const struct recipe_reader *self, size_t host, struct 
     return true;
 }
 
-/* Takes the compiles of one source, from `first` on. Where the old driver also links, the host's comes first;
- * it embeds nothing, and is treated as one more device so that its messages keep their place. */
-static bool read_relocatable(const struct recipe_reader *self, size_t first, const char *source)
+/* The lld or ptxas job that takes a device compile's output; the job count if there is none. */
+static size_t find_link(const struct recipe_reader *self, size_t job)
+{
+    const struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
+    bool is_linkable = writes_bitcode(cc1) || strcmp(cc1->action, cc1->is_cuda ? "-S" : "-emit-obj") == 0;
+    if (!cc1->is_device || !cc1->output || !is_linkable || is_relocatable(cc1))
+        return self->plan->count;
+    size_t link = offcut_recipe_consumer(self->plan, job, cc1->output);
+    const struct offcut_strv *linker = link < self->plan->count ? &self->plan->jobs[link] : NULL;
+    /* --ptxas-path may name ptxas anything. */
+    return linker &&
+                   (cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : offcut_plan_runs(linker, "lld")) &&
+                   offcut_option_output(linker) && offcut_strv_has(linker, cc1->output)
+               ? link
+               : self->plan->count;
+}
+
+static bool is_packaged(const struct offcut_plan *plan, const char *path)
+{
+    const char *image = offcut_arena_printf(plan->arena, "--image=file=%s,", path);
+    for (size_t i = 0; i < plan->count; i++)
+        if (offcut_plan_is_packager(&plan->jobs[i]) &&
+            offcut_option_find(&plan->jobs[i], OFFCUT_NAMES(image)))
+            return true;
+    return false;
+}
+
+/* Or else would, if the command did not stop at the code object. */
+static bool goes_to_fat_binary(const struct recipe_reader *self, size_t job)
+{
+    size_t link = find_link(self, job);
+    return link < self->plan->count &&
+           !(self->recipe->compiles[job].is_cuda &&
+             is_packaged(self->plan, offcut_recipe_output_of(&self->plan->jobs[link])));
+}
+
+/* Adds the job as one more of the recipe's devices, with its link if it has one. */
+static bool add_device(const struct recipe_reader *self, size_t job)
 {
     struct offcut_recipe *recipe = self->recipe;
+    const struct offcut_cc1 *cc1 = &recipe->compiles[job];
+    struct offcut_device_recipe *device = &recipe->devices[recipe->device_count++];
+    size_t link = find_link(self, job);
+    *device = (struct offcut_device_recipe){ .compile = cc1, .code_object = cc1->output };
+    recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
+    if (link == self->plan->count)
+        return true;
+    struct offcut_strv *linker = &self->plan->jobs[link];
+    if (cc1->is_cuda && offcut_ptxas_refused(linker))
+        return refuse(self, OFFCUT_REASON_OPTION, "ptxas is given ", offcut_ptxas_refused(linker));
+    if (!cc1->is_cuda)
+        offcut_lto_drop_side_files(self->plan, linker, writes_bitcode(cc1));
+    recipe->places[link] = OFFCUT_PLACE_IN_UNIT;
+    place_link_inputs(self, link);
+    device->link = device->planned_link = linker;
+    device->code_object = offcut_recipe_output_of(linker);
+    return true;
+}
+
+/* new_driver.h has taken the wrapper out of every plan in which HIP code that is not relocatable can be
+ * split. */
+static bool check_wrapper(const struct recipe_reader *self, size_t job)
+{
+    const struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
+    for (size_t i = job; writes_bitcode(cc1) && !is_relocatable(cc1) && i < self->plan->count; i++)
+        if (offcut_plan_is_linker_wrapper(&self->plan->jobs[i]))
+            return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
+    return true;
+}
+
+/* Takes the compiles of one source, from `first` on. Where the old driver also links, the host's comes first;
+ * it embeds nothing, and is treated as one more device so that its messages keep their place. */
+static bool read_unpacked(const struct recipe_reader *self, size_t first)
+{
+    struct offcut_recipe *recipe = self->recipe;
+    const struct offcut_cc1 *leader = &recipe->compiles[first];
     struct offcut_unit_recipe *unit = &recipe->units[recipe->unit_count++];
     *unit = (struct offcut_unit_recipe){ .kind = OFFCUT_UNIT_RELOCATABLE,
                                          .devices = &recipe->devices[recipe->device_count] };
-    for (size_t job = first; !unit->host && job < self->plan->count; job++) {
+    for (size_t job = first; job < self->plan->count; job++) {
         const struct offcut_cc1 *cc1 = &recipe->compiles[job];
-        if (!cc1->source || recipe->places[job] == OFFCUT_PLACE_IN_UNIT || !is_relocatable(cc1) ||
-            strcmp(cc1->source, source) != 0)
+        if (!cc1->source || recipe->places[job] == OFFCUT_PLACE_IN_UNIT ||
+            strcmp(language_of(cc1), language_of(leader)) != 0 || strcmp(cc1->source, leader->source) != 0)
             continue;
-        if (!(cc1->is_device ? check_device(self, cc1) : check_compile(self, cc1)))
+        if (!(cc1->is_device ? check_device(self, cc1) && check_wrapper(self, job)
+                             : check_compile(self, cc1)))
             return false;
-        recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
-        unit->output = cc1->output;
         if (!cc1->is_device && job > first) {
+            recipe->places[job] = OFFCUT_PLACE_IN_UNIT;
             unit->host = cc1;
+            unit->output = cc1->output;
             return !cc1->gpu_binary || read_packager(self, job, unit);
         }
-        recipe->devices[recipe->device_count++] = (struct offcut_device_recipe){ .compile = cc1 };
-        unit->device_count++;
+        if (goes_to_fat_binary(self, job))
+            return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "only some architectures are linked", "");
+        if (!add_device(self, job))
+            return false;
+        unit->output = unit->devices[unit->device_count++].code_object;
     }
     return true;
 }
@@ -305,27 +383,10 @@ static bool read_device(const struct recipe_reader *self, size_t job)
 {
     struct offcut_recipe *recipe = self->recipe;
     const struct offcut_cc1 *cc1 = &recipe->compiles[job];
-    if (!check_device(self, cc1))
+    size_t link = find_link(self, job);
+    if (!check_device(self, cc1) || !add_device(self, job))
         return false;
-    size_t link = offcut_recipe_consumer(self->plan, job, cc1->output);
-    const struct offcut_strv *linker = link < self->plan->count ? &self->plan->jobs[link] : NULL;
-    for (size_t i = job; writes_bitcode(cc1) && i < self->plan->count && !linker; i++)
-        if (offcut_plan_is_linker_wrapper(&self->plan->jobs[i]))
-            return refuse(self, OFFCUT_REASON_NEW_DRIVER, "the plan runs ", self->plan->jobs[i].items[0]);
-    /* --ptxas-path may name ptxas anything. */
-    if (!linker ||
-        !(cc1->is_cuda ? offcut_strv_has(linker, "--gpu-name") : offcut_plan_runs(linker, "lld")) ||
-        !offcut_option_output(linker) || !offcut_strv_has(linker, cc1->output))
-        return refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
-                      cc1->is_cuda ? "the PTX is not assembled" : "the device object is not linked", "");
-    if (cc1->is_cuda && offcut_ptxas_refused(linker))
-        return refuse(self, OFFCUT_REASON_OPTION, "ptxas is given ", offcut_ptxas_refused(linker));
-    recipe->places[job] = recipe->places[link] = OFFCUT_PLACE_IN_UNIT;
-    place_link_inputs(self, link);
-    struct offcut_device_recipe *device = &recipe->devices[recipe->device_count++];
-    *device = (struct offcut_device_recipe){ .compile = cc1,
-                                             .link = linker,
-                                             .code_object = linker->items[offcut_option_output(linker)] };
+    struct offcut_device_recipe *device = &recipe->devices[recipe->device_count - 1];
     if (writes_bitcode(cc1) && !read_bitcode_link(self, job, device))
         return false;
     if (recipe->unit_count == 0 ||
@@ -346,9 +407,22 @@ static bool read_units(const struct recipe_reader *self)
     for (size_t i = 0; any && i < self->plan->count; i++) {
         if (!compiles[i].source || self->recipe->places[i] == OFFCUT_PLACE_IN_UNIT)
             continue;
-        if (is_relocatable(&compiles[i]) ? !read_relocatable(self, i, compiles[i].source)
-                                         : compiles_device_code(&compiles[i]) && !read_device(self, i))
+        if (!is_relocatable(&compiles[i]) && !compiles_device_code(&compiles[i]))
+            continue;
+        if (!(goes_to_fat_binary(self, i) ? read_device(self, i) : read_unpacked(self, i)))
             return false;
+    }
+    return true;
+}
+
+/* Those outside the units run last, and so would have the last word. */
+static bool check_other_compiles(const struct recipe_reader *self)
+{
+    for (size_t i = 0; self->recipe->unit_count && i < self->plan->count; i++) {
+        const struct offcut_side_file *file =
+            offcut_side_files_find(&self->recipe->compiles[i], OFFCUT_SIDE_OVERWRITTEN);
+        if (file && self->recipe->places[i] != OFFCUT_PLACE_IN_UNIT)
+            return refuse(self, OFFCUT_REASON_EXTRA_OUTPUT, "several sources write ", file->path);
     }
     return true;
 }
@@ -384,7 +458,10 @@ bool offcut_recipe_read(const struct offcut_plan *plan, struct offcut_recipe *ou
     for (size_t i = 0; i < plan->count; i++)
         if (offcut_cc1_is(&plan->jobs[i]))
             offcut_cc1_parse(&plan->jobs[i], &out->compiles[i]);
-    if (!offcut_arena_ok(plan->arena, err) || !read_units(&self))
+    if (!offcut_arena_ok(plan->arena, err))
+        return false;
+    offcut_side_files_assign(plan, out->compiles);
+    if (!read_units(&self) || !check_other_compiles(&self))
         return false;
     for (size_t i = 0; i < out->unit_count; i++)
         if (!check_entries(&self, &out->units[i]))

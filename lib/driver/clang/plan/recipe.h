@@ -3,7 +3,7 @@
  *   per architecture: cc1 -emit-obj -> lld --+-> clang-offload-bundler -> host cc1
  *   per architecture: cc1 -S -> ptxas -------+-> fatbinary -------------> host cc1
  *   per architecture: cc1 -emit-llvm-bc -> lld, which optimises again, and so on as in the first line
- *   per architecture: cc1 -emit-llvm-bc -fgpu-rdc [-> packager -> host cc1]
+ *   per architecture: cc1 [-> ptxas] [-> packager] [-> host cc1], as with -fgpu-rdc, -S or -emit-llvm
  *
  * ptxas counts as the linker and fatbinary as the bundler; that may also take the PTX itself. Device-only
  * output stops after the bundler, or after the linker. Any other job is run as the plan has it: before the
@@ -17,18 +17,20 @@
 
 struct offcut_device_recipe {
     const struct offcut_cc1 *compile;
-    const struct offcut_strv *link; /* NULL for relocatable code */
+    const struct offcut_strv *link; /* NULL if the unit ends with what the compile writes */
     const char *code_object;        /* the link's output */
     bool keeps_ptx;                 /* the bundler takes that too */
     struct offcut_lto lto;          /* zeroed unless the link compiles bitcode; `link` is then the next */
     struct offcut_strv link_of_objects;
+    const struct offcut_strv *planned_link; /* for a module that is compiled in one piece */
+    bool keeps_use_lists;                   /* so does its bitcode then */
 };
 
 enum offcut_unit_kind {
     OFFCUT_UNIT_PLAIN,
     OFFCUT_UNIT_BITCODE,     /* its links compile bitcode */
     OFFCUT_UNIT_WRAPPED,     /* likewise, and the linker wrapper adds the fat binary; see new_driver.h */
-    OFFCUT_UNIT_RELOCATABLE, /* it ends with bitcode */
+    OFFCUT_UNIT_RELOCATABLE, /* its modules are not split, and go into no fat binary */
     OFFCUT_UNIT_LINKED,      /* it starts with bitcode, and is no source file; see link.h */
 };
 
