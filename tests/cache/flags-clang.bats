@@ -232,7 +232,7 @@ precompile() {
   printf '%s\n' '#pragma once' 'inline int first() { return 1; }' >first.h
   echo 'inline int second() { return 2; }' >second.h
   precompile device "$PWD/first.h" first.pch
-  precompile device second.h second.pch -Xclang -include-pch -Xclang first.pch
+  precompile device second.h second.pch -Xclang -include-pch -Xclang "$PWD/first.pch"
   UNEQUAL='k*.hipfb' like_stock '.whole == null' -c -o k.hipfb -MD --offload-device-only -Winvalid-pch \
     -Xclang -include-pch -Xclang "$PWD/first.pch" -Xclang -include -Xclang "$PWD/first.h"
   build_into ours offcut -c --offload-device-only -Xclang -include-pch -Xclang "$PWD/second.pch"
