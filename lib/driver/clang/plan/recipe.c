@@ -236,13 +236,13 @@ bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_
 }
 
 /* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. */
-static bool read_bitcode_link(const struct recipe_reader *self, size_t job,
+static bool read_bitcode_link(const struct recipe_reader *self, size_t job, size_t link,
                               struct offcut_device_recipe *device)
 {
     struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
     /* Before a link-time build, the compiler leaves it to the linker which functions are kept. */
     cc1->internalizes &= !offcut_strv_has(&cc1->back_end, "-flto=full");
-    if (!offcut_recipe_read_lto(device->link, device, self->reason, self->err))
+    if (!offcut_recipe_read_lto(&self->plan->jobs[link], device, self->reason, self->err))
         return false;
     cc1->whole = cc1->whole ? cc1->whole : device->lto.remarks;
     device->keeps_use_lists = offcut_strv_has(&cc1->front_end, "-emit-llvm-uselists");
@@ -387,7 +387,7 @@ static bool read_device(const struct recipe_reader *self, size_t job)
     if (!check_device(self, cc1) || !add_device(self, job))
         return false;
     struct offcut_device_recipe *device = &recipe->devices[recipe->device_count - 1];
-    if (writes_bitcode(cc1) && !read_bitcode_link(self, job, device))
+    if (writes_bitcode(cc1) && !read_bitcode_link(self, job, link, device))
         return false;
     if (recipe->unit_count == 0 ||
         !offcut_strv_has(&recipe->units[recipe->unit_count - 1].entry_files, device->code_object))
