@@ -150,6 +150,20 @@ trace() {
   is_whole relocatable -c -fgpu-rdc -g -gsplit-dwarf -fstack-usage
 }
 
+@test "an action after -Xclang is left to the compiler, and an error removes old assembly" {
+  write_source
+  TARGETS=(--offload-arch=gfx90a --offload-device-only -S -o out.s)
+  build_into stock -Xclang -emit-pch
+  OFFCUT_STRICT=0 build_into ours offcut -Xclang -emit-pch
+  assert_report '.fallback == "intermediate-output"'
+  diff -r stock ours
+  echo 'int broken = ;' >>k.hip
+  touch out.s
+  run -1 offcut "${CC[@]}" "${TARGETS[@]}" k.hip
+  assert_report '.result == "errors"'
+  [[ ! -e out.s ]]
+}
+
 @test "CUDA: side files, PTX and relocatable code with both drivers" {
   need nvcc
   need_llvm 22

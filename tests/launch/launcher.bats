@@ -270,7 +270,7 @@ depfiles() {
 
 @test "what is not split falls back with a counted reason, and fails when strict" {
   local case
-  for case in 'intermediate-output -c -save-temps' 'extra-output -c -ftime-report' 'extra-output -c -MJ entry.json'; do
+  for case in 'intermediate-output -c -save-temps' 'extra-output -c -save-stats' 'extra-output -c -MJ entry.json'; do
     read -ra words <<<"$case"
     run -1 offcut "${CC[@]}" --offload-arch=gfx90a --cuda-device-only "${words[@]:1}" plain.hip -o out
     [[ $output == *"OFFCUT_STRICT is set"*"(${words[0]})"* && ! -e out ]]

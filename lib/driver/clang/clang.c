@@ -212,6 +212,13 @@ static bool publish(void *owner)
     return true;
 }
 
+/* As the driver does when the job that writes it fails. */
+static void remove_output_of(const struct offcut_step *step)
+{
+    if (step->rejected && offcut_file_is_regular(step->cc1->output))
+        (void)unlink(step->cc1->output);
+}
+
 static void clear_up(void *owner)
 {
     const struct clang_driver *self = owner;
@@ -220,8 +227,9 @@ static void clear_up(void *owner)
     if (build->outcome != OFFCUT_SOURCE_ERRORS)
         return;
     offcut_unit_report(self->units);
-    if (self->units->host.rejected && offcut_file_is_regular(self->units->recipe->output))
-        (void)unlink(self->units->recipe->output); /* as the driver does when the job that writes it fails */
+    remove_output_of(&self->units->host);
+    for (size_t i = 0; i < self->units->recipe->device_count; i++)
+        remove_output_of(&self->units->devices[i].step);
 }
 
 static bool declines_compression(const struct offcut_strv *args)

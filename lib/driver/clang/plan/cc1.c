@@ -132,6 +132,7 @@ static const struct offcut_option options[] = {
 
     OPTION("-triple", SEPARATE, TRIPLE),
     OPTION("-target-cpu", SEPARATE, PROCESSOR),
+    OPTION("-emit-llvm-uselists", ALONE, PLAIN),
     OPTION("-target-feature", SEPARATE, PLAIN),
     OPTION("-aux-target-feature", SEPARATE, PLAIN),
     OPTION("-mllvm", SEPARATE, LLVM_OPTION),
@@ -146,10 +147,11 @@ static const struct offcut_option options[] = {
     WRITES("-stack-usage-file", SEPARATE, OF_BACK_END),
     { "-coverage-notes-file", VALUE, SIDE_FILE, OFFCUT_SIDE_COVERAGE_NOTES | ONE_PIECE },
 
-    /* These name files that the job does not read. */
+    /* These name files that the job does not read, or report on all its work. */
     WHOLE("-split-dwarf-file", SEPARATE, FRONT_END),
     WHOLE("-coverage-data-file", VALUE, FRONT_END),
     WHOLE("-fprofile-instrument-path=", PREFIX, FRONT_END),
+    WHOLE("-ftime-report", PREFIX, FRONT_END),
     /* A part has no source to quote in a remark, and instrumentation adds to the module as a whole. */
     WHOLE("-Rpass", PREFIX, PLAIN),
     WHOLE("-fsanitize=", PREFIX, SANITIZERS),
@@ -163,24 +165,39 @@ static const struct offcut_option options[] = {
     WHOLE("-mlink-builtin-bitcode-postopt", ALONE, PLAIN),
     WHOLE("-disable-llvm-passes", ALONE, PLAIN),
     WHOLE("-fmerge-functions", ALONE, PLAIN),
+    { "-mcode-object-version=2", ALONE, PLAIN, ONE_PIECE | DEVICE_SIDE },
     WHOLE("-flto=thin", ALONE, PLAIN),
 
     REFUSE("-save-temps", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
     REFUSE("-fembed-bitcode", PREFIX, INTERMEDIATE_OUTPUT, DEVICE_SIDE),
-    REFUSE("-ftime-report", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-diagnostic-log-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-header-include-file", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-dependency-dot", SEPARATE, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-stats-file=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-fthin-link-bitcode=", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
     REFUSE("-fmodule-output", PREFIX, EXTRA_OUTPUT, BOTH_SIDES),
+    /* After -Xclang, another action wins over the job's own. */
+    REFUSE("-emit-", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-ast-", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-dump-", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-rewrite-", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-fixit", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-print-", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-extract-api", PREFIX, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-analyze", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-migrate", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-module-file-info", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-verify-pch", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-templight-dump", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-init-only", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
+    REFUSE("-compiler-options-dump", ALONE, INTERMEDIATE_OUTPUT, BOTH_SIDES),
     /* A plugin may need to see the whole module, and may read and write any file. */
+    REFUSE("-plugin", SEPARATE, OPTION, BOTH_SIDES),
     REFUSE("-load", SEPARATE, OPTION, BOTH_SIDES),
     REFUSE("-fpass-plugin=", PREFIX, OPTION, BOTH_SIDES),
     REFUSE("-fmodules", ALONE, OPTION, BOTH_SIDES),
     REFUSE("-working-directory", EITHER, OPTION, BOTH_SIDES),
     REFUSE("-MV", ALONE, OPTION, BOTH_SIDES),
-    REFUSE("-mcode-object-version=2", ALONE, OPTION, DEVICE_SIDE),
 #undef OPTION
 #undef REFUSE
 #undef WHOLE
