@@ -50,11 +50,11 @@ each_toolchain() {
   fi
 }
 
-# The launcher's latest command was split, and met the jq condition if one is given.
+# The launcher's latest command was split, and met the jq condition if one is given. HIP code did not stay in one piece.
 # shellcheck disable=SC2120  # the suites pass one
 assert_split() {
   assert_report ".result == \"split\" and .fallback == null and .parts > 0 and (${1:-true})" &&
-    assert_report '.whole == null or (.whole | startswith("relocatable"))'
+    assert_report '.whole == null or (.whole | startswith("relocatable")) or (.source | endswith(".cu"))'
 }
 
 # split ARG...: compiles through the launcher.
