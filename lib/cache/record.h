@@ -3,6 +3,7 @@
 #define OFFCUT_CACHE_RECORD_H
 
 #include "base/buf.h"
+#include "base/hash.h"
 
 static inline void offcut_record_add_number(struct offcut_buf *record, uint64_t value)
 {
@@ -15,6 +16,11 @@ static inline void offcut_record_add(struct offcut_buf *record, struct offcut_sp
     offcut_record_add_number(record, bytes.size);
     offcut_buf_add_span(record, bytes);
     offcut_buf_add_char(record, '\0');
+}
+
+static inline void offcut_record_add_digest(struct offcut_buf *record, const struct offcut_digest *digest)
+{
+    offcut_record_add(record, (struct offcut_span){ (const char *)digest->bytes, sizeof digest->bytes });
 }
 
 /* Reading past the end yields zeros and empty strings, and sets `failed`. */
@@ -40,6 +46,15 @@ static inline struct offcut_span offcut_record_bytes(struct offcut_record_reader
     struct offcut_span bytes = { in->rest.data, size };
     in->rest = (struct offcut_span){ in->rest.data + size + 1, in->rest.size - size - 1 };
     return bytes;
+}
+
+static inline struct offcut_digest offcut_record_digest(struct offcut_record_reader *in)
+{
+    struct offcut_digest digest = { 0 };
+    struct offcut_span bytes = offcut_record_bytes(in);
+    if (!(in->failed |= bytes.size != sizeof digest.bytes))
+        memcpy(digest.bytes, bytes.data, bytes.size);
+    return digest;
 }
 
 #endif

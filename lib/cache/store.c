@@ -222,11 +222,16 @@ bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest
     return true;
 }
 
-void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
-                             struct offcut_span contents)
+void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents)
 {
     if (store->remote && may_write(store))
         offcut_remote_put(store->remote, key, contents);
+}
+
+void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
+                             struct offcut_span contents)
+{
+    offcut_store_share(store, key, contents);
     offcut_store_put(store, key, contents);
 }
 

@@ -33,7 +33,9 @@ bool offcut_store_get(struct offcut_store *store, const struct offcut_digest *ke
 void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
                       struct offcut_span contents);
 
-/* The same, for entries that hold on any machine: they go to the shared cache too. */
+/* The same in the shared cache alone, if there is one. */
+void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents);
+/* Both, for entries that hold on any machine. */
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents);
 /* Ends a look-up from offcut_remote_ask(), and keeps a local copy of a hit. */

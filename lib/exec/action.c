@@ -1,15 +1,15 @@
 /* Getting an action's outputs. The local cache is asked at once. A miss becomes up to three jobs: one that
  * sends it to the runner, one that makes what is still missing, and one that clears up and stores the
  * outputs.
- *
- * An entry is a record (cache/record.h) of the manifest, standard output, standard error, the files, the
- * number of parts, the side files, and then the dependencies. */
+ */
 #include "exec/action.h"
 
 #include "base/file.h"
 #include "cache/record.h"
 #include "exec/disk_full.h"
+#include "exec/outputs.h"
 #include "exec/protocol.h"
+#include "exec/versions.h"
 
 #include <unistd.h>
 
@@ -18,19 +18,7 @@ static bool has_folder(const struct offcut_action *self)
     return self->prefix[strlen(self->prefix) - 1] == '/';
 }
 
-void offcut_action_clear(struct offcut_action *self)
-{
-    offcut_buf_free(&self->out);
-    offcut_buf_free(&self->log);
-    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
-        offcut_buf_free(&self->files[i]);
-    offcut_set_free(&self->dependencies);
-    offcut_buf_free(&self->manifest);
-    self->has_manifest = false;
-    self->parts = 0;
-}
-
-static void read_outputs(struct offcut_action *self, struct offcut_record_reader *in)
+static void read_reply(struct offcut_action *self, struct offcut_record_reader *in)
 {
     offcut_buf_add_span(&self->out, offcut_record_bytes(in));
     offcut_buf_add_replacing(&self->log, offcut_record_bytes(in), has_folder(self) ? self->prefix : NULL, "");
@@ -38,78 +26,26 @@ static void read_outputs(struct offcut_action *self, struct offcut_record_reader
         offcut_buf_add_span(&self->files[i], offcut_record_bytes(in));
 }
 
-/* Each is a number, which says whether it was written, and its contents. */
-static void restore_side_files(struct offcut_action *self, struct offcut_record_reader in)
-{
-    for (size_t i = 0; i < self->side_files.count; i++) {
-        bool was_written = offcut_record_number(&in);
-        struct offcut_span bytes = offcut_record_bytes(&in);
-        if (was_written)
-            (void)offcut_build_publish(self->build, self->side_files.items[i], bytes);
-    }
-}
-
-static bool add_side_files(struct offcut_action *self, struct offcut_buf *out)
-{
-    struct offcut_buf bytes = { .arena = out->arena };
-    struct offcut_error ignored;
-    for (size_t i = 0; i < self->side_files.count; i++) {
-        const char *path = self->side_files.items[i];
-        bool was_written = offcut_file_is_regular(path);
-        offcut_buf_resize(&bytes, 0);
-        if (was_written && !offcut_file_read(path, &bytes, &ignored))
-            return false;
-        offcut_record_add_number(out, was_written);
-        offcut_record_add(out, offcut_buf_span(&bytes));
-    }
-    offcut_buf_free(&bytes);
-    return true;
-}
-
-/* Frees *entry. */
-static void restore(struct offcut_action *self, struct offcut_buf *entry)
-{
-    struct offcut_record_reader in = { .rest = offcut_buf_span(entry) };
-    struct offcut_span manifest = offcut_record_bytes(&in);
-    if (!self->search || (manifest.size && offcut_manifest_holds(&self->build->files, manifest))) {
-        read_outputs(self, &in);
-        self->parts = (uint32_t)offcut_record_number(&in);
-        struct offcut_record_reader side_files = in;
-        for (size_t i = 0; i < self->side_files.count; i++) {
-            (void)offcut_record_number(&in);
-            (void)offcut_record_bytes(&in);
-        }
-        while (in.rest.size && !in.failed)
-            offcut_set_add(&self->dependencies, offcut_record_bytes(&in));
-        if ((self->cached = !in.failed))
-            restore_side_files(self, side_files);
-        else
-            offcut_action_clear(self);
-    }
-    offcut_buf_free(entry);
-    struct offcut_tally *tally = &self->build->tally;
-    tally->steps_cached += self->cached && self->flags & OFFCUT_ACTION_IS_STEP;
-    tally->parts += self->parts;
-    tally->parts_cached += self->parts + (self->cached && self->flags & OFFCUT_ACTION_IS_PART);
-}
-
 static void look_up(struct offcut_action *self)
 {
     struct offcut_store *store = &self->build->store;
     struct offcut_buf entry = { .arena = &self->build->arena };
     offcut_action_end_key(self);
-    for (size_t i = 0; self->cacheable && !self->cached && i <= (self->doubtful.size > 0); i++)
-        if (offcut_store_get(store, &self->keys[i], &entry))
-            restore(self, &entry);
-    if (self->cacheable && !self->cached && !self->search && store->remote)
-        self->request = offcut_remote_ask(store->remote, &self->keys[0]);
+    if (!self->cacheable)
+        return;
+    if (self->search)
+        offcut_versions_look_up(self);
+    else if (!(offcut_store_get(store, &self->key, &entry) && offcut_outputs_restore(self, offcut_buf_span(&entry))) &&
+             store->remote)
+        self->request = offcut_remote_ask(store->remote, &self->key);
+    offcut_buf_free(&entry);
 }
 
 bool offcut_action_is_cached(struct offcut_action *self)
 {
     struct offcut_buf entry = { 0 };
-    if (self->request && offcut_store_collect(&self->build->store, &self->keys[0], self->request, &entry))
-        restore(self, &entry);
+    if (self->request && offcut_store_collect(&self->build->store, &self->key, self->request, &entry))
+        (void)offcut_outputs_restore(self, offcut_buf_span(&entry));
     offcut_buf_free(&entry);
     self->request = NULL;
     return self->cached;
@@ -118,18 +54,12 @@ bool offcut_action_is_cached(struct offcut_action *self)
 static void store(struct offcut_action *self)
 {
     struct offcut_buf entry = { .arena = &self->build->arena };
-    offcut_record_add(&entry, offcut_buf_span(&self->manifest));
-    offcut_record_add(&entry, offcut_buf_span(&self->out));
-    offcut_record_add(&entry, offcut_buf_span(&self->log));
-    for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
-        offcut_record_add(&entry, offcut_buf_span(&self->files[i]));
-    offcut_record_add_number(&entry, self->parts);
-    if (!add_side_files(self, &entry))
+    if (!offcut_outputs_record(self, &entry))
         return;
-    for (size_t i = 0; i < self->dependencies.list.count; i++)
-        offcut_record_add(&entry, offcut_span_of(self->dependencies.list.items[i]));
-    (self->search ? offcut_store_put : offcut_store_put_shared)(
-        &self->build->store, &self->keys[self->depends_on_all], offcut_buf_span(&entry));
+    if (self->search)
+        offcut_versions_store(self, offcut_buf_span(&entry));
+    else
+        offcut_store_put_shared(&self->build->store, &self->key, offcut_buf_span(&entry));
     offcut_buf_free(&entry);
 }
 
@@ -157,8 +87,7 @@ static bool conclude(void *owner)
 void offcut_action_record_inputs(struct offcut_action *self, const struct offcut_reported *reported)
 {
     struct offcut_error why;
-    if (self->cacheable && !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search,
-                                                                       reported, &self->manifest, &why)))
+    if (self->cacheable && !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search, &self->portability, reported, &self->manifest, &why)))
         offcut_action_forgo_cache(self, why.text);
 }
 
@@ -267,7 +196,7 @@ static bool send_to_runner(void *owner)
         offcut_runner_note_failure(runner, &err);
     } else if (offcut_runner_exchange(runner, self->build->scratch, &request, self->priority, &reply)) {
         struct offcut_record_reader in = { .rest = offcut_buf_span(&reply) };
-        read_outputs(self, &in);
+        read_reply(self, &in);
         self->cpu_seconds = (double)offcut_record_number(&in) / 1e6;
         if (!(self->returned = !in.failed))
             offcut_action_clear(self);

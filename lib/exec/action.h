@@ -41,6 +41,8 @@ struct offcut_action {
      * place of running the commands, and may add jobs. The second revises what they wrote. */
     bool (*make)(void *owner);
     bool (*revise)(void *owner);
+    /* May adapt outputs that come from a cache to what the key leaves out. False makes that a miss. */
+    bool (*accept)(void *owner);
     void *owner;
 
     /* The outputs. */
@@ -50,7 +52,6 @@ struct offcut_action {
 
     bool cached;         /* they came from a cache */
     bool cacheable;      /* clear it to keep them out */
-    bool depends_on_all; /* set it if they depend on what offcut_action_may_depend() was given */
     const char *failure; /* why there are none, or NULL */
     double cpu_seconds;  /* of the commands, wherever they ran */
     struct offcut_buf manifest;
@@ -59,8 +60,7 @@ struct offcut_action {
     const char *label, *prefix;
     unsigned flags;
     struct offcut_hash hash;
-    struct offcut_buf doubtful;
-    struct offcut_digest keys[2]; /* without that, and with it */
+    struct offcut_digest key;
     struct offcut_strv commands[OFFCUT_ACTION_COMMANDS];
     size_t command_count, input_count;
     bool names_files;
@@ -71,7 +71,11 @@ struct offcut_action {
     struct offcut_strv reads; /* the paths of all its declared inputs */
     struct offcut_strv side_files;
     const struct offcut_inputs *search;
-    const char *source;
+    const char *source, *step;
+    struct offcut_portability portability;
+    struct offcut_buf preprocessors; /* an offcut_strv each */
+    struct offcut_buf ties;          /* further items for the manifest */
+    struct offcut_buf key_parts;     /* see miss.h */
     bool has_manifest, returned;
     struct offcut_remote_request *request;
     struct offcut_job *job;
@@ -96,13 +100,14 @@ void offcut_action_writes(struct offcut_action *action, const char *path);
 void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
 /* The outputs record the working folder. */
 void offcut_action_names_folder(struct offcut_action *action);
-/* Something that only the work can tell to matter. Outputs that turn out not to depend on it hit whatever it
- * is. */
-void offcut_action_may_depend(struct offcut_action *action, const char *text);
-/* The work reads a source file and headers, which are known only afterwards. Its entry has a manifest of
- * them, is a hit only while that holds, and stays on this machine. Borrows `search`. */
-void offcut_action_discovers(struct offcut_action *action, const struct offcut_inputs *search,
-                             const char *source);
+/* Comes first. The work reads a source file and headers, which are known only afterwards. Its result has a manifest of
+ * them, and is a hit only while that holds; one key has several such results (versions.h). `step` tells the source's
+ * actions apart. Borrows `search`. `portability` may be NULL. */
+void offcut_action_discovers(struct offcut_action *action, const char *step, const struct offcut_inputs *search,
+                             const char *source, const struct offcut_portability *portability);
+/* After that: one of the commands that preprocess the source as the work does, without an output. They are run if
+ * only they can tell whether a result still holds. */
+void offcut_action_preprocessor(struct offcut_action *action, const struct offcut_strv *argv);
 
 /* Returns the job after which the outputs are complete; NULL if they are already. */
 struct offcut_job *offcut_action_add(struct offcut_action *action);
@@ -116,12 +121,15 @@ bool offcut_action_execute(struct offcut_action *action);
 bool offcut_action_fail(struct offcut_action *action, const struct offcut_error *err);
 /* For `make`: says what was read, from a front end's report. Nothing is stored without that. */
 void offcut_action_record_inputs(struct offcut_action *action, const struct offcut_reported *reported);
+/* For `make`: what the front end's code or another product holds, if the outputs do not show it as it is. They are
+ * then tied to each root that it names. */
+void offcut_action_search_for_paths(struct offcut_action *action, struct offcut_span bytes);
 /* Keeps the outputs out of the cache, and reports why. */
 void offcut_action_forgo_cache(struct offcut_action *action, const char *why);
 /* Empties the outputs. */
 void offcut_action_clear(struct offcut_action *action);
 
-/* For offcut_action_add(): sets `keys`. */
+/* For offcut_action_add(): sets `key`. */
 void offcut_action_end_key(struct offcut_action *action);
 /* Adds the arguments to a hash as the key has them, with `prefix` and the scratch folder taken out. */
 void offcut_action_hash_arguments(const struct offcut_build *build, const struct offcut_strv *argv,

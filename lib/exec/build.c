@@ -223,6 +223,12 @@ void offcut_build_count_part(struct offcut_build *self, bool cached)
     self->tally.parts_compiled += !cached;
 }
 
+void offcut_build_note_miss(struct offcut_build *self, const char *why)
+{
+    const char *none = NULL;
+    (void)atomic_compare_exchange_strong(&self->miss, &none, offcut_build_text(self, "%s", why));
+}
+
 void offcut_build_note_uncacheable(struct offcut_build *self, const char *why)
 {
     self->tally.steps_uncacheable++;

@@ -36,6 +36,7 @@ struct offcut_build {
     struct offcut_buf out, log;
     const char *_Atomic source, *_Atomic output; /* of the command's first unit; empty if unknown */
     const char *_Atomic uncacheable;             /* why the latest such step was, or NULL */
+    const char *_Atomic miss;                    /* why the first step that missed did, or NULL */
     const char *_Atomic whole;       /* why the latest module that was compiled in one piece was, or NULL */
     const char *_Atomic compression; /* NULL if no bundle was written */
     const char *verification;        /* the checker's verdict; NULL unless OFFCUT_VERIFY asked for one */
@@ -114,8 +115,15 @@ struct offcut_strv offcut_build_env(struct offcut_build *build, const struct off
 bool offcut_build_identify(struct offcut_build *build, const char *program, const struct offcut_strv *env,
                            struct offcut_digest *out);
 
+/* Whether results go to a shared cache. */
+static inline bool offcut_build_shares(const struct offcut_build *build)
+{
+    return build->store.remote && !build->settings->remote.read_only;
+}
+
 /* For the report. */
 void offcut_build_count_part(struct offcut_build *build, bool cached);
+void offcut_build_note_miss(struct offcut_build *build, const char *why);
 void offcut_build_note_uncacheable(struct offcut_build *build, const char *why);
 /* Offers a module's slowest part. For `accounts`, see split/bottleneck.h. */
 void offcut_build_note_bottleneck(struct offcut_build *build, const char *architecture,

@@ -84,6 +84,19 @@ static json_t *slowest_job(const struct offcut_trace_span *spans)
                    : json_null();
 }
 
+static const char *why_missed(const struct offcut_build *build)
+{
+    const struct offcut_tally *tally = &build->tally;
+    if (build->outcome == OFFCUT_NO_DEVICE_CODE ||
+        (build->outcome != OFFCUT_FALLBACK && tally->steps_cached == tally->steps))
+        return NULL;
+    if (build->outcome == OFFCUT_FALLBACK)
+        return build->detail.text;
+    if (!build->store.dir)
+        return "the cache is off";
+    return build->uncacheable ? build->uncacheable : build->miss ? build->miss : "the device code to link is new";
+}
+
 static json_t *describe(const struct offcut_build *build, const char *compiler)
 {
     static const char *const outcomes[] = { [OFFCUT_NO_DEVICE_CODE] = "passed-through",
@@ -116,6 +129,7 @@ static json_t *describe(const struct offcut_build *build, const char *compiler)
         { "runner_parts", json_integer(build->runner.successes) },
         { "runner_failures", json_integer(build->runner.failures) },
         { "runner_problem", text_or_null(build->runner.problem) },
+        { "miss", text_or_null(ended ? why_missed(build) : NULL) },
         { "uncacheable", text_or_null(build->uncacheable) },
         { "whole", text_or_null(build->whole) },
         { "bottleneck", finished && build->bottleneck ? json_incref(build->bottleneck) : json_null() },

@@ -6,6 +6,8 @@
 
 #define DAY (86400 * OFFCUT_SECOND)
 
+enum { DIGEST = 1, SCAN = 2, TOKENS = 4, TOKENS_WITH_LAYOUT = 8 }; /* of a known file */
+
 static uint64_t nanoseconds(struct timespec time)
 {
     return (uint64_t)time.tv_sec * OFFCUT_SECOND + (uint64_t)time.tv_nsec;
@@ -52,6 +54,15 @@ bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time)
     return stamp->changed + (stamp->changed % OFFCUT_SECOND ? 0 : 2 * OFFCUT_SECOND) >= time;
 }
 
+enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return OFFCUT_PATH_ABSENT;
+    *stamp = offcut_stamp_with_contents(path, &info);
+    return S_ISDIR(info.st_mode) ? OFFCUT_PATH_FOLDER : OFFCUT_PATH_FILE;
+}
+
 static bool read_stamp(const char *path, struct offcut_stamp *out)
 {
     struct stat info;
@@ -64,7 +75,7 @@ static bool read_stamp(const char *path, struct offcut_stamp *out)
 void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena)
 {
     *files = (struct offcut_files){ arena, PTHREAD_MUTEX_INITIALIZER, .index.arena = arena,
-                                    .pinned.list.arena = arena, .pinned_stamps.arena = arena };
+                                    .pinned.list.arena = arena, .pinned_stamps.arena = arena, .looked_at.list.arena = arena, .looks.arena = arena };
 }
 
 static struct offcut_span inode_of(const struct offcut_stamp *stamp)
@@ -92,8 +103,7 @@ static struct offcut_known_file *entry_for(struct offcut_files *files, const str
 }
 
 /* Of two threads that read a file at once, the first to end fills the entry. */
-static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path, bool hashes,
-                 bool scans)
+static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path, unsigned wanted)
 {
     struct offcut_buf text = { 0 }; /* Not mapped: an editor may truncate the file under us. */
     struct offcut_error ignored;
@@ -101,46 +111,75 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
     struct offcut_known_file read = { .scan = offcut_scan_in(files->arena) };
     bool ok = offcut_file_read(path, &text, &ignored) && read_stamp(path, &after) &&
               offcut_stamp_equal(&file->stamp, &after);
-    if (ok && hashes)
+    wanted = ok ? wanted : 0;
+    if (wanted & DIGEST)
         read.digest = offcut_digest_of(offcut_buf_span(&text));
-    if (ok && scans)
+    if (wanted & SCAN)
         offcut_scan_source(offcut_buf_span(&text), NULL, &read.scan);
+    bool keeps_layout = wanted & TOKENS_WITH_LAYOUT;
+    if (wanted & (TOKENS | TOKENS_WITH_LAYOUT))
+        read.tokens[keeps_layout] = offcut_source_tokens_of(offcut_buf_span(&text), keeps_layout);
     pthread_mutex_lock(&files->lock);
-    if (ok && hashes && !file->hashed) {
+    wanted &= ~file->known;
+    if (wanted & DIGEST)
         file->digest = read.digest;
-        file->hashed = true;
-    }
-    if (ok && scans && !file->scanned) {
+    if (wanted & SCAN)
         file->scan = read.scan;
-        file->scanned = true;
-    }
+    if (wanted & (TOKENS | TOKENS_WITH_LAYOUT))
+        file->tokens[keeps_layout] = read.tokens[keeps_layout];
+    file->known |= wanted;
     pthread_mutex_unlock(&files->lock);
     offcut_buf_free(&text);
     return ok;
 }
 
-static const struct offcut_known_file *get(struct offcut_files *files, const char *path, bool hashed,
-                                           bool scanned)
+static const struct offcut_known_file *get(struct offcut_files *files, const char *path, unsigned wanted)
 {
     struct offcut_stamp stamp;
     if (!read_stamp(path, &stamp))
         return NULL;
     pthread_mutex_lock(&files->lock);
     struct offcut_known_file *file = entry_for(files, &stamp);
-    bool hashes = file && hashed && !file->hashed, scans = file && scanned && !file->scanned;
+    wanted = file ? wanted & ~file->known : 0;
     pthread_mutex_unlock(&files->lock);
-    return !(hashes || scans) || fill(files, file, path, hashes, scans) ? file : NULL;
+    return !wanted || fill(files, file, path, wanted) ? file : NULL;
 }
 
 const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned)
 {
-    return get(files, path, true, scanned);
+    return get(files, path, scanned ? DIGEST | SCAN : DIGEST);
+}
+
+const struct offcut_known_file *offcut_files_tokens(struct offcut_files *files, const char *path,
+                                                    bool keeps_layout)
+{
+    return get(files, path, DIGEST | (keeps_layout ? TOKENS_WITH_LAYOUT : TOKENS));
 }
 
 const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path)
 {
-    const struct offcut_known_file *file = get(files, path, false, true);
+    const struct offcut_known_file *file = get(files, path, SCAN);
     return file ? &file->scan : NULL;
+}
+
+enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path, struct offcut_stamp *stamp)
+{
+    struct {
+        enum offcut_path_kind kind;
+        struct offcut_stamp stamp;
+    } look = { 0 };
+    pthread_mutex_lock(&files->lock);
+    size_t index = offcut_map_get(&files->looked_at.index, offcut_span_of(path));
+    if (index < files->looks.size / sizeof look) {
+        memcpy(&look, files->looks.data + index * sizeof look, sizeof look);
+    } else {
+        look.kind = offcut_path_look(path, &look.stamp);
+        if (offcut_set_add(&files->looked_at, offcut_span_of(path)))
+            offcut_buf_add(&files->looks, &look, sizeof look);
+    }
+    pthread_mutex_unlock(&files->lock);
+    *stamp = look.stamp;
+    return look.kind;
 }
 
 struct offcut_stamp offcut_stamp_at(const char *path)

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/hash.h"
 #include "cache/inputs/scan.h"
+#include "cache/inputs/source_tokens.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
@@ -29,11 +30,17 @@ bool offcut_stamp_equal(const struct offcut_stamp *a, const struct offcut_stamp 
 uint64_t offcut_stamp_clock(void);
 bool offcut_stamp_since(const struct offcut_stamp *stamp, uint64_t time);
 
+enum offcut_path_kind { OFFCUT_PATH_ABSENT, OFFCUT_PATH_FOLDER, OFFCUT_PATH_FILE };
+
+/* What is at a path. Sets *stamp unless it is absent. */
+enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp);
+
 struct offcut_known_file {
     struct offcut_stamp stamp;
     struct offcut_digest digest;
-    bool hashed, scanned;
     struct offcut_scan scan; /* with no wrappers known */
+    struct offcut_source_tokens tokens[2]; /* without the layout, and with it */
+    unsigned known;                        /* which of these are filled in */
 };
 
 struct offcut_files {
@@ -44,6 +51,8 @@ struct offcut_files {
     size_t count, capacity;
     struct offcut_set pinned;
     struct offcut_buf pinned_stamps;
+    struct offcut_set looked_at;
+    struct offcut_buf looks;
 };
 
 /* It lives in the arena, and needs no closing. */
@@ -51,8 +60,13 @@ void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena);
 /* The file as it is now. NULL if it is no readable regular file, or changed
  * while it was read. */
 const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned);
+/* The same, with `tokens[keeps_layout]` too. */
+const struct offcut_known_file *offcut_files_tokens(struct offcut_files *files, const char *path,
+                                                    bool keeps_layout);
 /* Its scan alone, which costs less. */
 const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path);
+/* What was at a path when this command first asked. The steps of a command check nearly the same paths. */
+enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path, struct offcut_stamp *stamp);
 /* Notes a file that a key was made from, such as a compiler, before it is read for that. */
 void offcut_files_pin(struct offcut_files *files, const char *path);
 /* Whether they are all as they were. */

@@ -42,6 +42,12 @@ void offcut_header_search_try(struct offcut_header_search *self, struct offcut_s
     offcut_buf_resize(&self->path, 0);
     if (*name != '/')
         offcut_buf_add_span(&self->path, dir);
+    if (self->hear) {
+        size_t dir_size = self->path.size;
+        offcut_buf_add_text(&self->path, name);
+        self->hear(self->owner, offcut_buf_text(&self->path), dir_size);
+        offcut_buf_resize(&self->path, dir_size);
+    }
     for (bool exists = !self->path.size || visit_path(self); exists && *name; exists = visit_path(self)) {
         size_t size = strcspn(name, "/");
         size += name[size] == '/';
@@ -85,8 +91,10 @@ void offcut_header_search_take_command(struct offcut_header_search *self)
 {
     const struct offcut_strv *forced = &self->inputs->forced_includes;
     for (size_t i = 0; i < forced->count; i++) {
-        offcut_set_add(&self->names, offcut_span_of(forced->items[i]));
-        offcut_header_search_try(self, offcut_span_of(""), forced->items[i]);
+        const char *name = *forced->items[i] == '/' ? offcut_path_name(forced->items[i]) : forced->items[i];
+        if (name == forced->items[i])
+            offcut_set_add(&self->names, offcut_span_of(name));
+        offcut_header_search_try(self, offcut_span_between(forced->items[i], name), name);
     }
     offcut_header_search_take_text(self, "the command line", offcut_buf_span(&self->inputs->macros));
 }

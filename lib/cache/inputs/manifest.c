@@ -1,23 +1,22 @@
-/* A manifest is a record (cache/record.h) of items, each a kind and a path; a file that was read is followed
- * by its stamp and digest. An equal stamp saves reading the file again. */
+/* Making a manifest. See manifest_item.h for its format.
+ *
+ * A path is filed under the deepest root that it lies in. If the preprocessor got to it from another root, or by an
+ * absolute name, that is right only while the two lie to each other as they do now, and a tie says so. */
 #include "cache/inputs/manifest.h"
 
 #include "base/file.h"
 #include "cache/inputs/header_search.h"
-#include "cache/record.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-
-/* After the values of offcut_path_kind, which stand for a place that was only looked at. */
-enum { ITEM_READ = OFFCUT_PATH_FILE + 1, ITEM_TIMED };
+#include "cache/inputs/manifest_item.h"
 
 struct maker {
     struct offcut_files *files;
+    const struct offcut_portability *portability;
     const struct offcut_reported *reported;
     struct offcut_header_search search;
     struct offcut_recheck recheck;
     struct offcut_set read; /* paths already in the manifest */
+    struct offcut_set ties, read_roots;
+    struct offcut_file_groups groups;
     struct offcut_buf *out;
 };
 
@@ -27,33 +26,52 @@ static void note_change(struct maker *self, const char *path)
         offcut_error_set(&self->recheck.changed, OFFCUT_EIO, "%s changed during the compile", path);
 }
 
-static struct offcut_span digest_bytes(const struct offcut_known_file *file)
+static bool is_own(const struct maker *self, const char *path)
 {
-    return (struct offcut_span){ (const char *)file->digest.bytes, sizeof file->digest.bytes };
+    const struct offcut_strv *dirs = &self->search.inputs->system_dirs.list;
+    const char *source = self->portability->roots.source;
+    for (size_t i = 0; !(source && strcmp(path, source) == 0) && i < dirs->count; i++)
+        if (*dirs->items[i] && offcut_starts(path, dirs->items[i]))
+            return false;
+    return true;
 }
 
-static void add_item(struct offcut_buf *out, uint64_t kind, const char *path)
+static void allow_leeway(const struct maker *self, const char *path, const struct offcut_known_file *file,
+                         struct offcut_manifest_item *item)
 {
-    offcut_record_add_number(out, kind);
-    offcut_record_add(out, offcut_span_of(path));
+    bool keeps_layout = self->portability->warns_of_layout;
+    if (self->portability->ignores_comments && offcut_files_tokens(self->files, path, keeps_layout) == file &&
+        file->tokens[keeps_layout].known) {
+        item->number = OFFCUT_LEEWAY_POSITIONS;
+        item->tokens = file->tokens[keeps_layout];
+    }
 }
+
+enum file_role { NAMED, FOUND, INCLUDED }; /* by an option, which the key has as it is; by a search; and read */
 
 /* Two changes within one tick of the clock can leave one stamp, so a file that new is not trusted either. */
-static const struct offcut_known_file *add_read_file(struct maker *self, const char *path, bool scanned)
+static const struct offcut_known_file *add_read_file(struct maker *self, const char *path, enum file_role role)
 {
-    const struct offcut_known_file *file = offcut_files_get(self->files, path, scanned);
+    const struct offcut_roots *roots = &self->portability->roots;
+    const struct offcut_known_file *file = offcut_files_get(self->files, path, role == INCLUDED);
     struct offcut_stamp stamp;
     if (offcut_recheck_path(&self->recheck, path, &stamp) != OFFCUT_PATH_FILE || !file ||
         !offcut_stamp_equal(&stamp, &file->stamp) || offcut_stamp_since(&stamp, self->reported->started)) {
         note_change(self, path);
         return NULL;
     }
-    const uint64_t fields[] = { stamp.device, stamp.inode, stamp.size, stamp.modified, stamp.changed };
-    offcut_set_add(&self->read, offcut_span_of(path));
-    add_item(self->out, ITEM_READ, path);
-    for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)
-        offcut_record_add_number(self->out, fields[i]);
-    offcut_record_add(self->out, digest_bytes(file));
+    struct offcut_manifest_item item = { OFFCUT_ITEM_READ, { 0, path }, .stamp = stamp, .digest = file->digest };
+    if (role != NAMED) {
+        item.path = offcut_roots_split(roots, path);
+        item.kind = is_own(self, path) ? OFFCUT_ITEM_OWN : OFFCUT_ITEM_READ;
+        offcut_set_add(&self->read, offcut_span_of(path));
+    }
+    if (item.kind == OFFCUT_ITEM_OWN)
+        allow_leeway(self, path, file, &item);
+    if (item.path.root)
+        offcut_set_add(&self->read_roots, offcut_span_between(path, item.path.rest));
+    offcut_file_groups_add(&self->groups, &stamp, &file->digest);
+    offcut_item_write(&item, self->out);
     return file;
 }
 
@@ -65,10 +83,62 @@ static bool visit(void *owner, const char *path)
     struct offcut_stamp stamp;
     enum offcut_path_kind kind = offcut_recheck_path(&self->recheck, path, &stamp);
     if (kind == OFFCUT_PATH_FILE && self->search.inputs->reports_loosely)
-        (void)add_read_file(self, path, false);
+        (void)add_read_file(self, path, FOUND);
     else
-        add_item(self->out, kind, path);
+        offcut_item_write(&(struct offcut_manifest_item){ kind, offcut_roots_split(&self->portability->roots, path), .number = 0 },
+                          self->out);
     return kind != OFFCUT_PATH_ABSENT;
+}
+
+static void tie_if_crossing(void *owner, const char *path, size_t dir_size)
+{
+    struct maker *self = owner;
+    const struct offcut_roots *roots = &self->portability->roots;
+    struct offcut_rooted_path deepest = offcut_roots_split(roots, path);
+    if (!deepest.root || (size_t)(deepest.rest - path) <= dir_size)
+        return;
+    struct offcut_arena *arena = self->files->arena;
+    const char *dir = offcut_arena_printf(arena, "%.*s", (int)dir_size, path),
+               *root = roots->dirs.list.items[deepest.root - 1];
+    struct offcut_rooted_path from = offcut_roots_split(roots, dir);
+    size_t from_size = (size_t)(from.rest - dir);
+    if (offcut_set_add(&self->ties, offcut_span_of(offcut_arena_printf(arena, "%zu %s", from_size, root))))
+        offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_TIE, { from.root, root + from_size },
+                                                          .number = deepest.root },
+                          self->out);
+}
+
+/* "#include MACRO" may have had an absolute name. */
+static void tie_computed_names(struct maker *self, const struct offcut_scan *scan)
+{
+    for (size_t i = 0; scan && i < scan->guesses.count; i++)
+        tie_if_crossing(self, scan->guesses.items[i], 0);
+    for (size_t i = 0; scan && i < scan->aliases.count; i++) {
+        const char *value = strchr(scan->aliases.items[i], '=');
+        tie_if_crossing(self, value ? value + 1 : "", 0);
+    }
+}
+
+static void add_root_item(const struct offcut_roots *roots, size_t index, uint64_t kind, struct offcut_buf *out)
+{
+    offcut_item_write(&(struct offcut_manifest_item){ kind, { 0, roots->dirs.list.items[index] }, .number = index + 1 },
+                      out);
+}
+
+/* Only the files that were read can have had their names in __FILE__. */
+static void tie_roots(const struct maker *self)
+{
+    const struct offcut_roots *roots = &self->portability->roots;
+    const struct offcut_reach *reach = self->reported->reach;
+    for (size_t i = 0; i < roots->dirs.list.count; i++) {
+        const char *dir = roots->dirs.list.items[i];
+        if (!offcut_set_has(&self->read_roots, offcut_span_of(dir)))
+            continue;
+        if (reach && (reach->is_unknown || offcut_set_has(&reach->dirs, offcut_span_of(dir))))
+            add_root_item(roots, i, OFFCUT_ITEM_TIE, self->out);
+        else if (!reach && !offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_MACROS))
+            add_root_item(roots, i, self->reported->strings_were_seen ? OFFCUT_ITEM_SLIGHT_DOUBT : OFFCUT_ITEM_DOUBT, self->out);
+    }
 }
 
 /* A macro such as FMT_HAS_INCLUDE(x) is one more operator to look for, in every file. */
@@ -95,36 +165,81 @@ static void scan_for_wrappers(struct maker *self)
     offcut_buf_free(&text);
 }
 
+static void take_computed_names(struct maker *self)
+{
+    const struct offcut_strv *files = self->reported->files;
+    struct offcut_scan macros = offcut_scan_in(self->files->arena);
+    if (self->search.computed_dirs.list.count == 0)
+        return;
+    offcut_header_search_take_found(&self->search, files);
+    offcut_scan_source(offcut_buf_span(&self->search.inputs->macros), NULL, &macros);
+    tie_computed_names(self, &macros);
+    for (size_t i = 0; i < files->count; i++)
+        tie_computed_names(self, offcut_files_scan(self->files, files->items[i]));
+}
+
+/* A forced include moves with its option. A path beside an including file has been tried already with that
+ * file's folder, unless macros made its name. */
+static void take_loose_report(struct maker *self)
+{
+    struct offcut_header_search *search = &self->search;
+    const struct offcut_strv *names = self->reported->names, *paths = self->reported->paths;
+    for (size_t i = 0; i < names->count; i++)
+        if (!offcut_strv_has(&search->inputs->forced_includes, names->items[i]))
+            offcut_set_add(&search->names, offcut_span_of(names->items[i]));
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i], *name = offcut_path_name(path);
+        for (size_t d = 0; d < search->computed_dirs.list.count; d++)
+            if (offcut_starts(path, search->computed_dirs.list.items[d]))
+                tie_if_crossing(self, path, strlen(search->computed_dirs.list.items[d]));
+        offcut_header_search_try(search, offcut_span_between(path, name), name);
+    }
+}
+
 static void make(struct maker *self)
 {
     struct offcut_header_search *search = &self->search;
     const struct offcut_reported *reported = self->reported;
     for (size_t i = 0; i < search->inputs->named_files.count; i++)
-        (void)add_read_file(self, search->inputs->named_files.items[i], false);
+        (void)add_read_file(self, search->inputs->named_files.items[i], NAMED);
+    for (size_t i = 0; i < reported->files->count; i++)
+        (void)add_read_file(self, reported->files->items[i], INCLUDED);
     for (size_t i = 0; i < reported->files->count; i++) {
-        const struct offcut_known_file *file = add_read_file(self, reported->files->items[i], true);
-        if (file)
-            offcut_header_search_take_scan(search, reported->files->items[i], &file->scan);
+        const struct offcut_scan *scan = offcut_files_scan(self->files, reported->files->items[i]);
+        if (scan)
+            offcut_header_search_take_scan(search, reported->files->items[i], scan);
+        else
+            note_change(self, reported->files->items[i]);
     }
     offcut_header_search_take_command(search);
     scan_for_wrappers(self);
-    if (!search->inputs->reports_loosely) {
-        offcut_header_search_take_found(search, reported->files);
-    } else {
-        offcut_set_extend(&search->names, reported->names);
-        for (size_t i = 0; i < reported->paths->count; i++)
-            offcut_header_search_try(search, offcut_span_of(""), reported->paths->items[i]);
-    }
+    if (search->inputs->reports_loosely)
+        take_loose_report(self);
+    else
+        take_computed_names(self);
     offcut_header_search_run(search);
+    tie_roots(self);
+    offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_GROUPS, { 0, "" },
+                                                      .number = offcut_file_groups_sum(&self->groups) },
+                      self->out);
 }
 
 bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
-                          const struct offcut_reported *reported, struct offcut_buf *out,
-                          struct offcut_error *err)
+                          const struct offcut_portability *portability, const struct offcut_reported *reported,
+                          struct offcut_buf *out, struct offcut_error *err)
 {
     struct offcut_arena *arena = snapshot->files->arena;
-    struct maker self = { snapshot->files, reported, offcut_header_search_in(arena, inputs, visit, &self),
-                          .read.list.arena = arena, .out = out };
+    const struct offcut_set empty = { .list.arena = arena };
+    struct maker self = { snapshot->files,
+                          portability,
+                          reported,
+                          offcut_header_search_in(arena, inputs, visit, &self),
+                          .read = empty,
+                          .ties = empty,
+                          .read_roots = empty,
+                          .groups = offcut_file_groups_in(arena, inputs->reports_loosely),
+                          .out = out };
+    self.search.hear = portability->roots.dirs.list.count ? tie_if_crossing : NULL;
     offcut_recheck_open(&self.recheck, snapshot);
     make(&self);
     bool ok = offcut_recheck_close(&self.recheck, err);
@@ -135,94 +250,61 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
 
 void offcut_manifest_add_time(const char *path, struct offcut_buf *manifest)
 {
-    struct offcut_stamp stamp = offcut_stamp_at(path);
-    add_item(manifest, ITEM_TIMED, path);
-    offcut_record_add_number(manifest, stamp.modified);
-    offcut_record_add_number(manifest, stamp.size);
-}
-
-static bool has_same_time(const char *path, struct offcut_record_reader *in)
-{
     struct offcut_stamp now = offcut_stamp_at(path);
-    return offcut_record_number(in) == now.modified && offcut_record_number(in) == now.size;
+    offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_TIMED, { 0, path },
+                                                      .stamp = { .size = now.size, .modified = now.modified } },
+                      manifest);
 }
 
-/* Equal contents are not all. "#pragma once" takes two paths for one file if they have one inode or, with
- * GCC, the same contents and time; and GCC reports real paths. So the paths must fall into the same groups.
- */
-struct grouping {
-    struct offcut_set then, now, pairs;
-};
-
-static void add_to_groups(struct grouping *self, uint64_t then_a, uint64_t then_b, uint64_t now_a,
-                          uint64_t now_b)
+void offcut_manifest_tie(const struct offcut_roots *roots, size_t index, struct offcut_buf *manifest)
 {
-    enum { HALF = 32 };
-    char pair[2 * HALF + 1];
-    (void)snprintf(pair, sizeof pair, "%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "%016" PRIx64, then_a, then_b,
-                   now_a, now_b);
-    offcut_set_add(&self->then, (struct offcut_span){ pair, HALF });
-    offcut_set_add(&self->now, offcut_span_of(pair + HALF));
-    offcut_set_add(&self->pairs, offcut_span_of(pair));
+    add_root_item(roots, index, OFFCUT_ITEM_TIE, manifest);
 }
 
-static bool groups_match(const struct grouping *self)
-{
-    return self->then.list.count == self->pairs.list.count && self->now.list.count == self->pairs.list.count;
-}
-
-struct checker {
-    struct offcut_files *files;
-    bool has_new_stamps, groups;
-    struct grouping by_inode, by_time;
-};
-
-static bool is_unchanged(struct checker *self, const char *path, struct offcut_record_reader *in)
-{
-    struct offcut_stamp then, now;
-    uint64_t *fields[] = { &then.device, &then.inode, &then.size, &then.modified, &then.changed };
-    for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)
-        *fields[i] = offcut_record_number(in);
-    struct offcut_span digest = offcut_record_bytes(in);
-    if (offcut_path_look(path, &now) != OFFCUT_PATH_FILE)
-        return false;
-    if (self->groups) {
-        uint64_t contents = offcut_checksum(digest);
-        add_to_groups(&self->by_inode, then.device, then.inode, now.device, now.inode);
-        add_to_groups(&self->by_time, contents, then.modified / OFFCUT_SECOND, contents,
-                      now.modified / OFFCUT_SECOND);
-    }
-    if (offcut_stamp_equal(&then, &now))
-        return true;
-    self->has_new_stamps = true;
-    const struct offcut_known_file *file =
-        then.size == now.size ? offcut_files_get(self->files, path, false) : NULL;
-    return file && offcut_span_equal(digest, digest_bytes(file));
-}
-
-static bool check(struct checker *self, struct offcut_span manifest)
+void offcut_manifest_tighten(struct offcut_span manifest, struct offcut_span messages, bool records_positions,
+                             struct offcut_buf *out)
 {
     struct offcut_record_reader in = { .rest = manifest };
-    bool holds = true;
-    while (holds && in.rest.size && !in.failed) {
-        uint64_t kind = offcut_record_number(&in);
-        const char *path = offcut_record_bytes(&in).data;
-        struct offcut_stamp stamp;
-        holds = kind == ITEM_READ    ? is_unchanged(self, path, &in)
-                : kind == ITEM_TIMED ? has_same_time(path, &in)
-                                     : offcut_path_look(path, &stamp) == kind;
+    for (struct offcut_manifest_item item; offcut_item_read(&in, &item); offcut_item_write(&item, out)) {
+        if (item.kind != OFFCUT_ITEM_OWN || item.number == OFFCUT_LEEWAY_NONE)
+            continue;
+        if (offcut_span_find(messages, offcut_path_name(item.path.rest)))
+            item.number = OFFCUT_LEEWAY_NONE;
+        else if (records_positions)
+            item.number = OFFCUT_LEEWAY_COMMENTS;
     }
-    return holds && !in.failed;
+    out->failed |= in.failed;
 }
 
-bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)
+void offcut_manifest_for_others(struct offcut_span manifest, struct offcut_buf *out)
 {
-    const struct offcut_set empty = { .list.arena = files->arena };
-    struct checker self = { files, .by_inode = { empty, empty, empty }, .by_time = { empty, empty, empty } };
-    bool holds = check(&self, manifest);
-    if (!holds || !self.has_new_stamps)
-        return holds;
-    self.groups = true;
-    return check(&self, manifest) && groups_match(&self.by_inode) && groups_match(&self.by_time) &&
-           !files->arena->failed;
+    struct offcut_record_reader in = { .rest = manifest };
+    for (struct offcut_manifest_item item; offcut_item_read(&in, &item); offcut_item_write(&item, out))
+        if (offcut_item_is_read(&item))
+            item.stamp = (struct offcut_stamp){ .size = item.stamp.size };
+    out->failed |= in.failed;
+}
+
+void offcut_manifest_summarise(struct offcut_span manifest, struct offcut_buf *out)
+{
+    struct offcut_record_reader in = { .rest = manifest };
+    for (struct offcut_manifest_item item; offcut_item_read(&in, &item);)
+        if (item.kind >= OFFCUT_ITEM_OWN && item.kind != OFFCUT_ITEM_GROUPS)
+            offcut_item_write(&item, out);
+    out->failed |= in.failed;
+}
+
+/* The roots of system headers seldom move. If another is tied, the result stays here in any case. */
+bool offcut_manifest_has_doubts(struct offcut_span manifest)
+{
+    uint64_t own = 0, doubted = 0, tied = 0;
+    struct offcut_record_reader in = { .rest = manifest };
+    for (struct offcut_manifest_item item; offcut_item_read(&in, &item);) {
+        uint64_t root = item.kind == OFFCUT_ITEM_OWN ? item.path.root : item.number;
+        uint64_t bit = root ? UINT64_C(1) << root % 64 : 0;
+        own |= item.kind == OFFCUT_ITEM_OWN ? bit : 0;
+        doubted |= item.kind == OFFCUT_ITEM_DOUBT || item.kind == OFFCUT_ITEM_SLIGHT_DOUBT ? bit : 0;
+        tied |= item.kind == OFFCUT_ITEM_TIE && !item.path.root ? bit : 0;
+    }
+    return (own & doubted) && !(own & tied);
 }

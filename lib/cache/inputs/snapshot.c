@@ -18,15 +18,6 @@ struct offcut_path_state {
     struct offcut_stamp stamp, link; /* the second is zero unless the path is a symbolic link */
 };
 
-enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp)
-{
-    struct stat info;
-    if (stat(path, &info) != 0)
-        return OFFCUT_PATH_ABSENT;
-    *stamp = offcut_stamp_with_contents(path, &info);
-    return S_ISDIR(info.st_mode) ? OFFCUT_PATH_FOLDER : OFFCUT_PATH_FILE;
-}
-
 static struct offcut_path_state look_at(const char *path)
 {
     struct offcut_path_state state = { OFFCUT_PATH_ABSENT, { 0 }, { 0 } };

@@ -9,8 +9,6 @@
 #include "cache/inputs/real_names.h"
 #include "cache/store.h"
 
-enum offcut_path_kind { OFFCUT_PATH_ABSENT, OFFCUT_PATH_FOLDER, OFFCUT_PATH_FILE };
-
 struct offcut_snapshot {
     struct offcut_files *files;
     struct offcut_store *store;
@@ -47,8 +45,5 @@ enum offcut_path_kind offcut_recheck_path(struct offcut_recheck *recheck, const 
 /* Fails if a path has changed or was not in the snapshot. Later snapshots will have those.
  */
 bool offcut_recheck_close(struct offcut_recheck *recheck, struct offcut_error *err);
-
-/* What is at a path. Sets *stamp unless it is absent. */
-enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp);
 
 #endif

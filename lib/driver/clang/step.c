@@ -1,7 +1,11 @@
 #include "driver/clang/step.h"
 
+#include "base/file.h"
+#include "base/option.h"
 #include "cache/inputs/depfile.h"
 #include "cache/inputs/own_headers.h"
+#include "driver/clang/unit_id.h"
+#include "driver/portable_options.h"
 
 #include <stdlib.h>
 
@@ -15,6 +19,63 @@ const struct offcut_strv *offcut_step_env(void)
     return getenv("GLIBC_TUNABLES") ? NULL : &env;
 }
 
+static unsigned effects_of(const struct offcut_step *self)
+{
+    const struct offcut_cc1 *cc1 = self->cc1;
+    struct offcut_strv words = { .arena = &self->build->arena };
+    for (size_t i = 0; i < cc1->front_end.count; i++)
+        if (!offcut_option_is(cc1->front_end.items[i], OFFCUT_NAMES("-fcrash-diagnostics-dir=")) &&
+            !(self->is_linked &&
+              offcut_option_is(cc1->front_end.items[i], OFFCUT_NAMES("-flto", "-emit-llvm-uselists"))))
+            offcut_strv_add(&words, cc1->front_end.items[i]);
+    unsigned effects = offcut_option_effects(&words);
+    if (!self->is_linked && strcmp(cc1->action, "-emit-obj") != 0)
+        effects |= OFFCUT_RECORDS_PATHS;
+    /* With no CUID, the names in relocatable code have the inode of the source. */
+    if (offcut_strv_has(&words, "-fgpu-rdc") && !offcut_option_find(&words, OFFCUT_NAMES(OFFCUT_CUID_OPTION)))
+        effects |= OFFCUT_RECORDS_FOLDER;
+    return effects;
+}
+
+/* The driver passes these whether or not anything will record them. */
+static bool is_idle(const char *word, unsigned effects)
+{
+    return effects != OFFCUT_RECORDS_ANYTHING &&
+           (offcut_option_is(word, OFFCUT_NAMES("-fcoverage-compilation-dir=", "-object-file-name=",
+                                                "-fcrash-diagnostics-dir=")) ||
+            (offcut_starts(word, "-fdebug-compilation-dir=") && !(effects & OFFCUT_RECORDS_DEBUG_INFO)));
+}
+
+static void describe_front_end(struct offcut_step *self)
+{
+    const struct offcut_cc1 *cc1 = self->cc1;
+    struct offcut_arena *arena = &self->build->arena;
+    unsigned effects = effects_of(self);
+    struct offcut_portability portability = offcut_portability_with(arena, effects, cc1->source);
+    struct offcut_strv keyed = { .arena = arena }, preprocessor = keyed;
+    self->front_end = keyed;
+    for (size_t i = 0; i < cc1->front_end.count; i++) {
+        const char *word = cc1->front_end.items[i];
+        if (offcut_starts(word, OFFCUT_CUID_OPTION) && !(effects & OFFCUT_RECORDS_PATHS)) {
+            self->cuid = word + strlen(OFFCUT_CUID_OPTION);
+            word = OFFCUT_CUID_OPTION OFFCUT_BLANK_CUID;
+        }
+        offcut_strv_add(&self->front_end, word);
+        if (!is_idle(word, effects))
+            offcut_strv_add(&keyed, word);
+    }
+    if (!(effects & OFFCUT_RECORDS_PATHS))
+        offcut_roots_take_command(&portability.roots, &keyed);
+    portability.names_lambdas_by_position = true;
+    offcut_action_discovers(&self->action, cc1->is_device ? cc1->processor : "the host", &cc1->inputs,
+                            cc1->source, &portability);
+    /* The files that it names are in the manifest. */
+    offcut_action_command(&self->action, &keyed, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
+    offcut_strv_extend(&preprocessor, &self->front_end);
+    offcut_strv_add(&preprocessor, "-E");
+    offcut_action_preprocessor(&self->action, &preprocessor);
+}
+
 void offcut_step_describe(struct offcut_step *self, bool (*make)(void *owner), void *owner)
 {
     struct offcut_action *action = &self->action;
@@ -26,9 +87,7 @@ void offcut_step_describe(struct offcut_step *self, bool (*make)(void *owner), v
         offcut_action_forgo_cache(
             action, offcut_build_text(self->build, "the effect of %s on header search is not tracked",
                                       cc1->uncacheable));
-    /* The files that they name are in the manifest. */
-    offcut_action_discovers(action, &cc1->inputs, cc1->source);
-    offcut_action_command(action, &cc1->front_end, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
+    describe_front_end(self);
     offcut_action_command(action, &cc1->back_end, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_input(action, NULL, offcut_span_of(cc1->action));
     offcut_action_setting(action, "omits system headers", self->omits_system_headers);
@@ -71,6 +130,28 @@ static bool read_dependencies(struct offcut_step *self, const char *depfile)
            read_depfile(self, depfile, listed);
 }
 
+/* Unoptimised IR has every string whole. Its first two lines name the source, and reach no code. */
+static bool search_module(struct offcut_step *self, const struct offcut_strv *arguments)
+{
+    const struct offcut_strv *roots = &self->action.portability.roots.dirs.list;
+    size_t output = offcut_option_place(arguments, "-o", "-o");
+    if (!self->action.cacheable || !output || !offcut_strv_has(arguments, "-emit-llvm") ||
+        !offcut_strv_has(arguments, "-disable-llvm-passes"))
+        return false;
+    struct offcut_view view;
+    struct offcut_error ignored;
+    bool seen = offcut_view_open(arguments->items[output], &view, &ignored);
+    struct offcut_span rest = view.bytes, line;
+    while (offcut_span_starts(rest, "; ModuleID") || offcut_span_starts(rest, "source_filename"))
+        (void)offcut_span_line(&rest, &line);
+    offcut_action_search_for_paths(&self->action, rest);
+    offcut_view_close(&view);
+    for (size_t i = 0; i < roots->count; i++)
+        for (const char *c = roots->items[i]; *c; c++)
+            seen &= *c >= ' ' && *c <= '~'; /* Others are escaped there. */
+    return seen;
+}
+
 enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label,
                                      const struct offcut_strv *arguments)
 {
@@ -78,7 +159,7 @@ enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label
     struct offcut_action *action = &self->action;
     const char *depfile = offcut_build_text(build, "%s.d", self->prefix);
     struct offcut_strv argv = { .arena = &build->arena };
-    offcut_strv_extend(&argv, &self->cc1->front_end);
+    offcut_strv_extend(&argv, self->front_end.count ? &self->front_end : &self->cc1->front_end);
     offcut_strv_extend(&argv, arguments);
     /* clang 19 and later ask only the host job for dependencies, and so miss headers of device code. */
     offcut_strv_add_each(&argv, "-dependency-file", depfile, "-MT", "step", "-sys-header-deps", NULL);
@@ -95,6 +176,7 @@ enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label
     if (result.status == 1 && offcut_span_find(log, " generated when compiling for ") &&
         !offcut_span_find(log, build->scratch))
         return OFFCUT_STEP_REJECTED;
+    self->strings_were_seen = result.status == 0 && search_module(self, arguments);
     bool ok = result.status == 0
                   ? read_dependencies(self, depfile)
                   : offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "%s failed with status %d: %s",
@@ -130,5 +212,14 @@ void offcut_step_record_inputs(struct offcut_step *self)
 {
     if (self->action.search)
         offcut_action_record_inputs(
-            &self->action, &(struct offcut_reported){ .files = &self->files.list, .started = self->started });
+            &self->action, &(struct offcut_reported){ .files = &self->files.list,
+                                                      .started = self->started,
+                                                      .strings_were_seen = self->strings_were_seen });
+}
+
+bool offcut_step_fill_id(struct offcut_step *self)
+{
+    struct offcut_error err;
+    return !self->cuid || offcut_unit_id_fill(&self->action.files[0], self->cuid, &err) ||
+           offcut_build_give_up(self->build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
 }

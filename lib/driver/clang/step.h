@@ -13,11 +13,15 @@ struct offcut_step {
     const char *prefix;          /* starts the paths of its scratch files */
     bool omits_system_headers;   /* from the action's dependencies */
     bool is_of_only_source;      /* the command compiles no other */
+    bool is_linked;              /* its result is a code object, whatever the front end writes */
     struct offcut_step *earlier; /* in the stock compiler's order, or NULL */
     struct offcut_job *parsed;   /* an event: the source has no errors */
 
-    struct offcut_action action; /* its first file is the result */
-    struct offcut_set files;     /* all that the front end read */
+    struct offcut_action action;  /* its first file is the result */
+    struct offcut_set files;      /* all that the front end read */
+    struct offcut_strv front_end; /* the plan's, but perhaps with a blank CUID */
+    const char *cuid;             /* the one that the blank stands for, or NULL */
+    bool strings_were_seen;       /* see offcut_reported */
     uint64_t started;
     bool rejected; /* the source has errors, which are in the action's log */
 };
@@ -42,6 +46,9 @@ enum offcut_step_end offcut_step_run(struct offcut_step *step, const char *label
 bool offcut_step_settle(struct offcut_step *step, enum offcut_step_end end);
 /* After a run that passed. */
 void offcut_step_record_inputs(struct offcut_step *step);
+
+/* Once the action is complete: puts the CUID into the result. See unit_id.h. */
+bool offcut_step_fill_id(struct offcut_step *step);
 
 /* The variables for a compiler; NULL if it needs none. */
 const struct offcut_strv *offcut_step_env(void);

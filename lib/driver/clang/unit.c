@@ -104,6 +104,7 @@ static void open_steps(struct offcut_unit *self)
             .prefix = offcut_clang_prefix(self->command),
             .omits_system_headers = asker && !asker->depfile_system,
             .is_of_only_source = compiles <= recipe->device_count + (recipe->host != NULL),
+            .is_linked = i < recipe->device_count && recipe->devices[i].link,
             .earlier = i ? step_at(self, i - 1) : NULL,
             .parsed = offcut_event_add(&self->build->graph),
         };
@@ -118,15 +119,27 @@ static struct offcut_job *add_front_end(struct offcut_job_graph *graph, uint64_t
     return job;
 }
 
+static bool packs(const struct offcut_mode *mode)
+{
+    return mode->compiler_passes || mode->linker_passes;
+}
+
+static bool pack(void *owner)
+{
+    struct offcut_unit *self = owner;
+    for (size_t i = 0; i < self->recipe->device_count; i++)
+        if (!offcut_step_fill_id(&self->devices[i].step))
+            return false;
+    return (packs(self->mode) ? self->vendor->pack : self->mode->deliver)(self);
+}
+
 static bool add_jobs(void *owner)
 {
     struct offcut_unit *self = owner;
     struct offcut_job_graph *graph = &self->build->graph;
     const struct offcut_unit_recipe *recipe = self->recipe;
     const struct offcut_mode *mode = self->mode;
-    bool packs = mode->compiler_passes || mode->linker_passes;
-    struct offcut_job *last = offcut_job_add(graph, "pack", OFFCUT_PRIORITY_MODULE,
-                                             packs ? self->vendor->pack : mode->deliver, self);
+    struct offcut_job *last = offcut_job_add(graph, "pack", OFFCUT_PRIORITY_MODULE, pack, self);
     for (size_t i = 0; i < recipe->device_count; i++) {
         struct offcut_device *device = &self->devices[i];
         device->unit = self;
@@ -134,7 +147,7 @@ static bool add_jobs(void *owner)
         device->module = offcut_build_text(self->build, "%s.ll", device->step.prefix);
         offcut_job_needs(last, add_front_end(graph, OFFCUT_PRIORITY_FRONT_END, mode->start, device));
     }
-    if (packs && mode->deliver)
+    if (packs(mode) && mode->deliver)
         last = offcut_job_then(graph, last, "deliver", mode->deliver, self);
     if (!recipe->host)
         return true;
@@ -186,6 +199,6 @@ bool offcut_unit_publish(void *owner)
     struct offcut_unit *self = owner;
     const struct offcut_buf *result = self->recipe->host ? &self->host.action.files[0] : self->fat_binary;
     offcut_unit_report(self);
-    return write_depfile(self) &&
+    return offcut_step_fill_id(&self->host) && write_depfile(self) &&
            offcut_build_publish(self->build, self->recipe->output, offcut_buf_span(result));
 }

@@ -1,5 +1,7 @@
 #include "driver/nvcc/front.h"
 
+#include "split/cuda/lex.h"
+
 /* Blanked #include lines shift the text's own line numbers, which debug information and LTO's IR record for a
  * lambda. With -C, a comment on such a line would be lost. */
 static bool needs_exact_text(const struct offcut_nvcc_pair *pair)
@@ -22,6 +24,18 @@ static bool run_preprocessor(const struct offcut_nvcc_front *self, const char *o
     return offcut_action_execute(run);
 }
 
+static void sum_tokens(struct offcut_span text, unsigned char out[16])
+{
+    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(text);
+    struct offcut_buf tokens = { 0 };
+    for (struct offcut_cuda_token token; (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;) {
+        offcut_buf_add_span(&tokens, token.text);
+        offcut_buf_add_char(&tokens, ' ');
+    }
+    offcut_checksum_128(lexer.obstacle || tokens.failed ? text : offcut_buf_span(&tokens), out);
+    offcut_buf_free(&tokens);
+}
+
 bool offcut_nvcc_preprocess(void *owner)
 {
     struct offcut_nvcc_front *self = owner;
@@ -42,7 +56,9 @@ bool offcut_nvcc_preprocess(void *owner)
     }
     offcut_nvcc_take_messages(self->pair->feeder, &run);
     self->text = run.files[0];
-    offcut_checksum_128(offcut_buf_span(&self->text), self->text_sum);
+    sum_tokens(offcut_buf_span(&self->text), self->token_sum);
+    if (self->reach.roots)
+        offcut_reach_read(&self->reach, offcut_buf_span(&self->text));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #ifndef OFFCUT_DRIVER_NVCC_FRONT_H
 #define OFFCUT_DRIVER_NVCC_FRONT_H
 
+#include "cache/inputs/reach.h"
 #include "driver/nvcc/headers.h"
 #include "driver/nvcc/tools.h"
 
@@ -14,7 +15,8 @@ struct offcut_nvcc_front {
     const struct offcut_nvcc_pair *pair;
 
     struct offcut_buf text;
-    unsigned char text_sum[16];
+    unsigned char token_sum[16]; /* without line markers and spacing */
+    struct offcut_reach reach;   /* its owner sets `roots`, if there is a cache */
     struct offcut_nvcc_headers headers;
     struct offcut_action cudafe;
 };

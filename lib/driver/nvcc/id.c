@@ -1,12 +1,15 @@
-/* An ID is "_HASH_LENGTH_FILE_TAIL". A random tail is the seed as eight hexadecimal digits. Without a seed,
- * which nvcc takes from 12.9 on, it is eight such digits, '_' and the process number. */
+/* An ID is "_HASH_LENGTH_FILE_TAIL", where HASH is the CRC-32 of the source's real path. A random tail is the
+ * seed as eight hexadecimal digits. Without a seed, which nvcc takes from 12.9 on, it is eight such digits,
+ * '_' and the process number. */
 #include "driver/nvcc/id.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #define BLANK_TAIL "_0ffc0701"
-#define PLACELESS_HASH "_0ffc0700_"
+#define PLACELESS_HASH 0x0ffc0700
 
 enum { HASH_DIGITS = 8, NUMBER_SIZE = sizeof "0xff" };
 
@@ -58,11 +61,24 @@ bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span 
            memcmp(made.data, offcut_buf_text(&id->blank), made.size - size) == 0;
 }
 
+static bool set_hash(struct offcut_buf *id, uint32_t hash)
+{
+    char start[HASH_DIGITS + sizeof "__"];
+    size_t size = (size_t)snprintf(start, sizeof start, "_%08" PRIx32 "_", hash);
+    bool has_hash = id->size > size && id->data[0] == '_' && id->data[size - 1] == '_';
+    if (has_hash)
+        memcpy(id->data, start, size);
+    return has_hash;
+}
+
+bool offcut_nvcc_id_set_place(struct offcut_buf *id, const char *path)
+{
+    return set_hash(id, (uint32_t)crc32_z(0, (const unsigned char *)path, strlen(path)));
+}
+
 void offcut_nvcc_id_forget_place(struct offcut_buf *id)
 {
-    size_t size = strlen(PLACELESS_HASH);
-    if (id->size > size && id->data[0] == '_' && id->data[size - 1] == '_')
-        memcpy(id->data, PLACELESS_HASH, size);
+    (void)set_hash(id, PLACELESS_HASH);
 }
 
 /* What stands between two bytes of a list: a comma, or a new line with its ".b8". */

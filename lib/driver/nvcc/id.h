@@ -23,6 +23,8 @@ struct offcut_nvcc_id {
 bool offcut_nvcc_id_open(struct offcut_arena *arena, struct offcut_span made,
                          const struct offcut_digest *unit, struct offcut_nvcc_id *out,
                          struct offcut_error *err);
+/* Puts the hash of the source's real path into an ID, with which it starts. False if it has no such start. */
+bool offcut_nvcc_id_set_place(struct offcut_buf *id, const char *path);
 /* Whether another tool's `made` is this ID, but for its random number. */
 bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span made);
 /* Puts a fixed value in place of the hash of the source's path, with which the ID starts. */

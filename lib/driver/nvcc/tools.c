@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "driver/nvcc/id.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define FIRST_RELEASE_WITH_SEED OFFCUT_CUDA(12, 9)
@@ -141,6 +142,21 @@ static bool add_assembler(const struct offcut_nvcc_tools *tools, struct offcut_s
            add_program(tools, path.data, identity);
 }
 
+/* It repeats the folders of the command, which each action has in its key as far as they matter. */
+static void hash_answer(struct offcut_build *build, const struct offcut_strv *query,
+                        struct offcut_span answer, struct offcut_hash *identity)
+{
+    struct offcut_roots roots = offcut_roots_in(&build->arena, NULL);
+    struct offcut_buf hidden = { .arena = &build->arena }, plain = hidden;
+    char *folder = get_current_dir_name();
+    offcut_buf_add_replacing(&plain, answer,
+                             offcut_build_text(build, "-compilation-dir=%s ", folder ? folder : ""), " ");
+    free(folder);
+    offcut_roots_take_command(&roots, query);
+    offcut_roots_hide(&roots, offcut_buf_span(&plain), &hidden);
+    offcut_hash_field(identity, "answer", offcut_buf_span(&hidden));
+}
+
 static bool identify_host(const struct offcut_nvcc_tools *tools, struct offcut_strv *query,
                           struct offcut_span answer, const struct offcut_strv *programs)
 {
@@ -149,7 +165,7 @@ static bool identify_host(const struct offcut_nvcc_tools *tools, struct offcut_s
     struct offcut_build *build = tools->build;
     struct offcut_hash identity;
     offcut_hash_begin(&identity, "host compiler 1");
-    offcut_hash_field(&identity, "answer", answer);
+    hash_answer(build, query, answer, &identity);
     offcut_hash_number(&identity, "terminal", (uint64_t)isatty(STDERR_FILENO));
     for (size_t i = 0; i < OFFCUT_COUNT(variables); i++) {
         const char *value = offcut_env_get(&build->env, variables[i]);
@@ -185,6 +201,25 @@ static bool examine_host(struct offcut_nvcc_tools *tools, const struct offcut_nv
            (!tools->build->store.dir || identify_host(tools, &argv, offcut_buf_span(&run.log), &programs));
 }
 
+/* All but the user's -I. GCC may call their headers by their real paths. */
+static void find_system_dirs(struct offcut_nvcc_tools *tools, const struct offcut_strv *preprocessor)
+{
+    const struct offcut_strv *dirs = &tools->inputs.search_dirs.list;
+    for (size_t i = 0; i < dirs->count; i++) {
+        const char *dir = dirs->items[i];
+        const char *bare = offcut_build_text(tools->build, "-I%.*s", (int)strlen(dir) - 1, dir);
+        bool is_own = offcut_strv_has(preprocessor, bare) ||
+                      offcut_strv_has(preprocessor, offcut_build_text(tools->build, "%s/", bare));
+        char *real = realpath(dir, NULL);
+        if (real && *dir == '/' && (!is_own || (tools->headers && strcmp(dir, tools->headers) == 0))) {
+            offcut_set_add(&tools->inputs.system_dirs, offcut_span_of(dir));
+            offcut_set_add(&tools->inputs.system_dirs,
+                           offcut_span_of(offcut_build_text(tools->build, "%s/", real)));
+        }
+        free(real);
+    }
+}
+
 bool offcut_nvcc_tools_examine(struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit)
 {
     struct offcut_build *build = tools->build;
@@ -196,6 +231,7 @@ bool offcut_nvcc_tools_examine(struct offcut_nvcc_tools *tools, const struct off
     tools->host_words.arena = &build->arena;
     tools->inputs = offcut_inputs_in(&build->arena);
     bool ok = examine_host(tools, unit);
+    find_system_dirs(tools, &unit->ciccs[0].feeder->argv);
     for (const struct offcut_nvcc_job *job = tools->plan.jobs;
          ok && job < tools->plan.jobs + tools->plan.count; job++)
         if (job->unit && job->kind >= OFFCUT_NVCC_CUDAFE && job->kind <= OFFCUT_NVCC_FATBINARY)

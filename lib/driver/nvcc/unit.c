@@ -1,17 +1,21 @@
 #include "driver/nvcc/unit.h"
 
+#include "base/option.h"
 #include "driver/nvcc/front.h"
 #include "driver/nvcc/host.h"
 #include "driver/nvcc/module.h"
+#include "driver/nvcc/result.h"
+#include "driver/portable_options.h"
 #include "driver/ptxas.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 /* Front ends make all the other work, and a host compile cannot be cut up. ptxas comes after the parts, for
  * it can use the tokens that nothing else wants. */
 #define PRIORITY_FRONT_END OFFCUT_PRIORITY_URGENT(0)
 #define PRIORITY_HOST OFFCUT_PRIORITY_URGENT(1)
 #define PRIORITY_PTXAS 1
-
-enum { RESULT, WHOLE }; /* the action's files; the second is for the report */
 
 struct assembler {
     struct offcut_nvcc_tools *tools;
@@ -24,6 +28,8 @@ struct offcut_nvcc_unit {
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *recipe;
     struct offcut_action action;
+    struct offcut_nvcc_result result;
+    struct offcut_buf token_sums;
     uint64_t started;
     struct offcut_nvcc_front *fronts; /* one for each module, then the host's */
     struct offcut_nvcc_module *modules;
@@ -32,67 +38,6 @@ struct offcut_nvcc_unit {
     struct offcut_fatbinary fatbinary;
     struct offcut_nvcc_host host;
 };
-
-/* Calls `visit` for each command; not in the plan's order, which --threads changes. The object's own name is
- * in no step's output. */
-static void each_command(const struct offcut_nvcc_unit *self,
-                         void (*visit)(void *owner, const struct offcut_nvcc_job *job), void *owner)
-{
-    const struct offcut_nvcc_recipe *recipe = self->recipe;
-    for (size_t i = 0; i <= recipe->cicc_count; i++) {
-        const struct offcut_nvcc_pair *pair = i ? &recipe->ciccs[i - 1] : &recipe->cudafe;
-        if (pair->feeder)
-            visit(owner, pair->feeder);
-        if (pair->job)
-            visit(owner, pair->job);
-    }
-    for (size_t i = 0; i < recipe->ptxas_count; i++)
-        visit(owner, recipe->ptxases[i].job);
-    if (recipe->fatbinary)
-        visit(owner, recipe->fatbinary);
-    if (recipe->host) {
-        struct offcut_nvcc_job host = { recipe->host->kind,
-                                        .argv = offcut_nvcc_host_command(recipe, "-c", "") };
-        visit(owner, &host);
-    }
-}
-
-/* The object of a command that links lies in the scratch folder. */
-static const char *output_name(const struct offcut_nvcc_unit *self)
-{
-    const char *output = self->recipe->output, *folder = self->tools->folder;
-    return offcut_starts(output, folder) ? output + strlen(folder) : output;
-}
-
-struct unit_hash {
-    const struct offcut_nvcc_tools *tools;
-    struct offcut_hash hash;
-};
-
-static void hash_command(void *owner, const struct offcut_nvcc_job *job)
-{
-    struct unit_hash *self = owner;
-    offcut_hash_number(&self->hash, "job", job->kind);
-    offcut_action_hash_arguments(self->tools->build, &job->argv, self->tools->folder, &self->hash);
-}
-
-/* All that could tell two units apart. The texts count too: one command can be run twice with a header
- * changed, and both objects be kept. */
-static struct offcut_digest identify(const struct offcut_nvcc_unit *self)
-{
-    struct unit_hash unit = { .tools = self->tools };
-    offcut_hash_begin(&unit.hash, "module ID 1");
-    each_command(self, hash_command, &unit);
-    offcut_action_hash_folder(&unit.hash);
-    if (output_name(self) != self->recipe->output)
-        offcut_hash_text(&unit.hash, "linked file", self->tools->build->output);
-    offcut_hash_text(&unit.hash, "output", output_name(self));
-    for (size_t i = 0; i < self->recipe->cicc_count + (self->recipe->cudafe.job != NULL); i++)
-        offcut_hash_field(
-            &unit.hash, "text",
-            (struct offcut_span){ (const char *)self->fronts[i].text_sum, sizeof self->fronts[i].text_sum });
-    return offcut_hash_end(&unit.hash);
-}
 
 static bool settle_id(void *owner)
 {
@@ -103,7 +48,11 @@ static bool settle_id(void *owner)
     for (size_t i = 0; i < count; i++)
         if (offcut_nvcc_makes_id(self->recipe->ciccs[i].job))
             made = offcut_buf_span(&self->modules[i].first.action.files[OFFCUT_CICC_ID]);
-    struct offcut_digest unit = identify(self);
+    self->token_sums.arena = &self->tools->build->arena;
+    for (size_t i = 0; i < count + (self->recipe->cudafe.job != NULL); i++)
+        offcut_buf_add(&self->token_sums, self->fronts[i].token_sum, sizeof self->fronts[i].token_sum);
+    struct offcut_digest unit =
+        offcut_nvcc_result_identify(&self->result, offcut_buf_span(&self->token_sums));
     struct offcut_error err;
     return offcut_nvcc_id_open(&self->tools->build->arena, made, &unit, &self->id, &err) ||
            offcut_build_blame(self->tools->build, &err);
@@ -120,6 +69,20 @@ static bool assemble(void *owner)
     return true;
 }
 
+static struct offcut_job *add_fatbinary(struct offcut_nvcc_unit *self)
+{
+    struct offcut_build *build = self->tools->build;
+    const struct offcut_nvcc_job *job = self->recipe->fatbinary;
+    self->fatbinary = (struct offcut_fatbinary){ .argv.arena = &build->arena,
+                                                 .env = &self->tools->plan.env,
+                                                 .output = offcut_nvcc_value(job, "--create"),
+                                                 .release = self->tools->plan.release };
+    for (size_t i = 0; i < job->argv.count; i++)
+        if (!offcut_starts(job->argv.items[i], "--embedded-fatbin="))
+            offcut_strv_add(&self->fatbinary.argv, job->argv.items[i]);
+    return offcut_fatbinary_add(&self->fatbinary, build);
+}
+
 static bool pack(void *owner)
 {
     struct offcut_nvcc_unit *self = owner;
@@ -131,20 +94,24 @@ static bool pack(void *owner)
             !offcut_build_write(build, step->ptxas.output, offcut_buf_span(&step->ptxas.action.files[0])))
             return false;
     }
-    struct offcut_nvcc_job *job = self->recipe->fatbinary;
-    if (!job)
-        return offcut_build_read(build, self->recipe->diverted, &self->action.files[RESULT]);
-    self->fatbinary = (struct offcut_fatbinary){ .argv.arena = &build->arena,
-                                                 .env = &self->tools->plan.env,
-                                                 .output = offcut_nvcc_value(job, "--create"),
-                                                 .release = self->tools->plan.release };
-    for (size_t i = 0; i < job->argv.count; i++)
-        if (!offcut_starts(job->argv.items[i], "--embedded-fatbin="))
-            offcut_strv_add(&self->fatbinary.argv, job->argv.items[i]);
-    (void)offcut_fatbinary_add(&self->fatbinary, build);
-    offcut_buf_add_span(&job->log, offcut_buf_span(&self->fatbinary.run.log));
+    if (!offcut_nvcc_result_keep(&self->result, &self->id, offcut_buf_span(&self->token_sums)))
+        return false;
+    if (!self->recipe->fatbinary)
+        return offcut_build_read(build, self->recipe->diverted, &self->action.files[OFFCUT_NVCC_OUTPUT]);
+    (void)add_fatbinary(self);
+    offcut_buf_add_span(&self->recipe->fatbinary->log, offcut_buf_span(&self->fatbinary.run.log));
     self->host.container = self->fatbinary.container;
     return true;
+}
+
+static struct offcut_reach reach_of(const struct offcut_nvcc_unit *self)
+{
+    struct offcut_reach all = { .dirs.list.arena = &self->tools->build->arena };
+    for (size_t i = 0; i <= self->recipe->cicc_count; i++) {
+        all.is_unknown |= self->fronts[i].reach.is_unknown;
+        offcut_set_extend(&all.dirs, &self->fronts[i].reach.dirs.list);
+    }
+    return all;
 }
 
 /* The dependency file has the headers in the order of the plan's jobs. */
@@ -166,8 +133,10 @@ static void record_inputs(struct offcut_nvcc_unit *self)
     offcut_nvcc_headers_merge(&self->host.headers, &all);
     if (self->host.opaque)
         offcut_action_forgo_cache(&self->action, self->host.opaque);
-    offcut_action_record_inputs(&self->action, &(struct offcut_reported){ &all.all.list, &all.names.list,
-                                                                          &all.paths.list, self->started });
+    struct offcut_reach reach = reach_of(self);
+    offcut_action_record_inputs(&self->action,
+                                &(struct offcut_reported){ &all.all.list, &all.names.list, &all.paths.list,
+                                                           self->started, .reach = &reach });
     for (size_t i = 0; i < self->recipe->ptxas_count; i++)
         offcut_buf_add_span(&self->action.manifest, offcut_buf_span(&self->assemblers[i].ptxas.times));
 }
@@ -190,11 +159,20 @@ static bool gather_outputs(void *owner)
     for (size_t i = 0; i < recipe->cicc_count; i++)
         action->parts += self->modules[i].part_count;
     if (recipe->fatbinary)
-        action->files[RESULT] = recipe->host ? self->host.object : *self->fatbinary.container;
+        action->files[OFFCUT_NVCC_OUTPUT] = recipe->host ? self->host.object : *self->fatbinary.container;
     const char *whole = action->build->whole;
-    offcut_buf_add_text(&action->files[WHOLE], whole ? whole : "");
-    action->depends_on_all = self->id.is_random;
+    offcut_buf_add_text(&action->files[OFFCUT_NVCC_WHOLE], whole ? whole : "");
     return true;
+}
+
+static struct offcut_nvcc_front front_of(const struct offcut_nvcc_unit *self,
+                                         const struct offcut_nvcc_pair *pair)
+{
+    const struct offcut_portability *portability = &self->action.portability;
+    return (struct offcut_nvcc_front){ self->tools, pair,
+                                       .reach = { self->action.cacheable ? &portability->roots : NULL,
+                                                  portability->names_lambdas_by_position,
+                                                  .is_unknown = false } };
 }
 
 /* The jobs of one virtual architecture, between the module ID and the fat binary. */
@@ -205,7 +183,7 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
     const struct offcut_nvcc_recipe *recipe = self->recipe;
     const struct offcut_nvcc_pair *pair = &recipe->ciccs[index];
     struct offcut_nvcc_module *module = &self->modules[index];
-    self->fronts[index] = (struct offcut_nvcc_front){ .tools = self->tools, .pair = pair };
+    self->fronts[index] = front_of(self, pair);
     *module = (struct offcut_nvcc_module){
         self->tools, recipe,
         pair,        &self->fronts[index].text,
@@ -248,7 +226,7 @@ static bool add_jobs(void *owner)
         !(self->assemblers = offcut_arena_new(arena, recipe->ptxas_count, sizeof *self->assemblers)))
         return false;
     struct offcut_nvcc_front *front = &self->fronts[recipe->cicc_count];
-    *front = (struct offcut_nvcc_front){ .tools = self->tools, .pair = &recipe->cudafe };
+    *front = front_of(self, &recipe->cudafe);
 
     struct offcut_job *id = offcut_job_add(graph, "module ID", OFFCUT_PRIORITY_LIGHT, settle_id, self);
     struct offcut_job *packed = offcut_job_add(graph, "pack", PRIORITY_HOST, pack, self);
@@ -288,6 +266,81 @@ static void describe_command(void *owner, const struct offcut_nvcc_job *job)
                               (job->kind == OFFCUT_NVCC_FATBINARY ? 0 : OFFCUT_COMMAND_LITERAL));
 }
 
+static void take_roots(void *roots, const struct offcut_nvcc_job *job)
+{
+    offcut_roots_take_command(roots, &job->argv);
+}
+
+static void add_preprocessor(void *action, const struct offcut_nvcc_job *job)
+{
+    struct offcut_strv argv = { .arena = job->argv.arena };
+    size_t output = offcut_option_output(&job->argv);
+    for (size_t i = 0; i < job->argv.count; i++)
+        if (!output || (i != output && i != output - 1))
+            offcut_strv_add(&argv, job->argv.items[i]);
+    if (job->kind == OFFCUT_NVCC_PREPROCESS)
+        offcut_action_preprocessor(action, &argv);
+}
+
+/* No prefix map applies to the line information in device code. */
+static unsigned effects_of(const struct offcut_nvcc_unit *self)
+{
+    const struct offcut_nvcc_recipe *recipe = self->recipe;
+    unsigned effects = offcut_option_effects(&self->tools->host_words) |
+                       (recipe->host ? offcut_option_effects(&recipe->host->argv) : 0);
+    for (size_t i = 0; i < recipe->cicc_count; i++) {
+        const struct offcut_nvcc_job *cicc = recipe->ciccs[i].job;
+        if (offcut_strv_has(&cicc->argv, "-generate-line-info") || offcut_strv_has(&cicc->argv, "-g") ||
+            offcut_strv_has(&cicc->argv, "--debug_mode"))
+            effects |= OFFCUT_RECORDS_ANYTHING;
+        if (!offcut_nvcc_writes_text(cicc))
+            effects |= OFFCUT_RECORDS_PATHS | OFFCUT_RECORDS_POSITIONS;
+    }
+    return effects;
+}
+
+static void describe_commands(struct offcut_nvcc_unit *self)
+{
+    const struct offcut_nvcc_tools *tools = self->tools;
+    const struct offcut_nvcc_recipe *recipe = self->recipe;
+    unsigned effects = effects_of(self);
+    struct offcut_portability portability =
+        offcut_portability_with(&tools->build->arena, effects, recipe->source);
+    portability.names_lambdas_by_position = offcut_strv_has(&tools->host_words, "-cc1");
+    if (!(effects & OFFCUT_RECORDS_PATHS))
+        offcut_nvcc_each_command(recipe, take_roots, &portability.roots);
+    if (!(effects & OFFCUT_RECORDS_PATHS) && portability.has_debug_info) {
+        char *folder = get_current_dir_name();
+        offcut_roots_add(&portability.roots, offcut_span_of(folder ? folder : ""));
+        portability.ignores_folder &=
+            folder && offcut_set_has(&portability.roots.dirs, offcut_span_of(folder));
+        free(folder);
+    }
+    self->result = (struct offcut_nvcc_result){ tools, recipe, &self->action,
+                                                .hides_strings = effects & OFFCUT_RECORDS_PATHS };
+    offcut_action_discovers(&self->action, "nvcc", &tools->inputs, recipe->source, &portability);
+    offcut_nvcc_each_command(recipe, describe_command, &self->action);
+    offcut_nvcc_each_command(recipe, add_preprocessor, &self->action);
+}
+
+static bool adopt(void *owner)
+{
+    return offcut_nvcc_result_adopt(&((struct offcut_nvcc_unit *)owner)->result);
+}
+
+static bool embed_again(void *owner)
+{
+    const struct offcut_nvcc_unit *self = owner;
+    return offcut_nvcc_result_embed(&self->result, offcut_buf_span(self->fatbinary.container));
+}
+
+static bool pack_again(void *owner)
+{
+    struct offcut_nvcc_unit *self = owner;
+    return offcut_nvcc_result_write_images(&self->result) &&
+           offcut_job_then(&self->tools->build->graph, add_fatbinary(self), "embed", embed_again, self);
+}
+
 static bool look_up(void *owner)
 {
     struct offcut_nvcc_unit *self = owner;
@@ -297,8 +350,8 @@ static bool look_up(void *owner)
     offcut_nvcc_open_action(tools, action, "unit", OFFCUT_ACTION_IS_STEP);
     action->make = add_jobs;
     action->owner = self;
-    offcut_action_discovers(action, &tools->inputs, self->recipe->source);
-    each_command(self, describe_command, action);
+    action->accept = adopt;
+    describe_commands(self);
     if (self->recipe->host)
         offcut_nvcc_host_describe(tools, self->recipe, action);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, self->recipe->ciccs[0].job));
@@ -308,10 +361,12 @@ static bool look_up(void *owner)
     offcut_action_setting(action, "compression", settings->compression.mode);
     offcut_action_setting(action, "level", (uint64_t)settings->compression.level);
     offcut_action_setting(action, "omits system headers", tools->options.depfile_omits_system);
-    /* A random module ID follows these. */
-    offcut_action_may_depend(action, output_name(self));
-    offcut_action_may_depend(action, output_name(self) != self->recipe->output ? tools->build->output : "");
+    /* Where it cannot be replaced, a random module ID would otherwise make two outputs evict each other. */
+    if (self->result.hides_strings)
+        offcut_action_input(action, NULL, offcut_span_of(tools->build->output));
     (void)offcut_action_add(action);
+    if (self->result.needs_packing)
+        (void)offcut_job_add(&tools->build->graph, "pack", PRIORITY_HOST, pack_again, self);
     return true;
 }
 
@@ -333,8 +388,8 @@ bool offcut_nvcc_unit_publish(const struct offcut_nvcc_unit *self)
     struct offcut_build *build = action->build;
     offcut_buf_add_span(&build->out, offcut_buf_span(&action->out));
     offcut_buf_add_span(&build->log, offcut_buf_span(&action->log));
-    if (action->files[WHOLE].size)
-        build->whole = action->files[WHOLE].data;
+    if (action->files[OFFCUT_NVCC_WHOLE].size)
+        build->whole = action->files[OFFCUT_NVCC_WHOLE].data;
     if (recipe->fatbinary)
         build->compression = offcut_toolkit_compression_name(build->settings, &recipe->fatbinary->argv);
     struct offcut_buf depfile = { .arena = &build->arena };
@@ -345,5 +400,5 @@ bool offcut_nvcc_unit_publish(const struct offcut_nvcc_unit *self)
             return false;
     }
     return self->host.opaque ||
-           offcut_build_publish(build, recipe->output, offcut_buf_span(&action->files[RESULT]));
+           offcut_build_publish(build, recipe->output, offcut_buf_span(&action->files[OFFCUT_NVCC_OUTPUT]));
 }

@@ -1,0 +1,20 @@
+/* How far the result of a front end is known not to depend on where its files are, and on how they are laid out.
+ * Zero-initialised, it may depend on all of that. */
+#ifndef OFFCUT_CACHE_INPUTS_PORTABILITY_H
+#define OFFCUT_CACHE_INPUTS_PORTABILITY_H
+
+#include "cache/inputs/roots.h"
+
+struct offcut_portability {
+    struct offcut_roots roots; /* their paths can reach the result only through the source, or as below */
+    bool has_debug_info;       /* it names the roots, unless a prefix map renames them */
+    bool ignores_folder;       /* the working folder's, unless that is a root */
+
+    bool ignores_comments;  /* and spacing, but for what follows */
+    bool warns_of_layout;   /* see source_tokens.h */
+    bool records_positions; /* of tokens */
+
+    bool names_lambdas_by_position; /* see reach.h */
+};
+
+#endif

@@ -1,0 +1,14 @@
+/* An action's outputs as the cache holds them: a record (cache/record.h) of standard output, standard error, the
+ * files, the number of parts, the side files, and then the dependencies. Paths in messages and dependencies start at
+ * the action's roots, so that a hit names the place where it is used. */
+#ifndef OFFCUT_EXEC_OUTPUTS_H
+#define OFFCUT_EXEC_OUTPUTS_H
+
+#include "exec/action.h"
+
+/* False if a side file cannot be read. */
+bool offcut_outputs_record(struct offcut_action *action, struct offcut_buf *out);
+/* Makes the action a hit, unless the record is damaged or its owner does not accept it. */
+bool offcut_outputs_restore(struct offcut_action *action, struct offcut_span record);
+
+#endif
