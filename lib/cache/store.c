@@ -222,10 +222,28 @@ bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest
     return true;
 }
 
-void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents)
+void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key,
+                        struct offcut_span contents)
 {
     if (store->remote && may_write(store))
         offcut_remote_put(store->remote, key, contents);
+}
+
+bool offcut_store_fetch_index(struct offcut_store *store, const struct offcut_digest *key,
+                              struct offcut_buf *out)
+{
+    bool found = store->remote &&
+                 offcut_remote_collect(store->remote, offcut_remote_ask_for_index(store->remote, key), out);
+    if (!found)
+        offcut_buf_resize(out, 0);
+    return found;
+}
+
+void offcut_store_share_index(struct offcut_store *store, const struct offcut_digest *key,
+                              struct offcut_span contents)
+{
+    if (store->remote && may_write(store))
+        offcut_remote_put_index(store->remote, key, contents);
 }
 
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,

@@ -34,10 +34,16 @@ void offcut_store_put(struct offcut_store *store, const struct offcut_digest *ke
                       struct offcut_span contents);
 
 /* The same in the shared cache alone, if there is one. */
-void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span contents);
+void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key,
+                        struct offcut_span contents);
 /* Both, for entries that hold on any machine. */
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents);
+/* In the shared cache alone, for an index (remote.h). The first waits for the answer. */
+bool offcut_store_fetch_index(struct offcut_store *store, const struct offcut_digest *key,
+                              struct offcut_buf *out);
+void offcut_store_share_index(struct offcut_store *store, const struct offcut_digest *key,
+                              struct offcut_span contents);
 /* Ends a look-up from offcut_remote_ask(), and keeps a local copy of a hit. */
 bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest *key,
                           struct offcut_remote_request *request, struct offcut_buf *out);

@@ -35,7 +35,8 @@ static void look_up(struct offcut_action *self)
         return;
     if (self->search)
         offcut_versions_look_up(self);
-    else if (!(offcut_store_get(store, &self->key, &entry) && offcut_outputs_restore(self, offcut_buf_span(&entry))) &&
+    else if (!(offcut_store_get(store, &self->key, &entry) &&
+               offcut_outputs_restore(self, offcut_buf_span(&entry))) &&
              store->remote)
         self->request = offcut_remote_ask(store->remote, &self->key);
     offcut_buf_free(&entry);
@@ -79,6 +80,8 @@ static bool conclude(void *owner)
     for (size_t i = 0; i < self->temporaries.count; i++)
         (void)offcut_dir_remove(self->temporaries.items[i]);
     drop_commands(self);
+    for (size_t i = 0; i < self->side_files.count; i++)
+        offcut_build_note_output(self->build, self->side_files.items[i]);
     if (self->cacheable && !self->cached && !self->failure && (!self->search || self->has_manifest))
         store(self);
     return true;
@@ -87,7 +90,9 @@ static bool conclude(void *owner)
 void offcut_action_record_inputs(struct offcut_action *self, const struct offcut_reported *reported)
 {
     struct offcut_error why;
-    if (self->cacheable && !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search, &self->portability, reported, &self->manifest, &why)))
+    if (self->cacheable &&
+        !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search, &self->portability,
+                                                    reported, &self->manifest, &why)))
         offcut_action_forgo_cache(self, why.text);
 }
 

@@ -73,9 +73,10 @@ struct offcut_action {
     const struct offcut_inputs *search;
     const char *source, *step;
     struct offcut_portability portability;
-    struct offcut_buf preprocessors; /* an offcut_strv each */
-    struct offcut_buf ties;          /* further items for the manifest */
-    struct offcut_buf key_parts;     /* see miss.h */
+    struct offcut_buf preprocessors;   /* an offcut_strv each */
+    struct offcut_buf ties;            /* further items for the manifest */
+    struct offcut_buf shared_versions; /* see versions.c */
+    struct offcut_buf key_parts;       /* see miss.h */
     bool has_manifest, returned;
     struct offcut_remote_request *request;
     struct offcut_job *job;
@@ -100,13 +101,14 @@ void offcut_action_writes(struct offcut_action *action, const char *path);
 void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
 /* The outputs record the working folder. */
 void offcut_action_names_folder(struct offcut_action *action);
-/* Comes first. The work reads a source file and headers, which are known only afterwards. Its result has a manifest of
- * them, and is a hit only while that holds; one key has several such results (versions.h). `step` tells the source's
- * actions apart. Borrows `search`. `portability` may be NULL. */
-void offcut_action_discovers(struct offcut_action *action, const char *step, const struct offcut_inputs *search,
-                             const char *source, const struct offcut_portability *portability);
-/* After that: one of the commands that preprocess the source as the work does, without an output. They are run if
- * only they can tell whether a result still holds. */
+/* Comes first. The work reads a source file and headers, which are known only afterwards. Its result has a
+ * manifest of them, and is a hit only while that holds; one key has several such results (versions.h). `step`
+ * tells the source's actions apart. Borrows `search`. `portability` may be NULL. */
+void offcut_action_discovers(struct offcut_action *action, const char *step,
+                             const struct offcut_inputs *search, const char *source,
+                             const struct offcut_portability *portability);
+/* After that: one of the commands that preprocess the source as the work does, without an output. They are
+ * run if only they can tell whether a result still holds. */
 void offcut_action_preprocessor(struct offcut_action *action, const struct offcut_strv *argv);
 
 /* Returns the job after which the outputs are complete; NULL if they are already. */
@@ -121,8 +123,8 @@ bool offcut_action_execute(struct offcut_action *action);
 bool offcut_action_fail(struct offcut_action *action, const struct offcut_error *err);
 /* For `make`: says what was read, from a front end's report. Nothing is stored without that. */
 void offcut_action_record_inputs(struct offcut_action *action, const struct offcut_reported *reported);
-/* For `make`: what the front end's code or another product holds, if the outputs do not show it as it is. They are
- * then tied to each root that it names. */
+/* For `make`: what the front end's code or another product holds, if the outputs do not show it as it is.
+ * They are then tied to each root that it names. */
 void offcut_action_search_for_paths(struct offcut_action *action, struct offcut_span bytes);
 /* Keeps the outputs out of the cache, and reports why. */
 void offcut_action_forgo_cache(struct offcut_action *action, const char *why);

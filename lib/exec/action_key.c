@@ -15,7 +15,8 @@ void offcut_action_open(struct offcut_action *self, struct offcut_build *build, 
     self->cacheable = build->store.dir && !(flags & OFFCUT_ACTION_UNCACHED);
     self->priority = offcut_job_priority(&build->graph);
     self->out.arena = self->log.arena = self->manifest.arena = arena;
-    self->preprocessors.arena = self->ties.arena = self->key_parts.arena = arena;
+    self->preprocessors.arena = self->ties.arena = self->key_parts.arena = self->shared_versions.arena =
+        arena;
     self->temporaries.arena = self->dependencies.list.arena = self->reads.arena = self->side_files.arena =
         arena;
     for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
@@ -73,8 +74,9 @@ static void hash_word(struct offcut_action *self, const char *word, const char *
 {
     struct offcut_buf plain = { 0 };
     bool hidden = self->flags & OFFCUT_ACTION_NAMELESS && offcut_starts(word, self->prefix);
-    add_part(self, OFFCUT_KEY_OPTION, strstr(word, self->build->scratch) ? NULL : name,
-             offcut_span_of(without_scratch(self->build, hidden ? self->prefix : word, self->prefix, &plain)));
+    add_part(
+        self, OFFCUT_KEY_OPTION, strstr(word, self->build->scratch) ? NULL : name,
+        offcut_span_of(without_scratch(self->build, hidden ? self->prefix : word, self->prefix, &plain)));
     offcut_buf_free(&plain);
 }
 
@@ -82,9 +84,12 @@ static void hash_argument(struct offcut_action *self, const struct offcut_strv *
 {
     const char *name = argv->items[index], *before = argv->items[index - 1];
     if (self->search && *name != '-' && *before == '-' && strcmp(name, self->source) != 0)
-        name = offcut_build_text(self->build, "%s%s%s", before, before[1] && strchr("DUI", before[1]) && !before[2] ? "" : " ", name);
-    bool has_value = index + 1 < argv->count && *argv->items[index + 1] != '-' && strlen(name) == strlen("-D") && strchr("DUI", name[1]);
-    hash_word(self, offcut_roots_hide_argument(&self->portability.roots, argv, index), has_value ? NULL : name);
+        name = offcut_build_text(self->build, "%s%s%s", before,
+                                 before[1] && strchr("DUI", before[1]) && !before[2] ? "" : " ", name);
+    bool has_value = index + 1 < argv->count && *argv->items[index + 1] != '-' &&
+                     strlen(name) == strlen("-D") && strchr("DUI", name[1]);
+    hash_word(self, offcut_roots_hide_argument(&self->portability.roots, argv, index),
+              has_value ? NULL : name);
 }
 
 static void forgo_for_file(struct offcut_action *self, const char *path)
@@ -144,7 +149,8 @@ void offcut_action_input(struct offcut_action *self, const char *path, struct of
     }
     if (self->cacheable) {
         hash_word(self, path ? path : "", NULL);
-        add_part(self, OFFCUT_KEY_INPUT, path ? "the device code" : "the kind or the name of the output", bytes);
+        add_part(self, OFFCUT_KEY_INPUT, path ? "the device code" : "the kind or the name of the output",
+                 bytes);
     }
 }
 
@@ -202,16 +208,18 @@ static void hash_roots(struct offcut_action *self)
         offcut_buf_resize(&text, 0);
         offcut_roots_describe_renaming(roots, dir, OFFCUT_PATHS_IN_MACROS, &text);
         if (self->portability.has_debug_info) {
-            offcut_buf_printf(&text, "debug %s\n", offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_DEBUG_INFO) ? "" : dir);
+            offcut_buf_printf(&text, "debug %s\n",
+                              offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_DEBUG_INFO) ? "" : dir);
             offcut_roots_describe_renaming(roots, dir, OFFCUT_PATHS_IN_DEBUG_INFO, &text);
         }
         add_part(self, OFFCUT_KEY_PLACE,
-                 offcut_build_text(self->build, "the path %s, which the output may record,", dir), offcut_buf_span(&text));
+                 offcut_build_text(self->build, "the path %s, which the output may record,", dir),
+                 offcut_buf_span(&text));
     }
 }
 
-/* The manifest files paths under roots, also those in folders that no option names. And the compilers drop a folder
- * that they have already, by whatever name. */
+/* The manifest files paths under roots, also those in folders that no option names. And the compilers drop a
+ * folder that they have already, by whatever name. */
 static void hash_search_dirs(struct offcut_action *self)
 {
     const struct offcut_strv *dirs = &self->search->search_dirs.list;
@@ -221,10 +229,11 @@ static void hash_search_dirs(struct offcut_action *self)
         struct offcut_rooted_path dir = offcut_roots_split(&self->portability.roots, dirs->items[i]);
         struct offcut_stamp stamp = { 0 };
         (void)offcut_files_look(&self->build->files, *dirs->items[i] ? dirs->items[i] : ".", &stamp);
-        struct offcut_span inode = offcut_span_of(
-            offcut_build_text(self->build, "%" PRIx64 " %" PRIx64, stamp.device, stamp.inode));
+        struct offcut_span inode =
+            offcut_span_of(offcut_build_text(self->build, "%" PRIx64 " %" PRIx64, stamp.device, stamp.inode));
         offcut_set_add(&seen, inode);
-        offcut_buf_printf(&text, "%" PRIu64 " %" PRIu32 " %s\n", dir.root, offcut_map_get(&seen.index, inode), dir.rest);
+        offcut_buf_printf(&text, "%" PRIu64 " %" PRIu32 " %s\n", dir.root, offcut_map_get(&seen.index, inode),
+                          dir.rest);
     }
     add_part(self, OFFCUT_KEY_PLACE, "the list of header folders", offcut_buf_span(&text));
 }
@@ -234,13 +243,14 @@ static void hash_source(struct offcut_action *self)
 {
     struct offcut_files *files = &self->build->files;
     bool by_tokens = self->portability.ignores_comments, keeps_layout = self->portability.warns_of_layout;
-    const struct offcut_known_file *file =
-        by_tokens ? offcut_files_tokens(files, self->source, keeps_layout) : offcut_files_get(files, self->source, false);
+    const struct offcut_known_file *file = by_tokens ? offcut_files_tokens(files, self->source, keeps_layout)
+                                                     : offcut_files_get(files, self->source, false);
     if (!file)
         forgo_for_file(self, self->source);
     else
         add_part(self, OFFCUT_KEY_FILE, self->source,
-                 bytes_of(by_tokens && file->tokens[keeps_layout].known ? &file->tokens[keeps_layout].digest : &file->digest));
+                 bytes_of(by_tokens && file->tokens[keeps_layout].known ? &file->tokens[keeps_layout].digest
+                                                                        : &file->digest));
 }
 
 void offcut_action_discovers(struct offcut_action *self, const char *step, const struct offcut_inputs *search,

@@ -138,13 +138,19 @@ bool offcut_build_read(struct offcut_build *self, const char *path, struct offcu
     return offcut_file_read(path, out, &err) || offcut_build_fail(self, &err);
 }
 
+void offcut_build_note_output(struct offcut_build *self, const char *path)
+{
+    pthread_mutex_lock(&self->lock);
+    if (!offcut_strv_has(&self->published, path))
+        offcut_strv_add(&self->published, path);
+    pthread_mutex_unlock(&self->lock);
+}
+
 /* An output that cannot be written is for the compiler to report, in its own words. */
 bool offcut_build_publish(struct offcut_build *self, const char *path, struct offcut_span bytes)
 {
     struct offcut_error err;
-    pthread_mutex_lock(&self->lock);
-    offcut_strv_add(&self->published, path);
-    pthread_mutex_unlock(&self->lock);
+    offcut_build_note_output(self, path);
     return (offcut_arena_ok(&self->arena, &err) && offcut_file_write(path, bytes, &err)) ||
            offcut_build_give_up(self, OFFCUT_REASON_JOB_FAILED, &err);
 }

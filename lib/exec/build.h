@@ -41,7 +41,7 @@ struct offcut_build {
     const char *_Atomic compression; /* NULL if no bundle was written */
     const char *verification;        /* the checker's verdict; NULL unless OFFCUT_VERIFY asked for one */
     json_t *bottleneck;              /* of the module with the slowest part; NULL if none was split */
-    struct offcut_strv published;    /* the files that offcut_build_publish() wrote */
+    struct offcut_strv published;    /* the command's own outputs */
     struct offcut_strv warnings;     /* Offcut's own, for the caller to print */
     struct offcut_tally tally;
     struct offcut_scheduler_summary summary;
@@ -97,6 +97,9 @@ bool offcut_build_write(struct offcut_build *build, const char *path, struct off
 bool offcut_build_read(struct offcut_build *build, const char *path, struct offcut_buf *out);
 /* Writes one of the command's own outputs. */
 bool offcut_build_publish(struct offcut_build *build, const char *path, struct offcut_span bytes);
+
+/* Counts a file that a program has written among those. */
+void offcut_build_note_output(struct offcut_build *build, const char *path);
 
 /* Runs a program, whatever comes of it. See action.h for one whose result may be cached. */
 bool offcut_build_spawn(struct offcut_build *build, const char *label, struct offcut_command command,

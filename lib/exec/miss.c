@@ -1,5 +1,5 @@
-/* A list is filed twice. The first key has the paths of the folder, the source and the output. The second has the
- * source's name alone, serves other checkouts and machines, and may be that of an unrelated file. */
+/* A list is filed twice. The first key has the paths of the folder, the source and the output. The second has
+ * the source's name alone, serves other checkouts and machines, and may be that of an unrelated file. */
 #include "exec/miss.h"
 
 #include "base/file.h"
@@ -29,8 +29,9 @@ static bool read_part(struct offcut_record_reader *in, struct key_part *out)
 
 static struct offcut_span without_value(const struct key_part *part)
 {
-    return (struct offcut_span){ part->name.data,
-                                 part->kind == OFFCUT_KEY_OPTION ? strcspn(part->name.data, "=") : part->name.size };
+    return (struct offcut_span){ part->name.data, part->kind == OFFCUT_KEY_OPTION
+                                                      ? strcspn(part->name.data, "=")
+                                                      : part->name.size };
 }
 
 void offcut_miss_note_part(struct offcut_buf *parts, enum offcut_key_part kind, const char *name,
@@ -54,8 +55,8 @@ static struct offcut_digest key_of_list(const struct offcut_action *action, bool
 }
 
 /* The first part of that kind in `list` whose value `other` lacks. */
-static bool find_lacking(struct offcut_arena *arena, struct offcut_span list, struct offcut_span other, uint64_t kind,
-                         struct key_part *out)
+static bool find_lacking(struct offcut_arena *arena, struct offcut_span list, struct offcut_span other,
+                         uint64_t kind, struct key_part *out)
 {
     struct offcut_map sums = { .arena = arena };
     struct offcut_record_reader in = { .rest = other };
@@ -63,7 +64,8 @@ static bool find_lacking(struct offcut_arena *arena, struct offcut_span list, st
         (void)offcut_map_put(&sums, (struct offcut_span){ at, 2 * sizeof(uint64_t) }, 0);
     in = (struct offcut_record_reader){ .rest = list };
     for (const char *at = in.rest.data; read_part(&in, out); at = in.rest.data)
-        if (out->kind == kind && offcut_map_get(&sums, (struct offcut_span){ at, 2 * sizeof(uint64_t) }) == OFFCUT_NONE)
+        if (out->kind == kind &&
+            offcut_map_get(&sums, (struct offcut_span){ at, 2 * sizeof(uint64_t) }) == OFFCUT_NONE)
             return true;
     return false;
 }
@@ -78,17 +80,21 @@ static bool has_name(struct offcut_span list, struct offcut_span name)
 }
 
 /* NULL if the two have the same parts. */
-static const char *describe_change(struct offcut_build *build, struct offcut_span then, struct offcut_span now)
+static const char *describe_change(struct offcut_build *build, struct offcut_span then,
+                                   struct offcut_span now)
 {
-    static const char *const titles[] = { [OFFCUT_KEY_OPTION] = "the option ",   [OFFCUT_KEY_SETTING] = "the setting of ",
-                                          [OFFCUT_KEY_FILE] = "",                [OFFCUT_KEY_PROGRAM] = "the program ",
-                                          [OFFCUT_KEY_PLACE] = "",               [OFFCUT_KEY_INPUT] = "" };
+    static const char *const titles[] = { [OFFCUT_KEY_OPTION] = "the option ",
+                                          [OFFCUT_KEY_SETTING] = "the setting of ",
+                                          [OFFCUT_KEY_FILE] = "",
+                                          [OFFCUT_KEY_PROGRAM] = "the program ",
+                                          [OFFCUT_KEY_PLACE] = "",
+                                          [OFFCUT_KEY_INPUT] = "" };
     struct key_part part;
     for (uint64_t kind = 0; kind < OFFCUT_COUNT(titles); kind++) {
         if (find_lacking(&build->arena, now, then, kind, &part))
-            return offcut_build_text(build, "%s%s %s", titles[kind], part.name.data,
-                                     kind != OFFCUT_KEY_OPTION || has_name(then, without_value(&part)) ? "has changed"
-                                                                                                       : "is new");
+            return offcut_build_text(
+                build, "%s%s %s", titles[kind], part.name.data,
+                kind != OFFCUT_KEY_OPTION || has_name(then, without_value(&part)) ? "has changed" : "is new");
         if (kind == OFFCUT_KEY_OPTION && find_lacking(&build->arena, then, now, kind, &part))
             return offcut_build_text(build, "%s%s is gone", titles[kind], part.name.data);
     }
@@ -115,9 +121,9 @@ void offcut_miss_explain(const struct offcut_action *action)
         return;
     bool is_from_here = offcut_store_get(store, &here, &list);
     if (!is_from_here && !offcut_store_get(store, &anywhere, &list) &&
-        !(store->remote && offcut_remote_collect(store->remote, offcut_remote_ask(store->remote, &anywhere), &list))) {
-        offcut_build_note_miss(build, offcut_build_text(build, "%s has not been compiled for %s before", action->source,
-                                                        action->step));
+        !offcut_store_fetch_index(store, &anywhere, &list)) {
+        offcut_build_note_miss(build, offcut_build_text(build, "%s has not been compiled for %s before",
+                                                        action->source, action->step));
         return;
     }
     struct offcut_record_reader in = { .rest = offcut_buf_span(&list) };
@@ -125,8 +131,9 @@ void offcut_miss_explain(const struct offcut_action *action)
     const char *change = memcmp(&key, &action->key, sizeof key) == 0
                              ? "the result has left the cache, or was not stored"
                              : describe_change(build, in.rest, offcut_buf_span(&action->key_parts));
-    offcut_build_note_miss(build, offcut_build_text(build, "%s%s", change ? change : "the order of the options has changed",
-                                                    is_from_here ? "" : ", going by another build of a file of this name"));
+    offcut_build_note_miss(
+        build, offcut_build_text(build, "%s%s", change ? change : "the order of the options has changed",
+                                 is_from_here ? "" : ", going by another build of a file of this name"));
 }
 
 void offcut_miss_remember(const struct offcut_action *action)
@@ -134,8 +141,11 @@ void offcut_miss_remember(const struct offcut_action *action)
     struct offcut_store *store = &action->build->store;
     struct offcut_buf old = { .arena = &action->build->arena }, list = list_of(action);
     const struct offcut_digest here = key_of_list(action, false), anywhere = key_of_list(action, true);
-    if (!offcut_store_get(store, &here, &old) || !offcut_span_equal(offcut_buf_span(&old), offcut_buf_span(&list)))
+    if (!offcut_store_get(store, &here, &old) ||
+        !offcut_span_equal(offcut_buf_span(&old), offcut_buf_span(&list)))
         offcut_store_put(store, &here, offcut_buf_span(&list));
-    if (!action->cached)
-        offcut_store_put_shared(store, &anywhere, offcut_buf_span(&list));
+    if (action->cached)
+        return;
+    offcut_store_put(store, &anywhere, offcut_buf_span(&list));
+    offcut_store_share_index(store, &anywhere, offcut_buf_span(&list));
 }

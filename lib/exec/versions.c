@@ -1,12 +1,12 @@
-/* The entry under the action's key is a list of versions, the latest first. Each is the key of another entry, and a
- * summary of that entry's manifest, so that only a version that is likely to hold is fetched. That entry has the whole
- * manifest and the outputs.
+/* The entry under the action's key is a list of versions, the latest first. Each is the key of another entry,
+ * and a summary of that entry's manifest, so that only a version that is likely to hold is fetched. That
+ * entry has the whole manifest and the outputs.
  *
- * Lists are read, changed and written with no lock. Of two commands that add to one at once, one may lose its
- * version, which is only a miss.
+ * Lists are read, changed and written with no lock. Of two commands that run at once with one key, one may
+ * lose its version, which is only a miss.
  *
- * The preprocessor comes last, and only for a version whose tokens or roots have moved. What it shows to hold is
- * stored as a new version, so that it runs once. */
+ * The preprocessor comes last, and only for a version whose tokens or roots have moved. What it shows to hold
+ * is stored as a new version, so that it runs once. */
 #include "exec/versions.h"
 
 #include "base/file.h"
@@ -30,11 +30,6 @@ struct search {
     struct offcut_manifest_check check;
     struct offcut_error why; /* the latest version does not hold; empty text if there is none */
 };
-
-static bool fetch(struct offcut_store *store, const struct offcut_digest *key, struct offcut_buf *out)
-{
-    return store->remote && offcut_remote_collect(store->remote, offcut_remote_ask(store->remote, key), out);
-}
 
 static bool next_version(struct offcut_record_reader *list, struct version *out)
 {
@@ -60,9 +55,9 @@ static void put_first(struct offcut_action *action, const struct version *first,
 {
     struct offcut_store *store = &action->build->store;
     struct offcut_buf old = { .arena = &action->build->arena }, list = old;
-    if (!(is_shared ? fetch(store, &action->key, &old) : offcut_store_get(store, &action->key, &old)))
+    if (!is_shared && !offcut_store_get(store, &action->key, &old))
         offcut_buf_resize(&old, 0);
-    struct offcut_record_reader in = { .rest = offcut_buf_span(&old) };
+    struct offcut_record_reader in = { .rest = offcut_buf_span(is_shared ? &action->shared_versions : &old) };
     write_version(first, &list);
     struct version version;
     for (size_t count = 1; count < MOST_VERSIONS && next_version(&in, &version);) {
@@ -71,13 +66,13 @@ static void put_first(struct offcut_action *action, const struct version *first,
             count++;
         }
     }
-    (is_shared ? offcut_store_share : offcut_store_put)(store, &action->key, offcut_buf_span(&list));
+    (is_shared ? offcut_store_share_index : offcut_store_put)(store, &action->key, offcut_buf_span(&list));
     offcut_buf_free(&old);
     offcut_buf_free(&list);
 }
 
-static void put_version(struct offcut_action *action, const struct offcut_digest *key, struct offcut_span manifest,
-                        struct offcut_span outputs, bool is_shared)
+static void put_version(struct offcut_action *action, const struct offcut_digest *key,
+                        struct offcut_span manifest, struct offcut_span outputs, bool is_shared)
 {
     struct offcut_buf entry = { .arena = &action->build->arena }, summary = entry;
     offcut_record_add(&entry, manifest);
@@ -85,7 +80,8 @@ static void put_version(struct offcut_action *action, const struct offcut_digest
     (is_shared ? offcut_store_share : offcut_store_put)(&action->build->store, key, offcut_buf_span(&entry));
     offcut_buf_free(&entry);
     offcut_manifest_summarise(manifest, &summary);
-    put_first(action, &(struct version){ *key, offcut_buf_span(&summary), .is_shared = is_shared }, is_shared);
+    put_first(action, &(struct version){ *key, offcut_buf_span(&summary), .is_shared = is_shared },
+              is_shared);
 }
 
 static void add_version(struct offcut_action *action, struct offcut_span manifest, struct offcut_span outputs)
@@ -104,8 +100,8 @@ static void add_version(struct offcut_action *action, struct offcut_span manifes
 
 static void open_search(struct search *self, struct offcut_action *action)
 {
-    *self = (struct search){ action,
-                             .check = { &action->build->files, action->search, &action->portability, .reach = NULL } };
+    *self = (struct search){ action, .check = { &action->build->files, action->search, &action->portability,
+                                                .reach = NULL } };
 }
 
 /* Warnings are off, for GCC has no other way to let __LINE__ be defined anew. */
@@ -135,8 +131,9 @@ static void preprocess(struct search *self)
     const struct offcut_action *action = self->action;
     if (self->reach.roots)
         return;
-    self->reach = (struct offcut_reach){ &action->portability.roots, action->portability.names_lambdas_by_position,
-                                         .is_unknown = action->preprocessors.size == 0 };
+    self->reach =
+        (struct offcut_reach){ &action->portability.roots, action->portability.names_lambdas_by_position,
+                               .is_unknown = action->preprocessors.size == 0 };
     struct offcut_strv argv;
     for (size_t at = 0; !self->reach.is_unknown && at < action->preprocessors.size; at += sizeof argv) {
         memcpy(&argv, action->preprocessors.data + at, sizeof argv);
@@ -189,9 +186,10 @@ static bool try_version(struct search *self, struct version *version)
 {
     struct offcut_store *store = &self->action->build->store;
     struct offcut_buf entry = { .arena = &self->action->build->arena };
-    bool found = offcut_store_get(store, &version->key, &entry) ||
-                 (store->remote &&
-                  offcut_store_collect(store, &version->key, offcut_remote_ask(store->remote, &version->key), &entry));
+    bool found =
+        offcut_store_get(store, &version->key, &entry) ||
+        (store->remote &&
+         offcut_store_collect(store, &version->key, offcut_remote_ask(store->remote, &version->key), &entry));
     bool hit = found && try_entry(self, version, offcut_buf_span(&entry));
     if (!found)
         offcut_error_set(&self->why, OFFCUT_EIO, "the result has left the cache");
@@ -237,11 +235,14 @@ static bool try_doubtful(struct search *self)
 void offcut_versions_look_up(struct offcut_action *action)
 {
     struct offcut_store *store = &action->build->store;
-    struct offcut_buf local = { .arena = &action->build->arena }, shared = local;
+    struct offcut_buf local = { .arena = &action->build->arena }, *shared = &action->shared_versions;
     struct search self;
     open_search(&self, action);
     bool hit = (offcut_store_get(store, &action->key, &local) && try_list(&self, &local, false)) ||
-               (fetch(store, &action->key, &shared) && try_list(&self, &shared, true)) || try_doubtful(&self);
+               (offcut_store_fetch_index(store, &action->key, shared) && try_list(&self, shared, true)) ||
+               try_doubtful(&self);
+    if (!hit && store->remote)
+        offcut_remote_count_miss(store->remote);
     if (!hit && self.why.text[0])
         offcut_build_note_miss(action->build, self.why.text);
     else if (!hit)

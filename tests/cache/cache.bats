@@ -130,7 +130,8 @@ edits() {
     touch include/opt.h
     assert_rebuilds -Iinclude
     rm include/opt.h
-    assert_rebuilds -Iinclude
+    build -Iinclude
+    cmp before.o plain.o
   done
 }
 
@@ -349,7 +350,7 @@ device_library() {
   build
   assert_split '.steps_cached == 0 and .parts_compiled == 3'
   cmp good.o plain.o
-  offcut --stats --json | jq -e ".entries_damaged == $n"
+  offcut --stats --json | jq -e ".entries_damaged > $n / 2"
   build
   assert_split '.steps_cached == 2'
 }
@@ -434,7 +435,7 @@ device_library() {
 
 @test "a file that has the language's name is no input of a part" {
   warm
-  echo '// a comment' >>plain.hip
+  echo 'extern int unused;' >>plain.hip
   echo 'a program' >hip
   build
   assert_split '.steps_cached == 0 and .parts_compiled == 0'

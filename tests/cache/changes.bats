@@ -19,17 +19,19 @@ at_random() {
   for ((seed = 1; seed <= seeds; seed++)); do
     mkdir "$BATS_TEST_TMPDIR/$seed"
     cd "$BATS_TEST_TMPDIR/$seed" || return
-    "$ROOT/tests/tools/change-files" "$seed" "$2" "$3" "$4" -- "${@:5}"
+    "$ROOT/tests/tools/change-files" "$seed" "$2" "$3" "$4" -- "${@:5}" >>../log || { cat ../log && return 1; }
   done
+  grep -q 'other machine: a hit at build 1' ../log
+  grep -q 'other machine: a hit at build 2' ../log
 }
 
-@test "random changes to headers, links and folders, under clang" {
-  at_random 6 12 k.hip k.co "${DEVICE[@]}"
+@test "random changes to headers, links and folders, in two checkouts on two machines, under clang" {
+  at_random 6 20 k.hip k.co "${DEVICE[@]}"
 }
 
-@test "random changes to headers, links and folders, under nvcc" {
+@test "random changes to headers, links and folders, in two checkouts on two machines, under nvcc" {
   need nvcc
-  at_random 2 12 k.cu k.ptx nvcc -ptx
+  at_random 2 14 k.cu k.ptx nvcc -ptx
 }
 
 # Makes k.hip, whose front end reads gen/v.h, asks for gen/maybe.h and then waits at the pipe gate.h.

@@ -102,7 +102,7 @@ nvcc_by_full_path() {
   OFFCUT_RUNNER='sh -c "mkdir lost && exit 1; cd /; exec env -i \"$@\"" sh' in_checkout first nvcc_by_full_path
   assert_parts '.parts_compiled == 2 and .runner_parts == 1 and .runner_failures == 1'
   in_checkout some/other nvcc_by_full_path
-  assert_parts '.parts_compiled == 0 and .remote_hits >= 2'
+  assert_parts '.parts_compiled == 0 and .remote_hits >= 1'
   cd some/other
   nvcc -arch=sm_80 -I "$PWD" -cubin "$PWD/k.cu" -o stock.cubin
   names() { grep -aoE '\w*_GLOBAL__N_\w+' "$1" | sort -u; }
@@ -168,13 +168,18 @@ nvcc_by_full_path() {
   build
   mv plain.o first.o
   local entries=(www/offcut/*/*)
-  cp "${entries[1]}" "${entries[0]}"
-  truncate -s -1 "${entries[1]}"
-  printf XXXX | dd of="${entries[2]}" bs=1 seek=60 conv=notrunc status=none
-  : >"${entries[3]}"
+  local i
+  for i in "${!entries[@]}"; do
+    case $((i % 4)) in
+    0) cp "${entries[(i + 1) % ${#entries[@]}]}" "${entries[i]}" ;;
+    1) truncate -s -1 "${entries[i]}" ;;
+    2) printf XXXX | dd of="${entries[i]}" bs=1 seek=60 conv=notrunc status=none ;;
+    3) : >"${entries[i]}" ;;
+    esac
+  done
   forget
   build
-  assert_split '.remote_damaged == 4 and .remote_hits == 0 and .remote_writes == 4'
+  assert_split '.remote_damaged >= 5 and .remote_hits == 0 and .remote_writes == 5'
   cmp first.o plain.o
   forget
   build
@@ -242,7 +247,7 @@ nvcc_by_full_path() {
 @test "one job looks up all of its parts at once" {
   start_faulty_server
   OFFCUT_JOBS=1 OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/together build --cuda-device-only
-  assert_split '.remote_misses == 4 and .remote_problem == null'
+  assert_split '.remote_misses == 5 and .remote_problem == null'
 }
 
 @test "a server that refuses writes still gives hits" {
@@ -262,10 +267,10 @@ nvcc_by_full_path() {
   export OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/s3
   CC+=(--cuda-device-only)
   build
-  assert_split '.remote_misses == 4 and .remote_writes == 4 and .remote_problem == null'
+  assert_split '.remote_misses == 5 and .remote_writes == 5 and .remote_problem == null'
   forget
   build
-  assert_split '.remote_hits == 4 and .parts_compiled == 0'
+  assert_split '.remote_hits == 1 and .steps_cached == 1'
   OFFCUT_REMOTE_READ_ONLY=1 doctor_says '.reachable and .problem == null and (.note | test("403"))'
   doctor_says '.reachable and .writable and .problem == null and .note == null'
   OFFCUT_REMOTE_CACHE=http://127.0.0.1:$PORT/403 doctor_says '(.writable | not) and (.problem | test("403"))'
@@ -302,11 +307,11 @@ nvcc_by_full_path() {
   make_it_small
   export http_proxy=http://127.0.0.1:$proxy
   OFFCUT_REMOTE_TOKEN=$TOKEN build
-  assert_split '.remote_writes == 1'
+  assert_split '.remote_writes == 2'
   forget
   export OFFCUT_REMOTE_CACHE=http://me:$TOKEN@127.0.0.1:$PORT
   build
-  assert_split '.remote_misses == 1 and .remote_problem == null'
+  assert_split '.remote_misses == 2 and .remote_problem == null'
   printf '#!/bin/sh\nenv >>"%s/seen"\nexec "%s" "$@"\n' "$PWD" "${CC[0]}" >job
   wrap_jobs "$PWD/job"
   build

@@ -1,7 +1,8 @@
 /* Making a manifest. See manifest_item.h for its format.
  *
- * A path is filed under the deepest root that it lies in. If the preprocessor got to it from another root, or by an
- * absolute name, that is right only while the two lie to each other as they do now, and a tie says so. */
+ * A path is filed under the deepest root that it lies in. If the preprocessor got to it from another root, or
+ * by an absolute name, that is right only while the two lie to each other as they do now, and a tie says so.
+ */
 #include "cache/inputs/manifest.h"
 
 #include "base/file.h"
@@ -47,10 +48,15 @@ static void allow_leeway(const struct maker *self, const char *path, const struc
     }
 }
 
-enum file_role { NAMED, FOUND, INCLUDED }; /* by an option, which the key has as it is; by a search; and read */
+enum file_role {
+    NAMED,
+    FOUND,
+    INCLUDED
+}; /* by an option, which the key has as it is; by a search; and read */
 
 /* Two changes within one tick of the clock can leave one stamp, so a file that new is not trusted either. */
-static const struct offcut_known_file *add_read_file(struct maker *self, const char *path, enum file_role role)
+static const struct offcut_known_file *add_read_file(struct maker *self, const char *path,
+                                                     enum file_role role)
 {
     const struct offcut_roots *roots = &self->portability->roots;
     const struct offcut_known_file *file = offcut_files_get(self->files, path, role == INCLUDED);
@@ -60,7 +66,9 @@ static const struct offcut_known_file *add_read_file(struct maker *self, const c
         note_change(self, path);
         return NULL;
     }
-    struct offcut_manifest_item item = { OFFCUT_ITEM_READ, { 0, path }, .stamp = stamp, .digest = file->digest };
+    struct offcut_manifest_item item = {
+        OFFCUT_ITEM_READ, { 0, path }, .stamp = stamp, .digest = file->digest
+    };
     if (role != NAMED) {
         item.path = offcut_roots_split(roots, path);
         item.kind = is_own(self, path) ? OFFCUT_ITEM_OWN : OFFCUT_ITEM_READ;
@@ -85,7 +93,9 @@ static bool visit(void *owner, const char *path)
     if (kind == OFFCUT_PATH_FILE && self->search.inputs->reports_loosely)
         (void)add_read_file(self, path, FOUND);
     else
-        offcut_item_write(&(struct offcut_manifest_item){ kind, offcut_roots_split(&self->portability->roots, path), .number = 0 },
+        offcut_item_write(&(struct offcut_manifest_item){ kind,
+                                                          offcut_roots_split(&self->portability->roots, path),
+                                                          .number = 0 },
                           self->out);
     return kind != OFFCUT_PATH_ABSENT;
 }
@@ -103,7 +113,8 @@ static void tie_if_crossing(void *owner, const char *path, size_t dir_size)
     struct offcut_rooted_path from = offcut_roots_split(roots, dir);
     size_t from_size = (size_t)(from.rest - dir);
     if (offcut_set_add(&self->ties, offcut_span_of(offcut_arena_printf(arena, "%zu %s", from_size, root))))
-        offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_TIE, { from.root, root + from_size },
+        offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_TIE,
+                                                          { from.root, root + from_size },
                                                           .number = deepest.root },
                           self->out);
 }
@@ -119,10 +130,12 @@ static void tie_computed_names(struct maker *self, const struct offcut_scan *sca
     }
 }
 
-static void add_root_item(const struct offcut_roots *roots, size_t index, uint64_t kind, struct offcut_buf *out)
+static void add_root_item(const struct offcut_roots *roots, size_t index, uint64_t kind,
+                          struct offcut_buf *out)
 {
-    offcut_item_write(&(struct offcut_manifest_item){ kind, { 0, roots->dirs.list.items[index] }, .number = index + 1 },
-                      out);
+    offcut_item_write(
+        &(struct offcut_manifest_item){ kind, { 0, roots->dirs.list.items[index] }, .number = index + 1 },
+        out);
 }
 
 /* Only the files that were read can have had their names in __FILE__. */
@@ -137,7 +150,9 @@ static void tie_roots(const struct maker *self)
         if (reach && (reach->is_unknown || offcut_set_has(&reach->dirs, offcut_span_of(dir))))
             add_root_item(roots, i, OFFCUT_ITEM_TIE, self->out);
         else if (!reach && !offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_MACROS))
-            add_root_item(roots, i, self->reported->strings_were_seen ? OFFCUT_ITEM_SLIGHT_DOUBT : OFFCUT_ITEM_DOUBT, self->out);
+            add_root_item(roots, i,
+                          self->reported->strings_were_seen ? OFFCUT_ITEM_SLIGHT_DOUBT : OFFCUT_ITEM_DOUBT,
+                          self->out);
     }
 }
 
@@ -202,14 +217,10 @@ static void make(struct maker *self)
     const struct offcut_reported *reported = self->reported;
     for (size_t i = 0; i < search->inputs->named_files.count; i++)
         (void)add_read_file(self, search->inputs->named_files.items[i], NAMED);
-    for (size_t i = 0; i < reported->files->count; i++)
-        (void)add_read_file(self, reported->files->items[i], INCLUDED);
     for (size_t i = 0; i < reported->files->count; i++) {
-        const struct offcut_scan *scan = offcut_files_scan(self->files, reported->files->items[i]);
-        if (scan)
-            offcut_header_search_take_scan(search, reported->files->items[i], scan);
-        else
-            note_change(self, reported->files->items[i]);
+        const struct offcut_known_file *file = add_read_file(self, reported->files->items[i], INCLUDED);
+        if (file)
+            offcut_header_search_take_scan(search, reported->files->items[i], &file->scan);
     }
     offcut_header_search_take_command(search);
     scan_for_wrappers(self);
@@ -219,14 +230,16 @@ static void make(struct maker *self)
         take_computed_names(self);
     offcut_header_search_run(search);
     tie_roots(self);
-    offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_GROUPS, { 0, "" },
+    offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_GROUPS,
+                                                      { 0, "" },
                                                       .number = offcut_file_groups_sum(&self->groups) },
                       self->out);
 }
 
 bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
-                          const struct offcut_portability *portability, const struct offcut_reported *reported,
-                          struct offcut_buf *out, struct offcut_error *err)
+                          const struct offcut_portability *portability,
+                          const struct offcut_reported *reported, struct offcut_buf *out,
+                          struct offcut_error *err)
 {
     struct offcut_arena *arena = snapshot->files->arena;
     const struct offcut_set empty = { .list.arena = arena };
@@ -251,9 +264,10 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
 void offcut_manifest_add_time(const char *path, struct offcut_buf *manifest)
 {
     struct offcut_stamp now = offcut_stamp_at(path);
-    offcut_item_write(&(struct offcut_manifest_item){ OFFCUT_ITEM_TIMED, { 0, path },
-                                                      .stamp = { .size = now.size, .modified = now.modified } },
-                      manifest);
+    offcut_item_write(
+        &(struct offcut_manifest_item){
+            OFFCUT_ITEM_TIMED, { 0, path }, .stamp = { .size = now.size, .modified = now.modified } },
+        manifest);
 }
 
 void offcut_manifest_tie(const struct offcut_roots *roots, size_t index, struct offcut_buf *manifest)

@@ -47,7 +47,7 @@ enum {
 struct offcut_remote_request {
     struct offcut_transfer transfer; /* first, so that one leads to the other */
     struct offcut_digest key;
-    bool ended;
+    bool ended, is_index;
     struct offcut_remote_request *next_queued, *next_made;
 };
 
@@ -198,7 +198,7 @@ static void finish_put(struct offcut_remote *self, struct offcut_remote_request 
 {
     self->unsent_bytes -= request->transfer.body.size;
     if (request->transfer.end == OFFCUT_TRANSFER_DONE) {
-        self->summary.writes++;
+        self->summary.writes += !request->is_index;
     } else {
         note_problem(self, "write", request->transfer.problem);
         self->writes_refused = true;
@@ -384,13 +384,27 @@ static bool is_usable(struct offcut_remote *self)
     return false;
 }
 
-struct offcut_remote_request *offcut_remote_ask(struct offcut_remote *self, const struct offcut_digest *key)
+static struct offcut_remote_request *ask(struct offcut_remote *self, const struct offcut_digest *key,
+                                         bool is_index)
 {
     pthread_mutex_lock(&self->lock);
     struct offcut_remote_request *request = is_usable(self) ? submit(self, key, NULL) : NULL;
     self->summary.failures += !request;
+    if (request)
+        request->is_index = is_index;
     pthread_mutex_unlock(&self->lock);
     return request;
+}
+
+struct offcut_remote_request *offcut_remote_ask(struct offcut_remote *self, const struct offcut_digest *key)
+{
+    return ask(self, key, false);
+}
+
+struct offcut_remote_request *offcut_remote_ask_for_index(struct offcut_remote *self,
+                                                          const struct offcut_digest *key)
+{
+    return ask(self, key, true);
 }
 
 bool offcut_remote_collect(struct offcut_remote *self, struct offcut_remote_request *request,
@@ -409,9 +423,11 @@ bool offcut_remote_collect(struct offcut_remote *self, struct offcut_remote_requ
                offcut_entry_decode(offcut_buf_span(body), &request->key, MOST_CONTENTS, out);
 
     pthread_mutex_lock(&self->lock);
-    self->summary.hits += hit;
-    self->summary.misses += end == OFFCUT_TRANSFER_ABSENT || end == OFFCUT_TRANSFER_FORBIDDEN;
-    self->summary.forbidden += end == OFFCUT_TRANSFER_FORBIDDEN;
+    if (!request->is_index) {
+        self->summary.hits += hit;
+        self->summary.misses += end == OFFCUT_TRANSFER_ABSENT || end == OFFCUT_TRANSFER_FORBIDDEN;
+        self->summary.forbidden += end == OFFCUT_TRANSFER_FORBIDDEN;
+    }
     self->summary.failures += end == OFFCUT_TRANSFER_FAILED;
     if (hit) {
         credit(self, CREDIT_PER_HIT);
@@ -426,8 +442,8 @@ bool offcut_remote_collect(struct offcut_remote *self, struct offcut_remote_requ
     return hit;
 }
 
-void offcut_remote_put(struct offcut_remote *self, const struct offcut_digest *key,
-                       struct offcut_span contents)
+static void put(struct offcut_remote *self, const struct offcut_digest *key, struct offcut_span contents,
+                bool is_index)
 {
     if (self->read_only)
         return;
@@ -435,13 +451,33 @@ void offcut_remote_put(struct offcut_remote *self, const struct offcut_digest *k
     bool fits = contents.size <= MOST_CONTENTS && offcut_entry_encode(contents, key, &entry) &&
                 entry.size <= OFFCUT_TRANSFER_MOST_BYTES;
     pthread_mutex_lock(&self->lock);
-    self->writes_asked++;
+    self->writes_asked += !is_index;
+    struct offcut_remote_request *request;
     if (!fits || self->unsent_bytes + entry.size > MOST_UNSENT)
         note_problem(self, "write", fits ? "too much is waiting to be sent" : "an entry is too large");
-    else if (is_usable(self) && !self->writes_refused)
-        (void)submit(self, key, &entry);
+    else if (is_usable(self) && !self->writes_refused && (request = submit(self, key, &entry)))
+        request->is_index = is_index;
     pthread_mutex_unlock(&self->lock);
     offcut_buf_free(&entry);
+}
+
+void offcut_remote_put(struct offcut_remote *self, const struct offcut_digest *key,
+                       struct offcut_span contents)
+{
+    put(self, key, contents, false);
+}
+
+void offcut_remote_put_index(struct offcut_remote *self, const struct offcut_digest *key,
+                             struct offcut_span contents)
+{
+    put(self, key, contents, true);
+}
+
+void offcut_remote_count_miss(struct offcut_remote *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->summary.misses += self->state == IN_USE;
+    pthread_mutex_unlock(&self->lock);
 }
 
 struct offcut_remote_summary offcut_remote_close(struct offcut_remote *self, bool flush)

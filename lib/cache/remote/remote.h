@@ -31,6 +31,14 @@ bool offcut_remote_collect(struct offcut_remote *remote, struct offcut_remote_re
 /* Starts a write, which replaces any entry with that key. */
 void offcut_remote_put(struct offcut_remote *remote, const struct offcut_digest *key,
                        struct offcut_span contents);
+/* The same two for an entry that only leads to results or explains them. It counts as no hit, miss or write.
+ */
+struct offcut_remote_request *offcut_remote_ask_for_index(struct offcut_remote *remote,
+                                                          const struct offcut_digest *key);
+void offcut_remote_put_index(struct offcut_remote *remote, const struct offcut_digest *key,
+                             struct offcut_span contents);
+/* For a result that its index does not lead to. */
+void offcut_remote_count_miss(struct offcut_remote *remote);
 /* Waits for the writes if `flush` is set. Accepts NULL. */
 struct offcut_remote_summary offcut_remote_close(struct offcut_remote *remote, bool flush);
 

@@ -262,27 +262,12 @@ bool offcut_nvcc_host_start(void *owner)
     return true;
 }
 
-/* They then count among the build's outputs, which OFFCUT_VERIFY puts back after its own compile. */
-static bool publish_side_files(const struct offcut_nvcc_host *self)
-{
-    struct offcut_build *build = self->tools->build;
-    for (size_t i = 0; !self->opaque && !self->compile.cached && i < self->files.written.count; i++) {
-        const char *path = self->files.written.items[i];
-        struct offcut_buf bytes = { .arena = &build->arena };
-        if (offcut_file_is_regular(path) && !(offcut_build_read(build, path, &bytes) &&
-                                              offcut_build_publish(build, path, offcut_buf_span(&bytes))))
-            return false;
-        offcut_buf_free(&bytes);
-    }
-    return true;
-}
-
 static bool take_object(void *owner)
 {
     struct offcut_nvcc_host *self = owner;
     self->object = self->compile.files[0];
     offcut_nvcc_take_messages(self->unit->host, &self->compile);
-    return publish_side_files(self);
+    return true;
 }
 
 bool offcut_nvcc_host_finish(void *owner)

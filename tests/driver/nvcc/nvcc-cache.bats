@@ -47,8 +47,8 @@ has_constant() {
 
   sed -i '2s|^|// a comment\n\n\n\n\n\n\n\n\n\n|; 3s|{|{\n|' k.cu
   build -c "$PWD/k.cu"
-  assert_parts '.parts_compiled == 1'
-  assert_lacks ptxas ran
+  assert_parts '.steps_cached == .steps'
+  cmp k.o fresh.o
 
   mkdir elsewhere
   cd elsewhere

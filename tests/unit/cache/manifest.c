@@ -1,7 +1,7 @@
 /* The tests play the front end: they say which files it read. */
 #include "cache/inputs/manifest.h"
 
-#include "cache/record.h"
+#include "cache/inputs/manifest_item.h"
 #include "workspace.h"
 
 static struct {
@@ -10,6 +10,7 @@ static struct {
     struct offcut_files files;
     struct offcut_snapshot snapshot;
     struct offcut_inputs inputs;
+    struct offcut_portability portability;
     struct offcut_strv read;
     struct offcut_reported reported;
     struct offcut_buf manifest;
@@ -51,7 +52,8 @@ static void start(void)
 
 static bool finish(void)
 {
-    return offcut_manifest_make(&unit.snapshot, &unit.inputs, &unit.reported, &unit.manifest, &unit.err);
+    return offcut_manifest_make(&unit.snapshot, &unit.inputs, &unit.portability, &unit.reported,
+                                &unit.manifest, &unit.err);
 }
 
 /* As a later command sees it. The copy has no spare room, so that a sanitizer sees a read past its end. */
@@ -60,8 +62,9 @@ static bool prefix_holds(size_t size)
     struct offcut_files files;
     offcut_files_open(&files, &unit.arena);
     char *copy = offcut_arena_new(&unit.arena, size, 1);
-    return offcut_manifest_holds(&files,
-                                 (struct offcut_span){ memcpy(copy, unit.manifest.data, size), size });
+    struct offcut_manifest_check check = { &files, &unit.inputs, &unit.portability, .reach = NULL };
+    return offcut_manifest_check(&check, (struct offcut_span){ memcpy(copy, unit.manifest.data, size),
+                                                               size }) == OFFCUT_MANIFEST_HOLDS;
 }
 
 static bool holds(void)
@@ -226,18 +229,12 @@ static void holds_a_file_to_its_time_on_request(void **state)
 static void a_manifest_that_is_cut_within_an_item_does_not_hold(void **state)
 {
     (void)state;
-    enum { READ = OFFCUT_PATH_FILE + 1, TIMED };
     compile();
     offcut_manifest_add_time("absent", &unit.manifest);
     struct offcut_record_reader in = { .rest = offcut_buf_span(&unit.manifest) };
     for (size_t size = 1; size < unit.manifest.size; size++) {
-        uint64_t kind = offcut_record_number(&in);
-        (void)offcut_record_bytes(&in);
-        for (int fields = kind == READ ? 5 : kind == TIMED ? 2 : 0; fields > 0; fields--)
-            (void)offcut_record_number(&in);
-        if (kind == READ)
-            (void)offcut_record_bytes(&in);
-        assert_false(in.failed);
+        struct offcut_manifest_item item;
+        assert_true(offcut_item_read(&in, &item));
         for (; size < unit.manifest.size - in.rest.size; size++)
             assert_false(prefix_holds(size));
     }

@@ -11,7 +11,7 @@ enum { HANG_SECONDS = 120 };
 struct recipe {
     const char *script;  /* gets the two output paths, the input's path and `argument` */
     const char *program; /* in place of the shell: it gets `argument` alone, and is really identified */
-    const char *argument, *input, *reads, *doubt, *prefix, *implied;
+    const char *argument, *input, *reads, *prefix, *implied;
     const char *scratch_name, *scratch_text; /* a file of another job, in place of `argument` */
     const char *cache, *shared;              /* folders in the test's own */
     uint64_t setting;
@@ -21,6 +21,7 @@ struct recipe {
     enum offcut_reason reason;
     bool (*make)(void *action);
     bool (*revise)(void *action);
+    bool (*accept)(void *action);
 };
 
 /* Those of the latest build, which stays open for the test to look at. */
@@ -79,17 +80,16 @@ static bool describe(void *owner)
     action.make = recipe.make;
     action.revise = recipe.revise;
     action.owner = &action;
+    action.accept = recipe.accept;
+    search = offcut_inputs_in(&build.arena);
+    if (recipe.discovers)
+        offcut_action_discovers(&action, "the test", &search, "main.c", NULL);
     describe_command();
     offcut_action_setting(&action, "choice", recipe.setting);
     if (recipe.reads)
         offcut_action_reads(&action, recipe.reads);
-    if (recipe.doubt)
-        offcut_action_may_depend(&action, recipe.doubt);
     if (recipe.names_folder)
         offcut_action_names_folder(&action);
-    search = offcut_inputs_in(&build.arena);
-    if (recipe.discovers)
-        offcut_action_discovers(&action, &search, "main.c");
     return offcut_job_then(&build.graph, offcut_action_add(&action), "follow", follow, NULL);
 }
 
@@ -397,21 +397,19 @@ static void what_revise_rejects_or_forgoes_is_not_stored(void **state)
     MISS_THEN_HIT(.revise = revise);
 }
 
-static bool depend_on_all(void *owner)
+static bool decline(void *owner)
 {
-    struct offcut_action *self = owner;
-    self->depends_on_all = true;
-    return true;
+    (void)owner;
+    return false;
 }
 
-static void a_doubtful_text_counts_only_if_the_work_says_so(void **state)
+static void outputs_that_the_owner_does_not_accept_are_a_miss(void **state)
 {
     (void)state;
-    MISS(.doubt = "one");
-    HIT(.doubt = "two");
-    MISS_THEN_HIT(.doubt = "one", .revise = depend_on_all);
-    MISS_THEN_HIT(.doubt = "two", .revise = depend_on_all);
-    HIT(.doubt = "one", .revise = depend_on_all);
+    MISS_THEN_HIT(.accept = NULL);
+    MISS(.accept = decline);
+    assert_text(action.files[0], "made\n");
+    HIT(.accept = follow);
 }
 
 static bool compile(void *owner)
@@ -461,15 +459,17 @@ static void nothing_is_stored_without_a_sound_manifest(void **state)
     assert_text(action.files[0], "edited\n");
 }
 
-static void discovered_inputs_stay_on_this_machine(void **state)
+static void discovered_inputs_are_checked_on_the_machine_that_uses_them(void **state)
 {
     (void)state;
     write_source();
     assert_int_equal(mkdir("shared", 0700), 0);
     MISS_THEN_HIT(COMPILE, .make = compile, .shared = "shared");
-    MISS(COMPILE, .make = compile, .shared = "shared", .cache = "other");
-    assert_int_equal(build.remote.misses, 0);
-    assert_int_equal(rmdir("shared"), 0);
+    HIT(COMPILE, .make = compile, .shared = "shared", .cache = "other");
+    assert_int_equal(build.remote.hits, 1);
+    workspace_write("header.h", "another\n");
+    MISS(COMPILE, .make = compile, .shared = "shared", .cache = "third");
+    assert_string_equal(build.miss, "header.h has changed");
 }
 
 static void a_shared_folder_serves_another_machine(void **state)
@@ -504,8 +504,8 @@ static void a_short_record_is_a_miss_and_leaves_nothing_behind(void **state)
     static const char script[] = "echo out; echo made >\"$1\"";
     MISS(.script = script);
     struct offcut_buf entry = { .arena = &build.arena };
-    assert_true(offcut_store_get(&build.store, &action.keys[0], &entry));
-    offcut_store_put(&build.store, &action.keys[0], (struct offcut_span){ entry.data, entry.size - 1 });
+    assert_true(offcut_store_get(&build.store, &action.key, &entry));
+    offcut_store_put(&build.store, &action.key, (struct offcut_span){ entry.data, entry.size - 1 });
     MISS(.script = script);
     assert_text(action.out, "out\n");
     assert_text(action.files[0], "made\n");
@@ -553,10 +553,10 @@ int main(void)
         TEST(what_revise_changes_is_stored),
         TEST(what_the_jobs_of_make_give_is_stored),
         TEST(what_revise_rejects_or_forgoes_is_not_stored),
-        TEST(a_doubtful_text_counts_only_if_the_work_says_so),
+        TEST(outputs_that_the_owner_does_not_accept_are_a_miss),
         TEST(discovered_inputs_hit_while_the_manifest_holds),
         TEST(nothing_is_stored_without_a_sound_manifest),
-        TEST(discovered_inputs_stay_on_this_machine),
+        TEST(discovered_inputs_are_checked_on_the_machine_that_uses_them),
         TEST(a_shared_folder_serves_another_machine),
         TEST(a_damaged_entry_is_a_miss),
         TEST(a_short_record_is_a_miss_and_leaves_nothing_behind),
