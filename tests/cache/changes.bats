@@ -26,12 +26,12 @@ at_random() {
 }
 
 @test "random changes to headers, links and folders, in two checkouts on two machines, under clang" {
-  at_random 6 20 k.hip k.co "${DEVICE[@]}"
+  at_random 6 20 k.hip k.o "${CC[@]}" --offload-arch=gfx90a -O2 --no-offload-compress -include hip/hip_runtime.h -MD -MF k.d -c
 }
 
 @test "random changes to headers, links and folders, in two checkouts on two machines, under nvcc" {
   need nvcc
-  at_random 2 14 k.cu k.ptx nvcc -ptx
+  at_random 2 14 k.cu k.ptx nvcc -ptx -MD -MF k.d
 }
 
 # Makes k.hip, whose front end reads gen/v.h, asks for gen/maybe.h and then waits at the pipe gate.h.

@@ -73,17 +73,17 @@ nvcc_by_full_path() {
   offcut nvcc -arch=sm_80 -I "$PWD" -cubin "$PWD/k.cu"
 }
 
-@test "a second empty cache at another path compiles no part" {
+@test "a second empty cache at another path compiles nothing" {
   start_nginx
   in_checkout first clang_by_full_path
   assert_split '.parts_compiled == 4 and .remote_hits == 0 and .remote_writes == .remote_misses and .remote_failures == 0'
   in_checkout some/other clang_by_full_path
-  assert_split '.parts_compiled == 0 and .remote_hits == 4 and .remote_problem == null'
+  assert_split '.steps_cached == 2 and .remote_hits == 2 and .remote_problem == null'
   in_checkout some/other alone clang_by_full_path alone
   code_object_of some/other/plain.o shared.co
   code_object_of some/other/alone.o alone.co
   assert_same_code alone.co shared.co
-  OFFCUT_CACHE_DIR=some/other/cache offcut --stats --json | jq -e '.remote_hits == 4 and .part_misses == 0'
+  OFFCUT_CACHE_DIR=some/other/cache offcut --stats --json | jq -e '.remote_hits == 2 and .part_misses == 0'
 
   # The hits are now local too.
   echo '// a comment' >>plain.hip
