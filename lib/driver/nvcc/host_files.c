@@ -88,7 +88,7 @@ static void check_plain(struct host_file_finder *self, const char *path)
         self->files.obstacle = offcut_build_text(self->build, "%s is not a regular file", path);
 }
 
-static const char *path_of(struct host_file_finder *self, enum offcut_side_kind kind)
+static const char *path_of(struct host_file_finder *self, enum offcut_nvcc_side_kind kind)
 {
     const char *output = self->unit->output, *name = offcut_path_name(output), *dot = strrchr(name, '.');
     const char *end = dot ? dot : name + strlen(name), *named = self->named[kind];
@@ -105,7 +105,7 @@ static const char *path_of(struct host_file_finder *self, enum offcut_side_kind 
 
 static void find_written(struct host_file_finder *self)
 {
-    for (enum offcut_side_kind kind = 0; kind < OFFCUT_SIDE_KINDS; kind++) {
+    for (enum offcut_nvcc_side_kind kind = 0; kind < OFFCUT_SIDE_KINDS; kind++) {
         if (!self->asked[kind])
             continue;
         const char *path = path_of(self, kind);

@@ -69,12 +69,12 @@ struct offcut_side_option offcut_side_option_at(char *const *words)
     struct offcut_option_match found = offcut_option_match(options, OFFCUT_COUNT(options), words);
     if (!found.option->meaning || (offcut_starts(words[0], "-Wp,") && strchr(found.value, ',')))
         return (struct offcut_side_option){ .word_count = 1 };
-    return (struct offcut_side_option){ (enum offcut_side_kind)found.option->meaning, found.word_count,
+    return (struct offcut_side_option){ (enum offcut_nvcc_side_kind)found.option->meaning, found.word_count,
                                         found.option->detail & HAS_PATH ? found.value : NULL,
                                         found.option->detail & INTERNAL };
 }
 
-const char *offcut_side_extension(enum offcut_side_kind kind)
+const char *offcut_side_extension(enum offcut_nvcc_side_kind kind)
 {
     static const char *const extensions[OFFCUT_SIDE_KINDS] = {
         [OFFCUT_SIDE_DEPENDENCIES] = ".d",      [OFFCUT_SIDE_SPLIT_DWARF] = ".dwo",

@@ -5,7 +5,7 @@
 
 #include "base/option.h"
 
-enum offcut_side_kind {
+enum offcut_nvcc_side_kind {
     OFFCUT_SIDE_UNKNOWN,
     OFFCUT_SIDE_NO_FILE, /* such as counters, whose file the program writes */
     OFFCUT_SIDE_INPUT,
@@ -19,7 +19,7 @@ enum offcut_side_kind {
 };
 
 struct offcut_side_option {
-    enum offcut_side_kind kind;
+    enum offcut_nvcc_side_kind kind;
     size_t word_count;
     const char *path; /* of the file, if the option gives it */
     bool is_internal; /* it is how clang's driver tells the front end */
@@ -28,7 +28,7 @@ struct offcut_side_option {
 /* The option that starts at words[0], in a list that ends with NULL. */
 struct offcut_side_option offcut_side_option_at(char *const *words);
 /* What replaces the object's extension in the name of a file that is written. */
-const char *offcut_side_extension(enum offcut_side_kind kind);
+const char *offcut_side_extension(enum offcut_nvcc_side_kind kind);
 /* The first option of the command that gives the path of a file to write; else one whose kind is unknown. */
 struct offcut_side_option offcut_side_option_with_path(const struct offcut_strv *argv);
 /* Changes a preprocessor's command so that it writes nothing but beside its output, even if it is made to
