@@ -82,7 +82,7 @@ void offcut_env_merge(const struct offcut_strv *settings, struct offcut_strv *ou
 }
 
 struct prepared {
-    pid_t *pid;
+    pid_t pid;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
     char *const *argv, *const *env;
@@ -90,8 +90,8 @@ struct prepared {
 
 static int spawn_prepared(void *prepared)
 {
-    const struct prepared *self = prepared;
-    return posix_spawnp(self->pid, self->argv[0], self->actions, self->attributes, self->argv, self->env);
+    struct prepared *self = prepared;
+    return posix_spawnp(&self->pid, self->argv[0], self->actions, self->attributes, self->argv, self->env);
 }
 
 /* Returns an errno value. */
@@ -114,11 +114,12 @@ static int spawn(const struct offcut_command *command, int out_fd, int log_fd, p
         failed |= posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
     if (log_fd >= 0)
         failed |= posix_spawn_file_actions_adddup2(&actions, log_fd, STDERR_FILENO);
-    struct prepared prepared = { pid, &actions, &attributes, command->argv->items,
+    struct prepared prepared = { 0, &actions, &attributes, command->argv->items,
                                  env.items ? env.items : empty };
     int result = failed || env.failed ? ENOMEM
                  : command->observer  ? offcut_observer_start(command->observer, spawn_prepared, &prepared)
                                       : spawn_prepared(&prepared);
+    *pid = prepared.pid;
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     offcut_strv_free(&env);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A compiler's plan is remembered, and asked for again whenever it could be another.
 # needs: hipcc jq llvm python3
-# shellcheck disable=SC2030,SC2031  # each test has its own variables
+# shellcheck disable=SC2016,SC2030,SC2031,SC2103  # scripts expand their own text; each test has its own variables and folder
 
 load ../helpers/common
 load ../helpers/format
@@ -35,8 +35,9 @@ END
 # Copies clang into tools/bin, where tests can change it and what lies beside it.
 setup() {
   launcher_setup
-  [[ $(uname -m) == x86_64 ]] && grep -qs user_notif /proc/sys/kernel/seccomp/actions_avail ||
+  if [[ $(uname -m) != x86_64 ]] || ! grep -qs user_notif /proc/sys/kernel/seccomp/actions_avail; then
     skip "this system cannot observe a program"
+  fi
   mkdir -p tools/bin
   cp "$LLVM/clang" tools/bin/clang
   ln -s "$LLVM/../lib" tools/lib
@@ -281,6 +282,7 @@ END
   build
   assert_split '.steps_cached == .steps'
   [[ $(times_asked) == 0 ]]
+  assert_lacks cicc cat started # for its libraries
   cmp k.o first.o
   printf '#!/bin/sh\necho no compiler >&2\nexit 1\n' >early/gcc
   chmod +x early/gcc

@@ -67,6 +67,7 @@ static bool list_libraries(struct offcut_store *store, const char *program,
     struct offcut_strv argv = { .arena = out->arena }, env = argv;
     struct offcut_buf listing = { .arena = out->arena }, log = listing;
     offcut_strv_add(&argv, program);
+    offcut_strv_add(&env, "TMPDIR"); /* It may name a scratch folder, which is another each time. */
     if (settings)
         offcut_strv_extend(&env, settings);
     offcut_strv_add(&env, "LD_TRACE_LOADED_OBJECTS=1");
