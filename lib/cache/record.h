@@ -48,12 +48,18 @@ static inline struct offcut_span offcut_record_bytes(struct offcut_record_reader
     return bytes;
 }
 
+/* Bytes of a known size. *out stays as it is after a failure. */
+static inline void offcut_record_fixed(struct offcut_record_reader *in, void *out, size_t size)
+{
+    struct offcut_span bytes = offcut_record_bytes(in);
+    if (!(in->failed |= bytes.size != size))
+        memcpy(out, bytes.data, size);
+}
+
 static inline struct offcut_digest offcut_record_digest(struct offcut_record_reader *in)
 {
     struct offcut_digest digest = { 0 };
-    struct offcut_span bytes = offcut_record_bytes(in);
-    if (!(in->failed |= bytes.size != sizeof digest.bytes))
-        memcpy(digest.bytes, bytes.data, bytes.size);
+    offcut_record_fixed(in, digest.bytes, sizeof digest.bytes);
     return digest;
 }
 

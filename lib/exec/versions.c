@@ -28,7 +28,10 @@ struct search {
     size_t count;
     struct offcut_reach reach;
     struct offcut_manifest_check check;
-    struct offcut_error why; /* the latest version does not hold; empty text if there is none */
+    /* Why the latest version does not hold, if possible one that was built here. Empty text if there is none.
+     */
+    struct offcut_error why;
+    bool why_is_of_elsewhere;
 };
 
 static bool next_version(struct offcut_record_reader *list, struct version *out)
@@ -146,8 +149,12 @@ static enum offcut_manifest_verdict check(struct search *self, struct offcut_spa
 {
     self->check.reach = uses_reach ? &self->reach : NULL;
     enum offcut_manifest_verdict verdict = offcut_manifest_check(&self->check, manifest);
-    if (verdict == OFFCUT_MANIFEST_FAILS && !self->why.text[0])
+    bool is_elsewhere = self->check.is_for_elsewhere && !uses_reach;
+    if (verdict == OFFCUT_MANIFEST_FAILS &&
+        (!self->why.text[0] || (self->why_is_of_elsewhere && !is_elsewhere))) {
         self->why = self->check.why;
+        self->why_is_of_elsewhere = is_elsewhere;
+    }
     return verdict;
 }
 

@@ -6,7 +6,7 @@
 
 #define DAY (86400 * OFFCUT_SECOND)
 
-enum { DIGEST = 1, SCAN = 2, TOKENS = 4, TOKENS_WITH_LAYOUT = 8 }; /* of a known file */
+enum { SUM = 1, DIGEST = 2, SCAN = 4, TOKENS = 8, TOKENS_WITH_LAYOUT = 16 }; /* of a known file */
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -74,8 +74,13 @@ static bool read_stamp(const char *path, struct offcut_stamp *out)
 
 void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena)
 {
-    *files = (struct offcut_files){ arena, PTHREAD_MUTEX_INITIALIZER, .index.arena = arena,
-                                    .pinned.list.arena = arena, .pinned_stamps.arena = arena, .looked_at.list.arena = arena, .looks.arena = arena };
+    *files = (struct offcut_files){ arena,
+                                    PTHREAD_MUTEX_INITIALIZER,
+                                    .index.arena = arena,
+                                    .pinned.list.arena = arena,
+                                    .pinned_stamps.arena = arena,
+                                    .looked_at.list.arena = arena,
+                                    .looks.arena = arena };
 }
 
 static struct offcut_span inode_of(const struct offcut_stamp *stamp)
@@ -103,7 +108,8 @@ static struct offcut_known_file *entry_for(struct offcut_files *files, const str
 }
 
 /* Of two threads that read a file at once, the first to end fills the entry. */
-static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path, unsigned wanted)
+static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path,
+                 unsigned wanted)
 {
     struct offcut_buf text = { 0 }; /* Not mapped: an editor may truncate the file under us. */
     struct offcut_error ignored;
@@ -112,6 +118,8 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
     bool ok = offcut_file_read(path, &text, &ignored) && read_stamp(path, &after) &&
               offcut_stamp_equal(&file->stamp, &after);
     wanted = ok ? wanted : 0;
+    if (wanted & SUM)
+        offcut_checksum_128(offcut_buf_span(&text), read.sum.bytes);
     if (wanted & DIGEST)
         read.digest = offcut_digest_of(offcut_buf_span(&text));
     if (wanted & SCAN)
@@ -121,6 +129,8 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
         read.tokens[keeps_layout] = offcut_source_tokens_of(offcut_buf_span(&text), keeps_layout);
     pthread_mutex_lock(&files->lock);
     wanted &= ~file->known;
+    if (wanted & SUM)
+        file->sum = read.sum;
     if (wanted & DIGEST)
         file->digest = read.digest;
     if (wanted & SCAN)
@@ -147,13 +157,18 @@ static const struct offcut_known_file *get(struct offcut_files *files, const cha
 
 const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned)
 {
-    return get(files, path, scanned ? DIGEST | SCAN : DIGEST);
+    return get(files, path, SUM | DIGEST | (scanned ? SCAN : 0));
+}
+
+const struct offcut_known_file *offcut_files_sum(struct offcut_files *files, const char *path, bool scanned)
+{
+    return get(files, path, SUM | (scanned ? SCAN : 0));
 }
 
 const struct offcut_known_file *offcut_files_tokens(struct offcut_files *files, const char *path,
                                                     bool keeps_layout)
 {
-    return get(files, path, DIGEST | (keeps_layout ? TOKENS_WITH_LAYOUT : TOKENS));
+    return get(files, path, SUM | DIGEST | (keeps_layout ? TOKENS_WITH_LAYOUT : TOKENS));
 }
 
 const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path)
@@ -162,7 +177,8 @@ const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const ch
     return file ? &file->scan : NULL;
 }
 
-enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path, struct offcut_stamp *stamp)
+enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path,
+                                        struct offcut_stamp *stamp)
 {
     struct {
         enum offcut_path_kind kind;

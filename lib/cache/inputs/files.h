@@ -35,10 +35,17 @@ enum offcut_path_kind { OFFCUT_PATH_ABSENT, OFFCUT_PATH_FOLDER, OFFCUT_PATH_FILE
 /* What is at a path. Sets *stamp unless it is absent. */
 enum offcut_path_kind offcut_path_look(const char *path, struct offcut_stamp *stamp);
 
+/* XXH3, which is twenty times as fast as a digest. Only accidents cannot fool it, and that is enough for
+ * files that come with the toolchain. */
+struct offcut_file_sum {
+    unsigned char bytes[16];
+};
+
 struct offcut_known_file {
     struct offcut_stamp stamp;
+    struct offcut_file_sum sum;
     struct offcut_digest digest;
-    struct offcut_scan scan; /* with no wrappers known */
+    struct offcut_scan scan;               /* with no wrappers known */
     struct offcut_source_tokens tokens[2]; /* without the layout, and with it */
     unsigned known;                        /* which of these are filled in */
 };
@@ -57,16 +64,19 @@ struct offcut_files {
 
 /* It lives in the arena, and needs no closing. */
 void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena);
-/* The file as it is now. NULL if it is no readable regular file, or changed
- * while it was read. */
+/* The file as it is now, with its sum. NULL if it is no readable regular file, or changed while it was read.
+ */
+const struct offcut_known_file *offcut_files_sum(struct offcut_files *files, const char *path, bool scanned);
+/* The same with its digest too. */
 const struct offcut_known_file *offcut_files_get(struct offcut_files *files, const char *path, bool scanned);
-/* The same, with `tokens[keeps_layout]` too. */
+/* And with `tokens[keeps_layout]`. */
 const struct offcut_known_file *offcut_files_tokens(struct offcut_files *files, const char *path,
                                                     bool keeps_layout);
 /* Its scan alone, which costs less. */
 const struct offcut_scan *offcut_files_scan(struct offcut_files *files, const char *path);
 /* What was at a path when this command first asked. The steps of a command check nearly the same paths. */
-enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path, struct offcut_stamp *stamp);
+enum offcut_path_kind offcut_files_look(struct offcut_files *files, const char *path,
+                                        struct offcut_stamp *stamp);
 /* Notes a file that a key was made from, such as a compiler, before it is read for that. */
 void offcut_files_pin(struct offcut_files *files, const char *path);
 /* Whether they are all as they were. */

@@ -59,26 +59,28 @@ static const struct offcut_known_file *add_read_file(struct maker *self, const c
                                                      enum file_role role)
 {
     const struct offcut_roots *roots = &self->portability->roots;
-    const struct offcut_known_file *file = offcut_files_get(self->files, path, role == INCLUDED);
+    bool own = role != NAMED && is_own(self, path);
+    const struct offcut_known_file *file =
+        (own ? offcut_files_get : offcut_files_sum)(self->files, path, role == INCLUDED);
     struct offcut_stamp stamp;
     if (offcut_recheck_path(&self->recheck, path, &stamp) != OFFCUT_PATH_FILE || !file ||
         !offcut_stamp_equal(&stamp, &file->stamp) || offcut_stamp_since(&stamp, self->reported->started)) {
         note_change(self, path);
         return NULL;
     }
-    struct offcut_manifest_item item = {
-        OFFCUT_ITEM_READ, { 0, path }, .stamp = stamp, .digest = file->digest
-    };
+    struct offcut_manifest_item item = { OFFCUT_ITEM_READ, { 0, path }, .stamp = stamp, .sum = file->sum };
     if (role != NAMED) {
         item.path = offcut_roots_split(roots, path);
-        item.kind = is_own(self, path) ? OFFCUT_ITEM_OWN : OFFCUT_ITEM_READ;
         offcut_set_add(&self->read, offcut_span_of(path));
     }
-    if (item.kind == OFFCUT_ITEM_OWN)
+    if (own) {
+        item.kind = OFFCUT_ITEM_OWN;
+        item.digest = file->digest;
         allow_leeway(self, path, file, &item);
+    }
     if (item.path.root)
         offcut_set_add(&self->read_roots, offcut_span_between(path, item.path.rest));
-    offcut_file_groups_add(&self->groups, &stamp, &file->digest);
+    offcut_file_groups_add(&self->groups, &stamp, &file->sum);
     offcut_item_write(&item, self->out);
     return file;
 }
@@ -299,13 +301,17 @@ void offcut_manifest_for_others(struct offcut_span manifest, struct offcut_buf *
     out->failed |= in.failed;
 }
 
+/* The ties come first, so that a version for another place is known as such. */
 void offcut_manifest_summarise(struct offcut_span manifest, struct offcut_buf *out)
 {
-    struct offcut_record_reader in = { .rest = manifest };
-    for (struct offcut_manifest_item item; offcut_item_read(&in, &item);)
-        if (item.kind >= OFFCUT_ITEM_OWN && item.kind != OFFCUT_ITEM_GROUPS)
-            offcut_item_write(&item, out);
-    out->failed |= in.failed;
+    for (int round = 0; round < 2; round++) {
+        struct offcut_record_reader in = { .rest = manifest };
+        for (struct offcut_manifest_item item; offcut_item_read(&in, &item);)
+            if (item.kind >= OFFCUT_ITEM_OWN && item.kind != OFFCUT_ITEM_GROUPS &&
+                (item.kind != OFFCUT_ITEM_TIE) == round)
+                offcut_item_write(&item, out);
+        out->failed |= in.failed;
+    }
 }
 
 /* The roots of system headers seldom move. If another is tied, the result stays here in any case. */

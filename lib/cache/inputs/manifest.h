@@ -22,15 +22,16 @@ struct offcut_reported {
 
 /* Needs a snapshot from before the run. Fails, saying why, if the step must not be cached. */
 bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_inputs *inputs,
-                          const struct offcut_portability *portability, const struct offcut_reported *reported,
-                          struct offcut_buf *out, struct offcut_error *err);
+                          const struct offcut_portability *portability,
+                          const struct offcut_reported *reported, struct offcut_buf *out,
+                          struct offcut_error *err);
 /* Adds the modification time and the size of a file, or its absence, for an output that records them. */
 void offcut_manifest_add_time(const char *path, struct offcut_buf *manifest);
 /* Adds that a root must stay where it is, for an output that names it. */
 void offcut_manifest_tie(const struct offcut_roots *roots, size_t index, struct offcut_buf *manifest);
 
-/* These three append a changed copy. In the first no token may move if `records_positions` is set, and a file that
- * the messages mention may not change at all, for they quote it. */
+/* These three append a changed copy. In the first no token may move if `records_positions` is set, and a file
+ * that the messages mention may not change at all, for they quote it. */
 void offcut_manifest_tighten(struct offcut_span manifest, struct offcut_span messages, bool records_positions,
                              struct offcut_buf *out);
 /* Without what is true only on this machine. */
@@ -56,9 +57,11 @@ struct offcut_manifest_check {
 
     struct offcut_buf renewed; /* with `reach`: the manifest of the files as they are now */
     struct offcut_error why;   /* unless it holds */
+    bool is_for_elsewhere;     /* it fails because a root has moved */
 };
 
-enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check *check, struct offcut_span manifest);
+enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check *check,
+                                                   struct offcut_span manifest);
 /* For one that has nothing but times. */
 bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest);
 

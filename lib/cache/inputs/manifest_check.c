@@ -63,19 +63,23 @@ static bool is_unchanged(struct checker *self, const char *path, struct offcut_m
         (offcut_path_look(path, &latest) != OFFCUT_PATH_FILE || !offcut_stamp_equal(&now, &latest)))
         return fails(self, path, "has changed");
     if (!offcut_stamp_equal(&item->stamp, &now)) {
+        bool is_own = item->kind == OFFCUT_ITEM_OWN;
         const struct offcut_known_file *file =
-            item->stamp.size == now.size || item->number != OFFCUT_LEEWAY_NONE
-                ? offcut_files_get(check->files, path, false)
+            item->stamp.size == now.size || (is_own && item->number != OFFCUT_LEEWAY_NONE)
+                ? (is_own ? offcut_files_get : offcut_files_sum)(check->files, path, false)
                 : NULL;
-        if (!file || !offcut_stamp_equal(&file->stamp, &now))
+        if (!file || !offcut_stamp_equal(&file->stamp, &now) ||
+            (!is_own && memcmp(&file->sum, &item->sum, sizeof item->sum) != 0))
             return fails(self, path, "has changed");
-        if (memcmp(&file->digest, &item->digest, sizeof item->digest) != 0 &&
+        if (is_own && memcmp(&file->digest, &item->digest, sizeof item->digest) != 0 &&
             !has_same_tokens(self, path, item, file))
             return false;
-        item->digest = file->digest;
+        item->sum = file->sum;
+        if (is_own)
+            item->digest = file->digest;
         item->stamp = offcut_stamp_since(&now, clock) ? (struct offcut_stamp){ .size = now.size } : now;
     }
-    offcut_file_groups_add(&self->groups, &now, &item->digest);
+    offcut_file_groups_add(&self->groups, &now, &item->sum);
     return true;
 }
 
@@ -104,6 +108,7 @@ static bool root_holds(struct checker *self, const char *path, struct offcut_man
         return true;
     if (item->kind != OFFCUT_ITEM_TIE)
         return doubts(self, dir, "is another folder than before");
+    self->check->is_for_elsewhere = true;
     return offcut_fail(&self->check->why, OFFCUT_EIO,
                        item->path.root ? "%s takes the place of %s, which an #include names"
                                        : "%s takes the place of %s, a path that the output may depend on",
@@ -144,6 +149,7 @@ enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check 
     struct checker self = { check, offcut_file_groups_in(arena, check->inputs->reports_loosely),
                             .path.arena = arena };
     struct offcut_record_reader in = { .rest = manifest };
+    check->is_for_elsewhere = false;
     check->renewed = (struct offcut_buf){ .arena = arena };
     for (struct offcut_manifest_item item; offcut_item_read(&in, &item);) {
         bool keep = true;
