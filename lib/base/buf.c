@@ -83,6 +83,15 @@ void offcut_buf_add_replacing(struct offcut_buf *buf, struct offcut_span text, c
     offcut_buf_add_span(buf, text);
 }
 
+void offcut_buf_overwrite(struct offcut_buf *buf, struct offcut_span from, struct offcut_span to)
+{
+    if (!buf->size || !from.size || to.size != from.size)
+        return;
+    char *end = buf->data + buf->size;
+    for (char *at = buf->data; (at = memmem(at, (size_t)(end - at), from.data, from.size)); at += from.size)
+        memcpy(at, to.data, from.size);
+}
+
 void offcut_buf_add_char(struct offcut_buf *buf, char c)
 {
     offcut_buf_add(buf, &c, 1);

@@ -23,6 +23,8 @@ void offcut_buf_add_text(struct offcut_buf *buf, const char *text);
 /* Adds `text` with `to` in place of each `from`, which may be NULL. */
 void offcut_buf_add_replacing(struct offcut_buf *buf, struct offcut_span text, const char *from,
                               const char *to);
+/* Writes `to` over each `from`, which has the same size. */
+void offcut_buf_overwrite(struct offcut_buf *buf, struct offcut_span from, struct offcut_span to);
 void offcut_buf_add_char(struct offcut_buf *buf, char c);
 void offcut_buf_add_zeros(struct offcut_buf *buf, size_t size);
 /* Adds value as a little-endian field of `size` bytes. */

@@ -18,6 +18,7 @@
     "threshold=33554432"
 #define OPTIONS_NOTE ".note.nv.tkinfo"
 
+enum { MODULE_ID = 1 }; /* among the action's files */
 enum {
     MOST_THREADS = 9,           /* one digit; reading the module takes a tenth of the time, on one thread */
     SMALLEST_THREADED = 200000, /* bytes of PTX: about half a second of work */
@@ -61,8 +62,32 @@ static bool assemble(void *owner)
         return false;
     if (threaded)
         hide_thread_count(&action->files[0]);
+    offcut_buf_add_span(&action->files[MODULE_ID], self->id);
     action->cacheable &= offcut_manifest_holds(&build->files, offcut_buf_span(&self->times));
     return !action->files[0].size || offcut_driver_check_code(build, offcut_buf_span(&action->files[0]));
+}
+
+static bool take_id(void *owner)
+{
+    struct offcut_ptxas *self = owner;
+    struct offcut_action *action = &self->action;
+    struct offcut_buf *texts[] = { &action->files[0], &action->out, &action->log, NULL };
+    for (size_t i = 0; texts[i]; i++)
+        offcut_buf_overwrite(texts[i], offcut_buf_span(&action->files[MODULE_ID]), self->id);
+    return true;
+}
+
+/* The key has zeros for the ID. */
+static void add_ptx(struct offcut_ptxas *self)
+{
+    struct offcut_buf text = { .arena = &self->action.build->arena }, zeros = text;
+    if (self->id.size) {
+        offcut_buf_add_span(&text, self->ptx);
+        offcut_buf_add_zeros(&zeros, self->id.size);
+        offcut_buf_overwrite(&text, self->id, offcut_buf_span(&zeros));
+    }
+    offcut_action_input(&self->action, self->input, self->id.size ? offcut_buf_span(&text) : self->ptx);
+    offcut_buf_free(&text);
 }
 
 /* Line information holds the time and the size of each file that a .file directive names, as a path or as a
@@ -107,9 +132,10 @@ struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *self, struct offcut_bui
     action->paths[0] = self->output;
     action->reason = OFFCUT_REASON_JOB_FAILED;
     action->make = assemble;
+    action->accept = take_id;
     action->owner = self;
     offcut_action_command(action, self->argv, 0);
-    offcut_action_input(action, self->input, self->ptx);
+    add_ptx(self);
     offcut_action_input(action, NULL, offcut_buf_span(&self->times));
     return offcut_action_add(action);
 }

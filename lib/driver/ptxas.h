@@ -9,8 +9,9 @@ struct offcut_ptxas {
     struct offcut_toolkit *toolkit;
     const struct offcut_strv *argv, *env; /* `env` may be NULL */
     struct offcut_span ptx;
-    const char *input;  /* where to write that; NULL if it is there already */
-    const char *output; /* NULL if the command only checks */
+    const char *input;     /* where to write that; NULL if it is there already */
+    const char *output;    /* NULL if the command only checks */
+    struct offcut_span id; /* the module's, which only passes through in names; empty if `input` is set */
 
     struct offcut_action action; /* its first file is the cubin, which need not be at `output` */
     struct offcut_buf times;     /* manifest items for the source files whose times the cubin records */

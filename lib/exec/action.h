@@ -9,7 +9,7 @@
 #include "cache/inputs/manifest.h"
 #include "exec/build.h"
 
-enum { OFFCUT_ACTION_COMMANDS = 2, OFFCUT_ACTION_INPUTS = 2, OFFCUT_ACTION_OUTPUTS = 5 };
+enum { OFFCUT_ACTION_COMMANDS = 2, OFFCUT_ACTION_INPUTS = 2, OFFCUT_ACTION_OUTPUTS = 6 };
 
 enum offcut_action_flag {
     OFFCUT_ACTION_UNCACHED = 1 << 0,
@@ -101,6 +101,9 @@ void offcut_action_writes(struct offcut_action *action, const char *path);
 void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
 /* The outputs record the working folder. */
 void offcut_action_names_folder(struct offcut_action *action);
+/* Comes first, for an action that discovers nothing: these roots count by their numbers in its arguments,
+ * inputs and messages. Its owner must `accept` only outputs that are right for them. */
+void offcut_action_moves(struct offcut_action *action, const struct offcut_roots *roots);
 /* Comes first. The work reads a source file and headers, which are known only afterwards. Its result has a
  * manifest of them, and is a hit only while that holds; one key has several such results (versions.h). `step`
  * tells the source's actions apart. Borrows `search`. `portability` may be NULL. */

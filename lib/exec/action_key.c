@@ -149,8 +149,14 @@ void offcut_action_input(struct offcut_action *self, const char *path, struct of
     }
     if (self->cacheable) {
         hash_word(self, path ? path : "", NULL);
+        struct offcut_buf hidden = { .arena = &self->build->arena };
+        if (!self->search && self->portability.roots.dirs.list.count) {
+            offcut_roots_hide(&self->portability.roots, bytes, &hidden);
+            bytes = offcut_buf_span(&hidden);
+        }
         add_part(self, OFFCUT_KEY_INPUT, path ? "the device code" : "the kind or the name of the output",
                  bytes);
+        offcut_buf_free(&hidden);
     }
 }
 
@@ -251,6 +257,12 @@ static void hash_source(struct offcut_action *self)
         add_part(self, OFFCUT_KEY_FILE, self->source,
                  bytes_of(by_tokens && file->tokens[keeps_layout].known ? &file->tokens[keeps_layout].digest
                                                                         : &file->digest));
+}
+
+void offcut_action_moves(struct offcut_action *self, const struct offcut_roots *roots)
+{
+    self->portability.roots = *roots;
+    offcut_hash_number(&self->hash, "roots", roots->dirs.list.count);
 }
 
 void offcut_action_discovers(struct offcut_action *self, const char *step, const struct offcut_inputs *search,

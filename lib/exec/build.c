@@ -30,6 +30,7 @@ void offcut_build_open(struct offcut_build *self)
     pthread_mutex_init(&self->lock, NULL);
     offcut_job_graph_open(&self->graph, &self->arena);
     offcut_files_open(&self->files, &self->arena);
+    self->files.store = &self->store;
     offcut_snapshot_open(&self->snapshot, &self->files, &self->store);
     offcut_identities_open(&self->identities, &self->store, &self->files);
 }

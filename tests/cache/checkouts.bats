@@ -138,12 +138,30 @@ __global__ void size(int *p) { $code }"
   done
 }
 
-@test "nvcc: __FILE__ in a kernel or in host code is that of the checkout" {
+@test "nvcc: a path that a constant expression has used up is no hit" {
   use_nvcc
   two_checkouts '__global__ void size(int *p) { *p = sizeof __FILE__; }'
   launch one
   launch elsewhere/other '.parts_compiled > 0 and (.miss | contains("elsewhere/other/src"))'
   assert_as_if_uncached elsewhere/other
+}
+
+@test "nvcc: __FILE__ in host code leaves cicc and ptxas out" {
+  use_nvcc
+  local parts
+  for parts in 1 4; do
+    export OFFCUT_PARTS=$parts
+    two_checkouts 'void fail(const char *); void check(int bad) { int unused; if (bad) fail(__FILE__); }'
+    launch one
+    traced launch elsewhere/other '.parts_compiled == 0 and .miss != null'
+    [ "$(count_jobs 'cicc|ptxas')" = 0 ]
+    assert_as_stock elsewhere/other
+  done
+  # The optimiser leaves one letter of this path, and no string.
+  two_checkouts "__device__ void copy(const char *s, char *p) { *p = s[${#PWD} + 1]; }
+__global__ void name(char *p) { copy(__FILE__, p); }"
+  OFFCUT_PARTS=1 launch one
+  OFFCUT_PARTS=1 launch elsewhere/other '.parts_compiled == 1'
 }
 
 # GCC orders the strings of debug information by their hashes, and some have the module ID.

@@ -7,6 +7,7 @@
 #define DAY (86400 * OFFCUT_SECOND)
 
 enum { SUM = 1, DIGEST = 2, SCAN = 4, TOKENS = 8, TOKENS_WITH_LAYOUT = 16 }; /* of a known file */
+enum { SMALLEST_REMEMBERED = 1 << 16 }; /* bytes; a digest of fewer costs little more than a look-up */
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -107,6 +108,29 @@ static struct offcut_known_file *entry_for(struct offcut_files *files, const str
     return items[files->count++] = file;
 }
 
+/* The sum in the key catches an edit that has left the stamp as it was. */
+static struct offcut_digest digest_of(struct offcut_store *store, const struct offcut_stamp *stamp,
+                                      struct offcut_span text)
+{
+    if (!store || text.size < SMALLEST_REMEMBERED)
+        return offcut_digest_of(text);
+    struct offcut_hash hash;
+    offcut_hash_begin(&hash, "file digest 1");
+    offcut_hash_field(&hash, "stamp", (struct offcut_span){ (const char *)stamp, sizeof *stamp });
+    offcut_hash_number(&hash, "sum", offcut_checksum(text));
+    struct offcut_digest key = offcut_hash_end(&hash), digest;
+    struct offcut_buf entry = { 0 };
+    if (offcut_store_get(store, &key, &entry) && entry.size == sizeof digest.bytes) {
+        memcpy(digest.bytes, entry.data, sizeof digest.bytes);
+    } else {
+        digest = offcut_digest_of(text);
+        offcut_store_put(store, &key,
+                         (struct offcut_span){ (const char *)digest.bytes, sizeof digest.bytes });
+    }
+    offcut_buf_free(&entry);
+    return digest;
+}
+
 /* Of two threads that read a file at once, the first to end fills the entry. */
 static bool fill(struct offcut_files *files, struct offcut_known_file *file, const char *path,
                  unsigned wanted)
@@ -121,7 +145,7 @@ static bool fill(struct offcut_files *files, struct offcut_known_file *file, con
     if (wanted & SUM)
         offcut_checksum_128(offcut_buf_span(&text), read.sum.bytes);
     if (wanted & DIGEST)
-        read.digest = offcut_digest_of(offcut_buf_span(&text));
+        read.digest = digest_of(files->store, &file->stamp, offcut_buf_span(&text));
     if (wanted & SCAN)
         offcut_scan_source(offcut_buf_span(&text), NULL, &read.scan);
     bool keeps_layout = wanted & TOKENS_WITH_LAYOUT;

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "cache/inputs/scan.h"
 #include "cache/inputs/source_tokens.h"
+#include "cache/store.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
@@ -60,6 +61,7 @@ struct offcut_files {
     struct offcut_buf pinned_stamps;
     struct offcut_set looked_at;
     struct offcut_buf looks;
+    struct offcut_store *store; /* the owner may set it; it then keeps the digests of large files */
 };
 
 /* It lives in the arena, and needs no closing. */

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "cache/inputs/script.h"
-#include "driver/clang/compile.h"
 #include "driver/clang/link.h"
 #include "driver/clang/link_files.h"
 #include "driver/clang/new_driver.h"
@@ -203,9 +202,6 @@ static struct offcut_job *add_planned_jobs(struct offcut_clang_command *command,
 static bool publish(void *owner)
 {
     const struct clang_driver *self = owner;
-    for (size_t i = 0; i < self->command.plan.count; i++)
-        if (self->command.recipe.places[i] == OFFCUT_PLACE_IN_UNIT)
-            offcut_compile_note_outputs(self->command.build, &self->command.recipe.compiles[i]);
     for (size_t i = 0; i < self->command.recipe.unit_count; i++)
         if (!offcut_unit_publish(&self->units[i]))
             return false;

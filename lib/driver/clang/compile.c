@@ -97,11 +97,3 @@ enum offcut_step_end offcut_compile_run(struct offcut_step *step, const char *la
     enum offcut_step_end end = offcut_step_run(step, label, arguments);
     return check_side_files(step, end) ? end : OFFCUT_STEP_ABANDONED;
 }
-
-void offcut_compile_note_outputs(struct offcut_build *build, const struct offcut_cc1 *cc1)
-{
-    for (size_t i = 0; i < cc1->side_file_count; i++)
-        if (cc1->side_files[i].fate == OFFCUT_SIDE_KEPT &&
-            !offcut_strv_has(&build->published, cc1->side_files[i].path))
-            offcut_strv_add(&build->published, cc1->side_files[i].path);
-}

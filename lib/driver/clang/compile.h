@@ -10,7 +10,4 @@ void offcut_compile_describe(struct offcut_step *step, bool (*make)(void *owner)
 enum offcut_step_end offcut_compile_run(struct offcut_step *step, const char *label,
                                         struct offcut_strv *arguments);
 
-/* For a job that runs alone, once the step is complete: counts its side files among the build's outputs. */
-void offcut_compile_note_outputs(struct offcut_build *build, const struct offcut_cc1 *cc1);
-
 #endif

@@ -49,7 +49,7 @@ static bool compile_host_early(void *owner)
 
 static bool host_waits(const struct offcut_cc1 *host)
 {
-    return strcmp(host->action, "-emit-obj") != 0 || (host->is_cuda && host->guards_variables);
+    return strcmp(host->action, "-emit-obj") != 0 || host->needs_fat_binary;
 }
 
 static bool embed(void *owner)

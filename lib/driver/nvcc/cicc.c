@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/option.h"
+#include "cache/record.h"
 #include "split/cuda/lowered.h"
 
 #define LOWERED_OPTION "--gen_device_file_name"
@@ -37,18 +38,31 @@ static bool is_placeless(const struct offcut_cicc *run)
     return run->role == OFFCUT_CICC_PART && !run->unit->relocatable && !records_folder(run);
 }
 
+/* Any other run is on the text as it is, and is keyed without its roots. The lowered code has every string
+ * that the device uses, so it shows whether a result may be used with other roots. */
+static bool moves(const struct offcut_cicc *run)
+{
+    return run->roots && run->role != OFFCUT_CICC_PART && run->role != OFFCUT_CICC_STUB_ONLY &&
+           !run->unit->relocatable && !records_folder(run) && offcut_nvcc_writes_text(run->job);
+}
+
 static bool is_of_split(const struct offcut_cicc *run)
 {
     return run->role == OFFCUT_CICC_SURVEY || run->role == OFFCUT_CICC_PART;
 }
 
-void offcut_cicc_restore_id(struct offcut_cicc *run)
+static void replace_id(struct offcut_action *action, struct offcut_span from, struct offcut_span to)
 {
-    struct offcut_action *action = &run->action;
     struct offcut_buf *texts[] = { &action->files[OFFCUT_CICC_OUTPUT], &action->files[OFFCUT_CICC_STUB],
                                    &action->log, NULL };
-    for (size_t i = 0; run->id && texts[i]; i++)
-        offcut_nvcc_id_replace(texts[i], offcut_buf_span(&run->given_id), offcut_buf_span(&run->id->final));
+    for (size_t i = 0; texts[i]; i++)
+        offcut_nvcc_id_replace(texts[i], from, to);
+}
+
+void offcut_cicc_restore_id(struct offcut_cicc *run)
+{
+    if (run->id)
+        replace_id(&run->action, offcut_buf_span(&run->given_id), offcut_buf_span(&run->id->final));
 }
 
 bool offcut_cicc_adopt_id(struct offcut_cicc *run, const struct offcut_nvcc_id *id)
@@ -78,9 +92,9 @@ static void add_own_options(const struct offcut_cicc *run, struct offcut_strv *a
         offcut_strv_add(argv, "--gen_module_id_file");
     }
     /* nvcc asks for no stub under -ptx, and cicc then writes neither the ID nor the lowered code. */
-    if (!run->id || is_of_split(run))
+    if (!run->id || is_of_split(run) || moves(run))
         ask_for_file(run, "--stub_file_name", "stub.c", argv);
-    if (is_of_split(run))
+    if (is_of_split(run) || moves(run))
         ask_for_file(run, LOWERED_OPTION, "lowered.gpu", argv);
     if (run->role == OFFCUT_CICC_STUB_ONLY)
         offcut_strv_add(argv, "--device-syntax-only");
@@ -103,6 +117,56 @@ static struct offcut_strv make_command(const struct offcut_cicc *run)
     return argv;
 }
 
+static const char *real_source(const struct offcut_cicc *run)
+{
+    const char *path = offcut_nvcc_value(run->job, "--orig_src_path_name");
+    return path ? path : run->unit->source;
+}
+
+/* A record of whether the result may move, the source's path, and the roots. */
+static void note_place(struct offcut_cicc *run, struct offcut_span lowered)
+{
+    struct offcut_buf *place = &run->action.files[OFFCUT_CICC_PLACE], ours = { .arena = place->arena };
+    struct offcut_span id = offcut_buf_span(&run->action.files[OFFCUT_CICC_ID]);
+    struct offcut_reach reach = { .roots = run->roots };
+    offcut_reach_read(&reach, lowered);
+    offcut_buf_add_span(&ours, id);
+    bool knows_id = run->id || (offcut_nvcc_id_set_place(&ours, real_source(run)) &&
+                                offcut_span_equal(offcut_buf_span(&ours), id));
+    offcut_record_add_number(place,
+                             knows_id && lowered.size && !reach.is_unknown && reach.dirs.list.count == 0);
+    offcut_record_add(place, offcut_span_of(real_source(run)));
+    for (size_t i = 0; i < run->roots->dirs.list.count; i++)
+        offcut_record_add(place, offcut_span_of(run->roots->dirs.list.items[i]));
+}
+
+/* The stub's line markers name the source. */
+static bool move(void *owner)
+{
+    struct offcut_cicc *run = owner;
+    struct offcut_buf *files = run->action.files, hidden = { .arena = files->arena }, id = hidden;
+    struct offcut_record_reader in = { .rest = offcut_buf_span(&files[OFFCUT_CICC_PLACE]) };
+    struct offcut_roots old = offcut_roots_in(files->arena, NULL);
+    bool may_move = offcut_record_number(&in),
+         is_same = offcut_span_is(offcut_record_bytes(&in), real_source(run));
+    for (size_t i = 0; i < run->roots->dirs.list.count; i++) {
+        struct offcut_span dir = offcut_record_bytes(&in);
+        is_same &= offcut_span_is(dir, run->roots->dirs.list.items[i]);
+        offcut_roots_add(&old, dir);
+    }
+    if (in.failed || is_same || !may_move)
+        return !in.failed && is_same;
+    offcut_roots_hide(&old, offcut_buf_span(&files[OFFCUT_CICC_STUB]), &hidden);
+    offcut_buf_resize(&files[OFFCUT_CICC_STUB], 0);
+    if (!run->id) {
+        offcut_buf_add_span(&id, offcut_buf_span(&files[OFFCUT_CICC_ID]));
+        (void)offcut_nvcc_id_set_place(&files[OFFCUT_CICC_ID], real_source(run));
+    }
+    bool ok = offcut_roots_show(run->roots, offcut_buf_span(&hidden), &files[OFFCUT_CICC_STUB]);
+    replace_id(&run->action, offcut_buf_span(&id), offcut_buf_span(&files[OFFCUT_CICC_ID]));
+    return ok;
+}
+
 /* Takes the folder out of the stub, and keeps only a digest of the lowered code. */
 static bool revise(void *owner)
 {
@@ -114,8 +178,10 @@ static bool revise(void *owner)
     offcut_buf_add_replacing(&action->files[OFFCUT_CICC_STUB], offcut_buf_span(&stub), action->prefix, "");
     const struct offcut_buf *id = run->id ? &run->given_id : &action->files[OFFCUT_CICC_ID];
     struct offcut_error err;
-    bool ok = offcut_cuda_lowered_digest(offcut_buf_span(&lowered), offcut_buf_span(id),
-                                         &action->files[OFFCUT_CICC_LOWERED], &err);
+    if (moves(run))
+        note_place(run, offcut_buf_span(&lowered));
+    bool ok = !is_of_split(run) || offcut_cuda_lowered_digest(offcut_buf_span(&lowered), offcut_buf_span(id),
+                                                              &action->files[OFFCUT_CICC_LOWERED], &err);
     offcut_buf_free(&stub);
     offcut_buf_free(&lowered);
     return ok || offcut_action_fail(action, &err);
@@ -139,9 +205,14 @@ struct offcut_job *offcut_cicc_add(struct offcut_cicc *run, struct offcut_span t
     action->reason = run->role == OFFCUT_CICC_WHOLE ? OFFCUT_REASON_JOB_FAILED : OFFCUT_REASON_NONE;
     action->revise = revise;
     action->owner = run;
+    if (moves(run)) {
+        offcut_action_moves(action, run->roots);
+        action->accept = move;
+    }
     action->paths[OFFCUT_CICC_OUTPUT] =
         run->role == OFFCUT_CICC_STUB_ONLY ? NULL : offcut_option_value(&argv, "-o");
-    action->paths[OFFCUT_CICC_LOWERED] = is_of_split(run) ? offcut_option_value(&argv, LOWERED_OPTION) : NULL;
+    action->paths[OFFCUT_CICC_LOWERED] =
+        is_of_split(run) || moves(run) ? offcut_option_value(&argv, LOWERED_OPTION) : NULL;
     if (!is_part) {
         action->paths[OFFCUT_CICC_STUB] = offcut_option_value(&argv, "--stub_file_name");
         action->paths[OFFCUT_CICC_ID] = offcut_option_value(&argv, ID_OPTION);
@@ -158,7 +229,7 @@ struct offcut_job *offcut_cicc_add(struct offcut_cicc *run, struct offcut_span t
         offcut_buf_add_span(
             &run->given_id,
             offcut_buf_span(offcut_nvcc_writes_text(run->job) ? &run->id->blank : &run->id->final));
-        if (is_placeless(run))
+        if (is_placeless(run) || moves(run))
             offcut_nvcc_id_forget_place(&run->given_id);
         offcut_action_input(action, offcut_option_value(&argv, ID_OPTION), offcut_buf_span(&run->given_id));
     }

@@ -7,7 +7,14 @@
 
 /* The action's files. A part has only the first two. The second is a digest (split/cuda/lowered.h), and empty
  * unless the module is split. */
-enum { OFFCUT_CICC_OUTPUT, OFFCUT_CICC_LOWERED, OFFCUT_CICC_STUB, OFFCUT_CICC_ID, OFFCUT_CICC_LTO_OUTPUT };
+enum {
+    OFFCUT_CICC_OUTPUT,
+    OFFCUT_CICC_LOWERED,
+    OFFCUT_CICC_STUB,
+    OFFCUT_CICC_ID,
+    OFFCUT_CICC_LTO_OUTPUT,
+    OFFCUT_CICC_PLACE
+};
 
 enum offcut_cicc_role { OFFCUT_CICC_WHOLE, OFFCUT_CICC_SURVEY, OFFCUT_CICC_PART, OFFCUT_CICC_STUB_ONLY };
 
@@ -19,6 +26,8 @@ struct offcut_cicc {
     const char *input; /* the plan's path of the text */
     enum offcut_cicc_role role;
     const struct offcut_nvcc_id *id; /* the module's; if it is NULL, cicc makes one */
+    /* The unit's roots, if no constant expression in the text can get at them; else NULL. */
+    const struct offcut_roots *roots;
 
     struct offcut_buf given_id; /* what cicc gets for `id`, which replaces it in the results */
     struct offcut_action action;

@@ -141,9 +141,7 @@ void offcut_nvcc_id_replace(struct offcut_buf *text, struct offcut_span from, st
 {
     if (!text->size || !from.size || offcut_span_equal(from, to))
         return;
-    char *end = text->data + text->size;
-    for (char *at = text->data; (at = memmem(at, (size_t)(end - at), from.data, from.size)); at += from.size)
-        memcpy(at, to.data, from.size);
+    offcut_buf_overwrite(text, from, to);
     replace_lists(text, false, from, to);
     replace_lists(text, true, from, to);
 }

@@ -27,8 +27,16 @@ static struct offcut_span file_of(const struct offcut_cicc *run, size_t file)
 static struct offcut_cicc run_of(const struct offcut_nvcc_module *self, enum offcut_cicc_role role,
                                  const struct offcut_nvcc_id *id)
 {
-    return (
-        struct offcut_cicc){ self->tools, self->unit, self->pair->job, self->pair->input, role, .id = id };
+    const struct offcut_reach *reach = self->reach;
+    bool may_move =
+        reach->roots && reach->roots->dirs.list.count && !reach->is_unknown && !reach->folded.list.count;
+    return (struct offcut_cicc){ self->tools,
+                                 self->unit,
+                                 self->pair->job,
+                                 self->pair->input,
+                                 role,
+                                 id,
+                                 .roots = may_move ? reach->roots : NULL };
 }
 
 static bool then(struct offcut_nvcc_module *self, struct offcut_job *before, const char *label,

@@ -13,6 +13,7 @@ struct offcut_nvcc_module {
     const struct offcut_nvcc_recipe *unit;
     const struct offcut_nvcc_pair *pair;
     const struct offcut_buf *text;
+    const struct offcut_reach *reach; /* of the text */
     const struct offcut_nvcc_id *id;
     struct offcut_nvcc_stub *stub; /* NULL unless the host compile includes this module's */
 

@@ -122,18 +122,10 @@ bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *self, const struct
     return true;
 }
 
-static void replace_bytes(struct offcut_buf *file, struct offcut_span from, struct offcut_span to)
-{
-    char *end = file->data + file->size;
-    for (char *at = file->data; file->size && (at = memmem(at, (size_t)(end - at), from.data, from.size));
-         at += from.size)
-        memcpy(at, to.data, from.size);
-}
-
 static void replace_id(struct offcut_buf *file, struct offcut_span from, struct offcut_span to)
 {
-    (offcut_span_starts(offcut_buf_span(file), "\177ELF") ? replace_bytes : offcut_nvcc_id_replace)(file,
-                                                                                                    from, to);
+    (offcut_span_starts(offcut_buf_span(file), "\177ELF") ? offcut_buf_overwrite
+                                                          : offcut_nvcc_id_replace)(file, from, to);
 }
 
 /* The host compiler may copy a name, as of a type, in pieces of eight bytes. One of them would then still
@@ -189,8 +181,8 @@ static bool change_id(struct offcut_nvcc_result *self, struct offcut_span from, 
         replace_id(output, from, to);
     if (recipe->host && has_fragment(offcut_buf_span(output), from, to))
         return false;
-    replace_bytes(&action->out, from, to);
-    replace_bytes(&action->log, from, to);
+    offcut_buf_overwrite(&action->out, from, to);
+    offcut_buf_overwrite(&action->log, from, to);
     struct offcut_buf images = { .arena = output->arena };
     struct offcut_record_reader in = { .rest = offcut_buf_span(&action->files[OFFCUT_NVCC_IMAGES]) };
     while (in.rest.size && !in.failed) {

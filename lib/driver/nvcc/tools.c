@@ -126,19 +126,26 @@ static bool add_driver(const struct offcut_nvcc_tools *tools, const char *progra
     return true;
 }
 
+static bool ask_host(const struct offcut_nvcc_tools *tools, const char *label, struct offcut_command command)
+{
+    struct offcut_exit result;
+    return offcut_driver_query(tools->build, label, command, &result) &&
+           (result.status == 0 ||
+            offcut_build_refuse(tools->build, OFFCUT_REASON_JOB_FAILED, "%s failed with status %d: %s", label,
+                                result.status, offcut_buf_text(command.log)));
+}
+
 /* A compiler with an assembler of its own names one that need not exist. */
 static bool add_assembler(const struct offcut_nvcc_tools *tools, struct offcut_strv *query,
                           struct offcut_hash *identity)
 {
-    struct offcut_action run;
-    struct offcut_buf path = { .arena = query->arena };
+    struct offcut_buf path = { .arena = query->arena }, name = path, log = path;
     offcut_strv_add(query, "-print-prog-name=as");
-    offcut_nvcc_open_action(tools, &run, "host assembler", OFFCUT_ACTION_UNCACHED);
-    offcut_action_command(&run, query, 0);
-    if (!offcut_action_execute(&run))
+    if (!ask_host(tools, "host assembler",
+                  (struct offcut_command){ query, &tools->plan.env, &name, .log = &log }))
         return false;
-    offcut_buf_resize(&run.out, strcspn(offcut_buf_text(&run.out), "\n"));
-    return !offcut_nvcc_plan_find(&tools->plan, offcut_buf_text(&run.out), &path) ||
+    offcut_buf_resize(&name, strcspn(offcut_buf_text(&name), "\n"));
+    return !offcut_nvcc_plan_find(&tools->plan, offcut_buf_text(&name), &path) ||
            add_program(tools, path.data, identity);
 }
 
@@ -190,15 +197,13 @@ static bool examine_host(struct offcut_nvcc_tools *tools, const struct offcut_nv
 {
     struct offcut_arena *arena = &tools->build->arena;
     struct offcut_strv argv = { .arena = arena }, env = { .arena = arena }, programs = { .arena = arena };
-    struct offcut_action run;
+    struct offcut_buf out = { .arena = arena }, answer = out;
     make_query(tools, unit, &argv);
     offcut_strv_add_each(&env, "LC_ALL=C", "CCACHE_DISABLE=1", NULL); /* ccache would replay an old answer. */
     offcut_strv_extend(&env, &tools->plan.env);
-    offcut_nvcc_open_action(tools, &run, "host compiler", OFFCUT_ACTION_UNCACHED);
-    run.env = &env;
-    offcut_action_command(&run, &argv, 0);
-    return offcut_action_execute(&run) && read_answer(tools, offcut_buf_span(&run.log), &programs) &&
-           (!tools->build->store.dir || identify_host(tools, &argv, offcut_buf_span(&run.log), &programs));
+    return ask_host(tools, "host compiler", (struct offcut_command){ &argv, &env, &out, .log = &answer }) &&
+           read_answer(tools, offcut_buf_span(&answer), &programs) &&
+           (!tools->build->store.dir || identify_host(tools, &argv, offcut_buf_span(&answer), &programs));
 }
 
 /* All but the user's -I. GCC may call their headers by their real paths. */

@@ -62,9 +62,12 @@ static bool assemble(void *owner)
 {
     struct assembler *self = owner;
     struct offcut_nvcc_tools *tools = self->tools;
-    self->ptxas =
-        (struct offcut_ptxas){ &tools->toolkit, &self->pair->job->argv, &tools->plan.env,
-                               self->module->output, .output = offcut_nvcc_value(self->pair->job, "-o") };
+    self->ptxas = (struct offcut_ptxas){ &tools->toolkit,
+                                         &self->pair->job->argv,
+                                         &tools->plan.env,
+                                         self->module->output,
+                                         .output = offcut_nvcc_value(self->pair->job, "-o"),
+                                         .id = offcut_buf_span(&self->module->id->final) };
     (void)offcut_ptxas_add(&self->ptxas, tools->build, tools->folder);
     return true;
 }
@@ -184,11 +187,14 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
     const struct offcut_nvcc_pair *pair = &recipe->ciccs[index];
     struct offcut_nvcc_module *module = &self->modules[index];
     self->fronts[index] = front_of(self, pair);
-    *module = (struct offcut_nvcc_module){
-        self->tools, recipe,
-        pair,        &self->fronts[index].text,
-        &self->id,   .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL
-    };
+    *module =
+        (struct offcut_nvcc_module){ self->tools,
+                                     recipe,
+                                     pair,
+                                     &self->fronts[index].text,
+                                     &self->fronts[index].reach,
+                                     &self->id,
+                                     .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL };
     struct offcut_job *text =
         offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END, offcut_nvcc_preprocess, &self->fronts[index]);
     struct offcut_job *begun =

@@ -315,7 +315,7 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct offcut_option_matc
         cc1->writes_dwarf = strcmp(value, "line-directives-only") != 0;
         break;
     case SANITIZERS:
-        cc1->guards_variables |= strstr(value, "address") != NULL;
+        cc1->needs_fat_binary |= cc1->is_cuda && strstr(value, "address") != NULL;
         break;
     default:
         break;
@@ -402,7 +402,7 @@ void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out)
         out->refused = "-ftest-coverage, and no name for its notes";
     }
     /* Relocatable CUDA code has a section of its own in the host object. */
-    out->guards_variables |= out->is_cuda && !out->embeds_package && offcut_strv_has(job, "-fgpu-rdc");
+    out->needs_fat_binary |= out->is_cuda && !out->embeds_package && offcut_strv_has(job, "-fgpu-rdc");
 }
 
 bool offcut_cc1_emits_ir(const struct offcut_cc1 *cc1)

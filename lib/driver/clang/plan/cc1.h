@@ -56,7 +56,7 @@ struct offcut_cc1 {
 
     bool optimizes, internalizes, inlines_all, compresses_debug_info;
     bool writes_dwarf;       /* and not just line directives */
-    bool guards_variables;   /* a sanitizer does; or else the fat binary cannot be swapped either */
+    bool needs_fat_binary;   /* of a host job: a placeholder could not be swapped for it */
     const char *whole;       /* an option that needs the module compiled in one piece, or NULL */
     const char *uncacheable; /* an option that makes the front end's inputs unknowable, or NULL */
     enum offcut_reason refusal;
