@@ -38,12 +38,20 @@ static bool is_placeless(const struct offcut_cicc *run)
     return run->role == OFFCUT_CICC_PART && !run->unit->relocatable && !records_folder(run);
 }
 
-/* Any other run is on the text as it is, and is keyed without its roots. The lowered code has every string
- * that the device uses, so it shows whether a result may be used with other roots. */
+/* The text is keyed without its roots. The lowered code has every string that the device uses, so it shows
+ * whether a result may be used with other roots. */
 static bool moves(const struct offcut_cicc *run)
 {
-    return run->roots && run->role != OFFCUT_CICC_PART && run->role != OFFCUT_CICC_STUB_ONLY &&
-           !run->unit->relocatable && !records_folder(run) && offcut_nvcc_writes_text(run->job);
+    return run->roots && run->role != OFFCUT_CICC_STUB_ONLY && !run->unit->relocatable &&
+           !records_folder(run) && offcut_nvcc_writes_text(run->job);
+}
+
+static bool names_root(const struct offcut_roots *roots, struct offcut_span text)
+{
+    for (size_t i = 0; roots && i < roots->dirs.list.count; i++)
+        if (offcut_span_find(text, roots->dirs.list.items[i]))
+            return true;
+    return false;
 }
 
 static bool is_of_split(const struct offcut_cicc *run)
@@ -196,6 +204,8 @@ struct offcut_job *offcut_cicc_add(struct offcut_cicc *run, struct offcut_span t
     struct offcut_nvcc_tools *tools = run->tools;
     struct offcut_action *action = &run->action;
     bool is_part = run->role == OFFCUT_CICC_PART;
+    if (is_part && !names_root(run->roots, text))
+        run->roots = NULL; /* Its key then has nothing of the command's folders. */
     offcut_action_open(action, tools->build, labels[run->role],
                        offcut_build_text(tools->build, "%scicc-%u/", tools->folder, tools->runs++),
                        (run->role == OFFCUT_CICC_SURVEY ? OFFCUT_ACTION_IS_STEP : 0) |

@@ -154,9 +154,10 @@ static void hash_answer(struct offcut_build *build, const struct offcut_strv *qu
                         struct offcut_span answer, struct offcut_hash *identity)
 {
     struct offcut_roots roots = offcut_roots_in(&build->arena, NULL);
-    struct offcut_buf hidden = { .arena = &build->arena }, plain = hidden;
+    struct offcut_buf hidden = { .arena = &build->arena }, plain = hidden, here = hidden;
     char *folder = get_current_dir_name();
-    offcut_buf_add_replacing(&plain, answer,
+    offcut_buf_add_replacing(&here, answer, build->scratch, "");
+    offcut_buf_add_replacing(&plain, offcut_buf_span(&here),
                              offcut_build_text(build, "-compilation-dir=%s ", folder ? folder : ""), " ");
     free(folder);
     offcut_roots_take_command(&roots, query);
