@@ -4,12 +4,22 @@
 #include "base/option.h"
 #include "driver/host_options.h"
 
-enum { KNOWN = 1 << 8, PATHS = OFFCUT_RECORDS_PATHS, FOLDER = OFFCUT_RECORDS_FOLDER, POSITIONS = OFFCUT_RECORDS_POSITIONS,
-       COMMENTS = OFFCUT_RECORDS_COMMENTS, DEBUG_INFO = OFFCUT_RECORDS_DEBUG_INFO, LAYOUT = OFFCUT_RECORDS_LAYOUT };
+enum {
+    KNOWN = 1 << 8,
+    PATHS = OFFCUT_RECORDS_PATHS,
+    FOLDER = OFFCUT_RECORDS_FOLDER,
+    POSITIONS = OFFCUT_RECORDS_POSITIONS,
+    COMMENTS = OFFCUT_RECORDS_COMMENTS,
+    DEBUG_INFO = OFFCUT_RECORDS_DEBUG_INFO,
+    LAYOUT = OFFCUT_RECORDS_LAYOUT
+};
 
 /* The first match wins. */
 static const struct offcut_option options[] = {
-#define ROW(name, effects) { name, OFFCUT_JOINED, effects, 0 }
+#define ROW(name, effects)              \
+    {                                   \
+        name, OFFCUT_JOINED, effects, 0 \
+    }
     ROW("-aux-target-", KNOWN),
     ROW("-cuid=", KNOWN),
     ROW("-dwarf-debug-flags", KNOWN),
@@ -40,6 +50,7 @@ static const struct offcut_option options[] = {
     ROW("-gno-", 0),
     ROW("-g", DEBUG_INFO | POSITIONS),
     ROW("-Wa,--gdwarf", OFFCUT_RECORDS_ANYTHING),
+    ROW("-Wa,-gdwarf", OFFCUT_RECORDS_ANYTHING),
     ROW("-debug-info-kind=", DEBUG_INFO | POSITIONS | COMMENTS), /* It has a checksum of each file. */
 
     { "-C", OFFCUT_ALONE, COMMENTS, 0 },
@@ -65,7 +76,8 @@ unsigned offcut_option_effects(const struct offcut_strv *words)
     struct offcut_strv others = { 0 };
     unsigned effects = 0;
     for (size_t i = 0; i < words->count; i++) {
-        unsigned row = (unsigned)offcut_option_match(options, OFFCUT_COUNT(options), words->items + i).option->meaning;
+        unsigned row =
+            (unsigned)offcut_option_match(options, OFFCUT_COUNT(options), words->items + i).option->meaning;
         effects |= row & ~(unsigned)KNOWN;
         if (!(row & KNOWN))
             offcut_strv_add(&others, words->items[i]);
@@ -76,7 +88,8 @@ unsigned offcut_option_effects(const struct offcut_strv *words)
     return effects;
 }
 
-struct offcut_portability offcut_portability_with(struct offcut_arena *arena, unsigned effects, const char *source)
+struct offcut_portability offcut_portability_with(struct offcut_arena *arena, unsigned effects,
+                                                  const char *source)
 {
     return (struct offcut_portability){
         .roots = offcut_roots_in(arena, source),

@@ -87,11 +87,25 @@ static bool conclude(void *owner)
     return true;
 }
 
+static bool mentions_clock(struct offcut_action *self, const struct offcut_strv *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        const struct offcut_scan *scan = offcut_files_scan(&self->build->files, files->items[i]);
+        if (scan && scan->uses_clock)
+            return true;
+    }
+    return false;
+}
+
 void offcut_action_record_inputs(struct offcut_action *self, const struct offcut_reported *reported)
 {
+    if (!self->cacheable)
+        return;
+    struct offcut_inputs inputs = *self->search;
     struct offcut_error why;
-    if (self->cacheable &&
-        !(self->has_manifest = offcut_manifest_make(&self->build->snapshot, self->search, &self->portability,
+    if (!inputs.fixed_clock && mentions_clock(self, reported->files))
+        inputs.fixed_clock = !offcut_versions_use_clock(self);
+    if (!(self->has_manifest = offcut_manifest_make(&self->build->snapshot, &inputs, &self->portability,
                                                     reported, &self->manifest, &why)))
         offcut_action_forgo_cache(self, why.text);
 }

@@ -107,7 +107,7 @@ static void open_search(struct search *self, struct offcut_action *action)
                                                 .reach = NULL } };
 }
 
-/* Warnings are off, for GCC has no other way to let __LINE__ be defined anew. */
+/* Warnings are off, for GCC has no other way to let these macros be defined anew. */
 static bool run_preprocessor(struct search *self, const struct offcut_strv *words)
 {
     struct offcut_action *action = self->action;
@@ -116,7 +116,8 @@ static bool run_preprocessor(struct search *self, const struct offcut_strv *word
     struct offcut_buf log = { .arena = &build->arena }, text = log;
     const char *path = offcut_build_text(build, "%s.%p.ii", action->prefix, (void *)action);
     offcut_strv_extend(&argv, words);
-    offcut_strv_add_each(&argv, "-w", "-U__LINE__", OFFCUT_LINE_DEFINITION, "-o", path, NULL);
+    offcut_strv_add_each(&argv, "-w", "-U__LINE__", "-U__DATE__", "-U__TIME__", OFFCUT_LINE_DEFINITION,
+                         OFFCUT_CLOCK_DEFINITIONS, "-o", path, NULL);
     struct offcut_command command = { .argv = &argv, .env = action->env, .out = &log, .log = &log };
     struct offcut_exit result;
     struct offcut_error ignored;
@@ -136,12 +137,13 @@ static void preprocess(struct search *self)
         return;
     self->reach =
         (struct offcut_reach){ &action->portability.roots, action->portability.names_lambdas_by_position,
-                               .is_unknown = action->preprocessors.size == 0 };
+                               .is_unknown = action->preprocessors.size == 0,
+                               .uses_clock = action->preprocessors.size == 0 };
     struct offcut_strv argv;
-    for (size_t at = 0; !self->reach.is_unknown && at < action->preprocessors.size; at += sizeof argv) {
+    for (size_t at = 0; at < action->preprocessors.size; at += sizeof argv) {
         memcpy(&argv, action->preprocessors.data + at, sizeof argv);
         if (!run_preprocessor(self, &argv))
-            self->reach.is_unknown = true;
+            self->reach.is_unknown = self->reach.uses_clock = true;
     }
 }
 
@@ -255,6 +257,14 @@ void offcut_versions_look_up(struct offcut_action *action)
     else if (!hit)
         offcut_miss_explain(action);
     offcut_miss_remember(action);
+}
+
+bool offcut_versions_use_clock(struct offcut_action *action)
+{
+    struct search self;
+    open_search(&self, action);
+    preprocess(&self);
+    return self.reach.uses_clock;
 }
 
 /* A runner in another folder is to start no preprocessor, so what is shared has its doubts settled here. */

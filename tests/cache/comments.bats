@@ -117,3 +117,21 @@ changes_output() {
   costs_the_preprocessor
   assert_as_if_uncached one
 }
+
+# mentions_the_date: in a macro that nothing uses, and then in one that something does.
+mentions_the_date() {
+  rm -rf one
+  make_checkout one <<<'#define BUILT __DATE__ " " __TIME__'
+  launch one
+  launch one "$HIT"
+  echo 'const char *built = BUILT;' >>one/src/k.cu
+  compile_in one offcut
+  assert_report '.uncacheable | contains("__DATE__")'
+}
+
+@test "__DATE__ keeps a unit out of the cache only if it is used" {
+  mentions_the_date
+  need nvcc
+  COMPILE=(nvcc)
+  mentions_the_date
+}

@@ -1,9 +1,9 @@
-/* A path gets into code as a string: from __FILE__, or in the name of a lambda. Not finding that string in the
- * front end's output proves nothing, for a constant expression may have taken its length or its hash. So each use
- * counts, except in three places where no constant expression can get at it:
+/* A path gets into code as a string: from __FILE__, or in the name of a lambda. Not finding that string in
+ * the front end's output proves nothing, for a constant expression may have taken its length or its hash. So
+ * each use counts, except in three places where no constant expression can get at it:
  *
- *   report(__FILE__)    if "void report(" is declared, takes no reference, and is nowhere constexpr; or is a printf
- *   return __FILE__;    from a function that is not constexpr, is no lambda, and spells out its type
+ *   report(__FILE__)    if "void report(" is declared, takes no reference, and is nowhere constexpr; or is a
+ * printf return __FILE__;    from a function that is not constexpr, is no lambda, and spells out its type
  *   cerr << __FILE__
  */
 #include "cache/inputs/reach.h"
@@ -100,7 +100,8 @@ static void take_word(struct reach_reader *self, struct offcut_cuda_token token)
     static const char *const deduced[] = { "auto", "decltype", NULL };
     static const char *const streams[] = { "cout", "cerr", "clog", NULL };
     bool is_consteval = offcut_cuda_is_word(token, "consteval");
-    if ((is_consteval || offcut_cuda_is_word(token, "constexpr")) && !offcut_cuda_is_word(self->previous, "if"))
+    if ((is_consteval || offcut_cuda_is_word(token, "constexpr")) &&
+        !offcut_cuda_is_word(self->previous, "if"))
         self->is_constexpr = self->may_fold = true;
     self->has_consteval |= is_consteval && !self->lexer.in_system_file;
     self->may_fold |= is_word_among(token, deduced);
@@ -131,7 +132,8 @@ static void open_parenthesis(struct reach_reader *self, struct bracket *out)
         offcut_set_add(self->is_constexpr ? &self->foldable : &self->procedures, name);
 }
 
-/* Square brackets and braces hide the call that they are in. A body may follow the braces of a requires clause. */
+/* Square brackets and braces hide the call that they are in. A body may follow the braces of a requires
+ * clause. */
 static void take_sign(struct reach_reader *self, char sign)
 {
     struct bracket *inner = &self->open[self->depth];
@@ -139,8 +141,9 @@ static void take_sign(struct reach_reader *self, char sign)
         if ((self->out->is_unknown |= self->depth + 1 == DEEPEST))
             return;
         struct bracket *opened = &self->open[++self->depth];
-        *opened = (struct bracket){ .may_fold = inner->may_fold || self->may_fold ||
-                                                (offcut_cuda_is_sign(self->previous, '}') && self->closed_may_fold) };
+        *opened = (struct bracket){ .may_fold =
+                                        inner->may_fold || self->may_fold ||
+                                        (offcut_cuda_is_sign(self->previous, '}') && self->closed_may_fold) };
         if (sign == '(')
             open_parenthesis(self, opened);
     } else if (strchr(")]}", sign)) {
@@ -167,6 +170,7 @@ void offcut_reach_read(struct offcut_reach *out, struct offcut_span text)
                                  .foldable.list.arena = arena,
                                  .callees.arena = arena,
                                  .arguments.arena = arena };
+    out->uses_clock |= offcut_span_find(text, OFFCUT_CLOCK_MARK) != NULL;
     const char *mark = offcut_span_find(text, OFFCUT_LINE_MARK);
     for (struct offcut_cuda_token token;
          !out->is_unknown && (token = offcut_cuda_next(&self.lexer)).kind != OFFCUT_CUDA_END;) {
@@ -192,7 +196,8 @@ void offcut_reach_read(struct offcut_reach *out, struct offcut_span text)
     }
     for (size_t i = 0; i < self.callees.count && i < self.arguments.count; i++) {
         struct offcut_span callee = offcut_span_of(self.callees.items[i]);
-        if (self.has_consteval || !offcut_set_has(&self.procedures, callee) || offcut_set_has(&self.foldable, callee))
+        if (self.has_consteval || !offcut_set_has(&self.procedures, callee) ||
+            offcut_set_has(&self.foldable, callee))
             count_use(out, offcut_span_of(self.arguments.items[i]));
     }
     out->is_unknown |= self.lexer.obstacle || arena->failed;

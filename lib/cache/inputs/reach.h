@@ -1,4 +1,5 @@
-/* Whether a unit's paths and line numbers can reach its code, going by its preprocessed text. */
+/* Whether a unit's paths, its line numbers and the time can reach its code, going by its preprocessed text.
+ */
 #ifndef OFFCUT_CACHE_INPUTS_REACH_H
 #define OFFCUT_CACHE_INPUTS_REACH_H
 
@@ -8,11 +9,17 @@
 #define OFFCUT_LINE_MARK "__offcut_line__"
 #define OFFCUT_LINE_DEFINITION "-D__LINE__=" OFFCUT_LINE_MARK " " OFFCUT_LINE_MARK
 
+/* And __DATE__ and __TIME__. */
+#define OFFCUT_CLOCK_MARK "__offcut_clock__"
+#define OFFCUT_CLOCK_DEFINITIONS \
+    "-D__DATE__=\"" OFFCUT_CLOCK_MARK "\"", "-D__TIME__=\"" OFFCUT_CLOCK_MARK "\""
+
 struct offcut_reach {
     /* Set by the owner. */
     const struct offcut_roots *roots;
     bool names_lambdas_by_position; /* __PRETTY_FUNCTION__ does, as in clang */
 
+    bool uses_clock;
     bool is_unknown;              /* any path or position may reach the code */
     struct offcut_set dirs;       /* the roots that are in a string */
     struct offcut_set folded;     /* those of them that a constant expression may get at */
