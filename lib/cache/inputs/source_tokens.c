@@ -260,6 +260,8 @@ static void read_tokens(struct token_reader *self)
             take_token(self);
         }
     }
+    if (self->directive_size)
+        add(self, 'n', offcut_span_of(""));
     if (self->keeps_layout && self->line_start < self->end)
         add(self, 'e', offcut_span_of("")); /* for -Wnewline-eof */
 }
