@@ -20,14 +20,23 @@ static const struct offcut_option options[] = {
     {                                   \
         name, OFFCUT_JOINED, effects, 0 \
     }
+    { "-aux-target-cpu", OFFCUT_SEPARATE, KNOWN, 0 },
+    { "-aux-target-feature", OFFCUT_SEPARATE, KNOWN, 0 },
+    { "-mllvm", OFFCUT_SEPARATE, KNOWN, 0 },
+    { "-target-feature", OFFCUT_SEPARATE, KNOWN, 0 },
     ROW("-aux-target-", KNOWN),
     ROW("-cuid=", KNOWN),
     ROW("-dwarf-debug-flags", KNOWN),
     ROW("-fapply-global-visibility-to-externs", KNOWN),
+    ROW("-fbinutils-version=", KNOWN),
+    ROW("-fblocks", KNOWN),
     ROW("-fconvergent-functions", KNOWN),
+    ROW("-fforce-emit-vtables", KNOWN),
     ROW("-fcuda-", KNOWN),
     ROW("-mlink-b", KNOWN),
     ROW("-no-integrated-as", KNOWN),
+    ROW("--no-system-header-prefix=", KNOWN),
+    ROW("--system-header-prefix=", KNOWN),
     ROW("-R", KNOWN),
     ROW("-record-command-line", KNOWN),
     ROW("-source-date-epoch", KNOWN),
@@ -71,26 +80,33 @@ static const struct offcut_option options[] = {
 #undef ROW
 };
 
-unsigned offcut_option_effects(const struct offcut_strv *words)
+void offcut_effects_add(struct offcut_effects *self, unsigned effects, const char *option)
 {
-    struct offcut_strv others = { 0 };
-    unsigned effects = 0;
-    for (size_t i = 0; i < words->count; i++) {
-        unsigned row =
-            (unsigned)offcut_option_match(options, OFFCUT_COUNT(options), words->items + i).option->meaning;
-        effects |= row & ~(unsigned)KNOWN;
-        if (!(row & KNOWN))
-            offcut_strv_add(&others, words->items[i]);
-    }
-    if (others.failed || offcut_host_option_without(&others, OFFCUT_HOST_SELF_CONTAINED))
-        effects = OFFCUT_RECORDS_ANYTHING;
-    offcut_strv_free(&others);
-    return effects;
+    self->all |= effects;
+    if (effects & PATHS && !self->obstacle)
+        self->obstacle = option;
 }
 
-struct offcut_portability offcut_portability_with(struct offcut_arena *arena, unsigned effects,
-                                                  const char *source)
+void offcut_effects_take_command(struct offcut_effects *self, const struct offcut_strv *words)
 {
+    struct offcut_strv others = { .arena = words->arena };
+    for (size_t i = 0; i < words->count;) {
+        struct offcut_option_match found =
+            offcut_option_match(options, OFFCUT_COUNT(options), words->items + i);
+        offcut_effects_add(self, (unsigned)found.option->meaning & ~(unsigned)KNOWN, words->items[i]);
+        if (!(found.option->meaning & KNOWN))
+            offcut_strv_add(&others, words->items[i]);
+        i += found.word_count;
+    }
+    const char *unknown = offcut_host_option_without(&others, OFFCUT_HOST_SELF_CONTAINED);
+    if (unknown || others.failed)
+        offcut_effects_add(self, OFFCUT_RECORDS_ANYTHING, unknown);
+}
+
+struct offcut_portability offcut_portability_with(struct offcut_arena *arena,
+                                                  const struct offcut_effects *of_options, const char *source)
+{
+    unsigned effects = of_options->all;
     return (struct offcut_portability){
         .roots = offcut_roots_in(arena, source),
         .has_debug_info = effects & DEBUG_INFO,
@@ -98,5 +114,6 @@ struct offcut_portability offcut_portability_with(struct offcut_arena *arena, un
         .ignores_comments = !(effects & COMMENTS),
         .warns_of_layout = effects & LAYOUT,
         .records_positions = effects & POSITIONS,
+        .obstacle = of_options->obstacle,
     };
 }

@@ -1,4 +1,5 @@
-/* What a compiler's options do to the portability of its result. An option that is not known rules it all out. */
+/* What a compiler's options do to the portability of its result. An option that is not known rules it all
+ * out. */
 #ifndef OFFCUT_DRIVER_PORTABLE_OPTIONS_H
 #define OFFCUT_DRIVER_PORTABLE_OPTIONS_H
 
@@ -15,9 +16,17 @@ enum offcut_option_effect {
     OFFCUT_RECORDS_ANYTHING = (1 << 6) - 1,
 };
 
-/* Of a command of GCC, or of clang's driver or front end. */
-unsigned offcut_option_effects(const struct offcut_strv *words);
+/* Zero-initialise to start. */
+struct offcut_effects {
+    unsigned all;
+    const char *obstacle; /* the first option that records paths, or NULL */
+};
+
+void offcut_effects_add(struct offcut_effects *effects, unsigned more, const char *option);
+/* Those of a command of GCC, or of clang's driver or front end. `words` live in an arena. */
+void offcut_effects_take_command(struct offcut_effects *effects, const struct offcut_strv *words);
 /* Without roots; the caller adds them unless OFFCUT_RECORDS_PATHS is set. */
-struct offcut_portability offcut_portability_with(struct offcut_arena *arena, unsigned effects, const char *source);
+struct offcut_portability offcut_portability_with(struct offcut_arena *arena,
+                                                  const struct offcut_effects *effects, const char *source);
 
 #endif

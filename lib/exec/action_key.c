@@ -213,7 +213,8 @@ static void hash_roots(struct offcut_action *self)
         const char *dir = roots->dirs.list.items[i];
         offcut_buf_resize(&text, 0);
         offcut_roots_describe_renaming(roots, dir, OFFCUT_PATHS_IN_MACROS, &text);
-        if (self->portability.has_debug_info) {
+        if (self->portability.has_debug_info &&
+            i + self->portability.unrecorded_roots < roots->dirs.list.count) {
             offcut_buf_printf(&text, "debug %s\n",
                               offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_DEBUG_INFO) ? "" : dir);
             offcut_roots_describe_renaming(roots, dir, OFFCUT_PATHS_IN_DEBUG_INFO, &text);

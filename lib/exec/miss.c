@@ -129,11 +129,14 @@ void offcut_miss_explain(const struct offcut_action *action)
     struct offcut_record_reader in = { .rest = offcut_buf_span(&list) };
     struct offcut_digest key = offcut_record_digest(&in);
     const char *change = memcmp(&key, &action->key, sizeof key) == 0
-                             ? "the result has left the cache, or was not stored"
+                             ? "the result has left the cache"
                              : describe_change(build, in.rest, offcut_buf_span(&action->key_parts));
+    const char *obstacle = is_from_here ? NULL : action->portability.obstacle;
     offcut_build_note_miss(
-        build, offcut_build_text(build, "%s%s", change ? change : "the order of the options has changed",
-                                 is_from_here ? "" : ", going by another build of a file of this name"));
+        build,
+        offcut_build_text(build, "%s%s%s%s", change ? change : "the order of the options has changed",
+                          is_from_here ? "" : ", going by another build of a file of this name",
+                          obstacle ? "; a result is tied to its paths by " : "", obstacle ? obstacle : ""));
 }
 
 void offcut_miss_remember(const struct offcut_action *action)

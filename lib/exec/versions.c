@@ -256,7 +256,8 @@ void offcut_versions_look_up(struct offcut_action *action)
         offcut_build_note_miss(action->build, self.why.text);
     else if (!hit)
         offcut_miss_explain(action);
-    offcut_miss_remember(action);
+    if (hit)
+        offcut_miss_remember(action);
 }
 
 bool offcut_versions_use_clock(struct offcut_action *action)
@@ -284,6 +285,7 @@ void offcut_versions_store(struct offcut_action *action, struct offcut_span outp
         if (check(&self, offcut_buf_span(&manifest), true) == OFFCUT_MANIFEST_HOLDS)
             manifest = self.check.renewed;
     }
+    offcut_miss_remember(action);
     if (!manifest.failed)
         add_version(action, offcut_buf_span(&manifest), outputs);
 }

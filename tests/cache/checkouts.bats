@@ -138,6 +138,53 @@ __global__ void size(int *p) { $code }"
   done
 }
 
+# differs_elsewhere CODE: the second checkout's object is not the first one's with another ID.
+differs_elsewhere() {
+  two_checkouts "$1"
+  launch one
+  launch elsewhere/other '.steps_cached < .steps'
+  assert_as_if_uncached elsewhere/other
+}
+
+@test "clang: nor is a path that a conversion or the optimiser has used up, or that a map only respells" {
+  differs_elsewhere 'template <class T> const char *name() { return __PRETTY_FUNCTION__; }
+unsigned long length() { auto f = [] {}; return __builtin_strlen(name<decltype(f)>()); }'
+  FLAGS=(-std=c++20)
+  differs_elsewhere 'struct length { int n; consteval length(const char *s) : n(__builtin_strlen(s)) {} };
+__device__ void put(int *p, length l) { *p = l.n; } __global__ void size(int *p) { put(p, __FILE__); }'
+  FLAGS=(-IROOT/.//include -fmacro-prefix-map=/nowhere=.)
+  two_checkouts ''
+  echo 'int length = sizeof __FILE__;' | tee -a one/include/value.h >>elsewhere/other/include/value.h
+  launch one
+  launch elsewhere/other '.steps_cached < .steps'
+  assert_as_if_uncached elsewhere/other
+}
+
+@test "clang 15 leaves the path in a lambda's name, whatever the map" {
+  need clang++-15
+  use_compiler /usr/lib/llvm-15/bin
+  use_bare
+  use_clang
+  FLAGS=(-ffile-prefix-map=ROOT=.)
+  differs_elsewhere 'template <class T> constexpr int length() { return sizeof __PRETTY_FUNCTION__; }
+auto f = [] {}; int n = length<decltype(f)>();'
+}
+
+@test "nvcc: a system folder with dots hits elsewhere, and host code that looks at a type's name does not" {
+  use_nvcc
+  two_checkouts '#include <library.h>'
+  mkdir {one,elsewhere/other}/library
+  touch {one,elsewhere/other}/library/library.h
+  FLAGS=(-isystem ROOT/src/../library)
+  launch one
+  launch elsewhere/other "$HIT"
+  assert_as_if_uncached elsewhere/other
+  two_checkouts $'#include <typeinfo>\nnamespace { struct A {}; } char letter() { return typeid(A).name()[16]; }'
+  FLAGS=()
+  launch one
+  launch elsewhere/other '.steps_cached < .steps'
+}
+
 @test "nvcc: a path that a constant expression has used up is no hit" {
   use_nvcc
   two_checkouts '__global__ void size(int *p) { *p = sizeof __FILE__; }'
@@ -201,7 +248,7 @@ maps_hide_paths() {
   maps_hide_paths -Xcompiler
   FLAGS=(-lineinfo -Xcompiler -ffile-prefix-map=ROOT=/project)
   launch one
-  launch elsewhere/other '.steps_cached < .steps'
+  launch elsewhere/other '.miss | endswith("-lineinfo")'
 }
 
 @test "a header that is reached by an absolute name, or from another folder, is the one that is checked" {

@@ -93,14 +93,22 @@ changes_output() {
   changes_output $'// one\nint hidden;' 's|// one|// one \\|'
   changes_output 'void say(const char *); template <class T> void name(T) { say(__PRETTY_FUNCTION__); } void f() { name([] {}); }' \
     's/name(\[/\n&/'
+  changes_output 'void say(int); void f() { say(__builtin_LINE()); }' '1i // more'
+  FLAGS=(-fopenmp -fopenmp-version=51)
+  changes_output $'void f() {\n#pragma omp error at(execution) message("no")\n}' '1i // more'
 }
 
 @test "spacing and comments that reach the messages are a miss" {
   changes_output 'int none() {} // old' 's/old/new/'
   changes_output $'void f(int a) { if (a)\n; }' '/if (a)$/ { N; s/\n// }'
+  changes_output 'void f(int &x) { x = -1; }' 's/= -1/=- 1/'
+  changes_output $'void f() { if constexpr (true)\n; }' '/(true)$/ { N; s/\n// }'
+  changes_output $'#pragma GCC diagnostic warning "-Wmisleading-indentation"\nvoid f(int *a) {\n  if (*a)\n    a[1] = 1;\n  a[2] = 2;\n}' \
+    's/^  a\[2/    a[2/'
   changes_output '/* plain */' 's|plain|a /* b|'
   FLAGS=(-Wall)
   changes_output $'void f(int *a) {\n  if (*a)\n    a[1] = 1;\n  a[2] = 2;\n}' 's/^  a\[2/    a[2/'
+  changes_output $'void f(int *a) {\n  if (*a)     a[1] = 1;\n          a[2] = 2;\n}' 's/a)     a/a) a/'
   FLAGS=(-Wdocumentation)
   changes_output $'/// \\param a it\nvoid f(int a);' 's/param a/param b/'
 }
@@ -108,6 +116,18 @@ changes_output() {
 @test "a comment is in clang's debug information, by the file's checksum" {
   FLAGS=(-g)
   changes_output '// old' 's/old/new/'
+}
+
+@test "-march=native, a library's assertions and -isystem leave comments free" {
+  make_checkout one <<<'#include <library.h>'
+  mkdir one/library
+  echo 'void fail(const char *, int); inline void check() { fail(__builtin_FILE(), __builtin_LINE()); }' >one/library/library.h
+  FLAGS=(-march=native -Wall -isystem ROOT/library)
+  launch one
+  after 's|$| // größer|' library/library.h
+  costs_nothing
+  after '1i // more'
+  costs_the_preprocessor
 }
 
 @test "a line number in another file leaves this one free to move" {

@@ -9,6 +9,8 @@
 #include "cache/inputs/header_search.h"
 #include "cache/inputs/manifest_item.h"
 
+#include <stdlib.h>
+
 struct maker {
     struct offcut_files *files;
     const struct offcut_portability *portability;
@@ -18,6 +20,7 @@ struct maker {
     struct offcut_set read; /* paths already in the manifest */
     struct offcut_set ties, read_roots;
     struct offcut_file_groups groups;
+    const char *real_source;
     struct offcut_buf *out;
 };
 
@@ -27,12 +30,24 @@ static void note_change(struct maker *self, const char *path)
         offcut_error_set(&self->recheck.changed, OFFCUT_EIO, "%s changed during the compile", path);
 }
 
+/* A project may pass its own folders with -isystem. Those of toolchains are large and never edited, so they
+ * are not worth the digests. A wrong guess costs only time. */
+static bool may_be_of_project(const struct maker *self, const char *dir)
+{
+    if (*dir != '/')
+        return true;
+    struct offcut_span top = { dir, 1 + strcspn(dir + 1, "/") + 1 };
+    return !offcut_span_is(top, "/usr/") && !offcut_span_is(top, "/opt/") &&
+           strncmp(self->real_source, dir, top.size) == 0 &&
+           offcut_set_has(&self->portability->roots.dirs, (struct offcut_span){ dir, strlen(dir) - 1 });
+}
+
 static bool is_own(const struct maker *self, const char *path)
 {
     const struct offcut_strv *dirs = &self->search.inputs->system_dirs.list;
     const char *source = self->portability->roots.source;
     for (size_t i = 0; !(source && strcmp(path, source) == 0) && i < dirs->count; i++)
-        if (*dirs->items[i] && offcut_starts(path, dirs->items[i]))
+        if (offcut_starts(path, dirs->items[i]) && !may_be_of_project(self, dirs->items[i]))
             return false;
     return true;
 }
@@ -140,6 +155,14 @@ static void add_root_item(const struct offcut_roots *roots, size_t index, uint64
         out);
 }
 
+/* With any prefix map, clang drops "./" and a second '/' from every __FILE__, and then no search finds the
+ * root. */
+static bool may_be_respelt(const struct offcut_roots *roots, const char *dir)
+{
+    return roots->maps.count &&
+           (strstr(dir, "//") || strstr(dir, "/./") || strcmp(offcut_path_name(dir), ".") == 0);
+}
+
 /* Only the files that were read can have had their names in __FILE__. */
 static void tie_roots(const struct maker *self)
 {
@@ -149,9 +172,11 @@ static void tie_roots(const struct maker *self)
         const char *dir = roots->dirs.list.items[i];
         if (!offcut_set_has(&self->read_roots, offcut_span_of(dir)))
             continue;
-        if (reach && (reach->is_unknown || offcut_set_has(&reach->dirs, offcut_span_of(dir))))
+        bool is_renamed = offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_MACROS);
+        if ((reach && (reach->is_unknown || offcut_set_has(&reach->dirs, offcut_span_of(dir)))) ||
+            (!is_renamed && may_be_respelt(roots, dir)))
             add_root_item(roots, i, OFFCUT_ITEM_TIE, self->out);
-        else if (!reach && !offcut_roots_is_renamed(roots, dir, OFFCUT_PATHS_IN_MACROS))
+        else if (!reach && (!is_renamed || self->portability->maps_miss_lambdas))
             add_root_item(roots, i,
                           self->reported->strings_were_seen ? OFFCUT_ITEM_SLIGHT_DOUBT : OFFCUT_ITEM_DOUBT,
                           self->out);
@@ -256,7 +281,10 @@ bool offcut_manifest_make(struct offcut_snapshot *snapshot, const struct offcut_
                           .out = out };
     self.search.hear = portability->roots.dirs.list.count ? tie_if_crossing : NULL;
     offcut_recheck_open(&self.recheck, snapshot);
+    char *real_source = portability->roots.source ? realpath(portability->roots.source, NULL) : NULL;
+    self.real_source = real_source ? real_source : "";
     make(&self);
+    free(real_source);
     bool ok = offcut_recheck_close(&self.recheck, err);
     if (self.search.obstacle.text[0])
         *err = self.search.obstacle;

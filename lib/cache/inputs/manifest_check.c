@@ -48,6 +48,8 @@ static bool has_same_tokens(struct checker *self, const char *path, struct offcu
     if (item->number != OFFCUT_LEEWAY_POSITIONS ||
         (check->reach && lines_reach_code(check->reach, &file->stamp)))
         return fails(self, path, "has code that has moved, and the output may record its position");
+    if (check->reach && check->reach->enables_warnings && !keeps_layout)
+        return fails(self, path, "has code that has moved, and a pragma turns warnings on");
     return check->reach || doubts(self, path, "has code that has moved");
 }
 

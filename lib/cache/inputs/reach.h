@@ -20,10 +20,11 @@ struct offcut_reach {
     bool names_lambdas_by_position; /* __PRETTY_FUNCTION__ does, as in clang */
 
     bool uses_clock;
-    bool is_unknown;              /* any path or position may reach the code */
-    struct offcut_set dirs;       /* the roots that are in a string */
-    struct offcut_set folded;     /* those of them that a constant expression may get at */
-    struct offcut_set line_files; /* the files whose line numbers are used */
+    bool uses_typeid, enables_warnings; /* outside system headers; the second by a pragma */
+    bool is_unknown;                    /* any path or position may reach the code */
+    struct offcut_set dirs;             /* the roots that are in a string */
+    struct offcut_set folded;           /* those of them that a constant expression may get at */
+    struct offcut_set line_files;       /* the files whose line numbers are used */
 };
 
 /* Adds what one text shows. Its sets live in the arena of `roots`. */

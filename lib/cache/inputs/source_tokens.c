@@ -4,13 +4,15 @@
  *   - between two tokens that would otherwise be one;
  *   - the comments that a compiler may warn of.
  *
- * Lines are not spliced. A splice counts as a token, and one that could be part of another token ends the attempt.
+ * Lines are not spliced. A splice counts as a token, and one that could be part of another token ends the
+ * attempt.
  */
 #include "cache/inputs/source_tokens.h"
 
 #include "base/buf.h"
 
 #include <ctype.h>
+#include <jansson.h>
 
 enum { LONGEST_RAW_DELIMITER = 16, DEEPEST_PARENTHESIS = 64 };
 
@@ -28,6 +30,10 @@ struct token_reader {
     unsigned depth, call_depth;  /* of parentheses; the second is that of the outermost call, or 0 */
     uint64_t conditions;         /* a bit for each depth: it is that of an if, a loop or a switch */
     bool opens_condition, closed_condition;
+    bool follows_assignment;              /* the previous token is a sign that touches one */
+    unsigned open_loops;                  /* that began with "do" */
+    unsigned depths[DEEPEST_PARENTHESIS]; /* at each #if that is open */
+    unsigned if_count;
 };
 
 static bool is_word_char(char c)
@@ -77,13 +83,19 @@ static void add(struct token_reader *self, char kind, struct offcut_span text)
     offcut_buf_add_char(&self->tokens, '\0');
 }
 
-/* Of a comment's inside: a nested opening, characters that turn the direction of text, and under -pedantic any that
- * may not be UTF-8. */
+static bool is_utf8(struct offcut_span text)
+{
+    json_t *string = json_stringn(text.data, text.size);
+    json_decref(string);
+    return string != NULL;
+}
+
+/* Of a comment's inside: a nested opening, characters that turn the direction of text, and under -pedantic
+ * bytes that are not UTF-8. */
 static bool may_be_warned_of(const struct token_reader *self, struct offcut_span inside, bool is_block)
 {
-    for (size_t i = 0; self->keeps_layout && i < inside.size; i++)
-        if ((unsigned char)inside.data[i] > 127)
-            return true;
+    if (self->keeps_layout && !is_utf8(inside))
+        return true;
     return (is_block && offcut_span_find(inside, "/*")) || offcut_span_find(inside, "\xe2\x80\xaa") ||
            offcut_span_find(inside, "\xe2\x80\xab") || offcut_span_find(inside, "\xe2\x80\xad") ||
            offcut_span_find(inside, "\xe2\x80\xae") || offcut_span_find(inside, "\xe2\x81");
@@ -162,9 +174,10 @@ static const char *end_of_token(struct token_reader *self)
     }
     if (*p == '\\' && (after = skip_splice(p, self->end))) {
         char before = self->has_space || !self->previous.size ? ' ' : p[-1];
-        self->is_lost |= self->starts_line || strchr("/*%", before) ||
-                         (before != ' ' && after < self->end &&
-                          (*after == '\\' || (is_word_char(before) && (is_word_char(*after) || strchr("\"'", *after)))));
+        self->is_lost |=
+            self->starts_line || strchr("/*%", before) ||
+            (before != ' ' && after < self->end &&
+             (*after == '\\' || (is_word_char(before) && (is_word_char(*after) || strchr("\"'", *after)))));
         return after;
     }
     return p + 1;
@@ -177,10 +190,25 @@ static bool is_wordlike(char c)
 
 static bool would_join(char first, char second)
 {
-    static const char pairs[] = "++ -- -> << >> <= >= == != && || += -= *= /= %= &= |= ^= :: .* ## <: :> <% %> %: :% "
-                                "=> >* [[ ]] // /* ({ }) :*";
+    static const char pairs[] =
+        "++ -- -> << >> <= >= == != && || += -= *= /= %= &= |= ^= :: .* ## <: :> <% %> %: :% "
+        "=> >* [[ ]] // /* ({ }) :*";
     return (is_wordlike(first) && is_wordlike(second)) || first == '\n' || second == '\\' ||
            strstr(pairs, (const char[]){ first, second, '\0' });
+}
+
+/* Each branch starts at the same depth of parentheses. A call that one of them has opened stays open. */
+static void follow_conditional(struct token_reader *self, struct offcut_span directive)
+{
+    if (offcut_span_starts(directive, "if") && !(self->is_lost |= self->if_count == DEEPEST_PARENTHESIS)) {
+        self->depths[self->if_count++] = self->depth;
+    } else if (self->if_count && offcut_span_starts(directive, "el")) {
+        if (self->depths[self->if_count - 1] > self->depth && !self->call_depth)
+            self->call_depth = self->depth + 1;
+        self->depth = self->depths[self->if_count - 1];
+    } else if (self->if_count && offcut_span_is(directive, "endif")) {
+        self->if_count--;
+    }
 }
 
 static void follow_directive(struct token_reader *self, struct offcut_span token)
@@ -197,12 +225,12 @@ static void follow_directive(struct token_reader *self, struct offcut_span token
     /* After #line, the preprocessor's output would call the file something else. */
     if (self->directive_size == 2)
         self->is_lost |= offcut_span_is(token, "line") || isdigit((unsigned char)*token.data);
+    if (self->directive_size == 2)
+        follow_conditional(self, token);
     if (self->directive_size <= 3 && is_one_of(token, messages))
         self->is_lost |= offcut_span_find(offcut_span_between(self->p, end_of_line(self)), "/*") != NULL;
 }
 
-/* The two branches of a conditional may open one parenthesis each, so the depth can be too great, which is safe. If
- * they close one each it comes out too small, and that shows in the end. */
 static void follow_parentheses(struct token_reader *self, struct offcut_span token)
 {
     static const char *const keywords[] = { "if", "for", "while", "switch", NULL };
@@ -212,7 +240,8 @@ static void follow_parentheses(struct token_reader *self, struct offcut_span tok
     self->closed_condition = false;
     if (offcut_span_is(token, "(")) {
         self->depth++;
-        self->conditions = self->opens_condition ? self->conditions | bit << 1 : self->conditions & ~(bit << 1);
+        self->conditions =
+            self->opens_condition ? self->conditions | bit << 1 : self->conditions & ~(bit << 1);
         if (!self->call_depth && !self->opens_condition && (is_word_char(last) || strchr(")\n", last)))
             self->call_depth = self->depth;
     } else if (offcut_span_is(token, ")")) {
@@ -220,7 +249,24 @@ static void follow_parentheses(struct token_reader *self, struct offcut_span tok
         self->closed_condition = self->conditions & bit;
         self->call_depth = self->depth-- == self->call_depth ? 0 : self->call_depth;
     }
-    self->opens_condition = is_one_of(token, keywords) && !(last == '}' && offcut_span_is(token, "while"));
+    bool ends_loop = self->open_loops && last == '}' && offcut_span_is(token, "while");
+    self->open_loops += offcut_span_is(token, "do");
+    self->open_loops -= ends_loop;
+    self->opens_condition = (is_one_of(token, keywords) && !ends_loop) ||
+                            (self->opens_condition && offcut_span_is(token, "constexpr"));
+}
+
+/* -Wmisleading-indentation compares the columns of a keyword, its body and the next statement. And "a =- 1"
+ * gets a warning that "a =-1" does not. */
+static void add_what_warnings_see(struct token_reader *self, struct offcut_span token)
+{
+    bool starts_body = self->closed_condition || offcut_span_is(self->previous, "else");
+    if (self->keeps_layout && starts_body && !offcut_span_is(token, "{"))
+        offcut_buf_printf(&self->tokens, "|%td", self->p - self->line_start);
+    if (self->has_space && self->follows_assignment)
+        add(self, '=', offcut_span_of(""));
+    self->follows_assignment =
+        !self->has_space && offcut_span_is(self->previous, "=") && strchr("+-!", *token.data);
 }
 
 static void take_token(struct token_reader *self)
@@ -229,8 +275,10 @@ static void take_token(struct token_reader *self)
     follow_directive(self, token);
     if (self->starts_line && (self->keeps_layout || self->directive_size))
         add(self, 'n', offcut_span_between(self->keeps_layout ? self->line_start : self->p, self->p));
-    bool space_matters = self->keeps_layout || self->directive_size || self->call_depth ||
-                         (self->previous.size && would_join(self->previous.data[self->previous.size - 1], *self->p));
+    add_what_warnings_see(self, token);
+    bool space_matters =
+        self->keeps_layout || self->directive_size || self->call_depth ||
+        (self->previous.size && would_join(self->previous.data[self->previous.size - 1], *self->p));
     add(self, self->has_space && space_matters ? ' ' : 't', token);
     offcut_buf_add_le(&self->positions, 4, self->line);
     offcut_buf_add_le(&self->positions, 4, (uint64_t)(self->p - self->line_start));
@@ -280,13 +328,19 @@ struct offcut_source_tokens offcut_source_tokens_of(struct offcut_span text, boo
     struct offcut_source_tokens result = { 0 };
     const char *begin = offcut_span_skip_bom(text).data;
     for (bool again = !has_odd_characters(text); again; keeps_layout = true) {
-        struct token_reader self = { begin,          text.data + text.size,        text.data,
-                                     .has_space = true, .starts_line = true, .keeps_layout = keeps_layout, .previous = { "", 0 } };
+        struct token_reader self = { begin,
+                                     text.data + text.size,
+                                     text.data,
+                                     .has_space = true,
+                                     .starts_line = true,
+                                     .keeps_layout = keeps_layout,
+                                     .previous = { "", 0 } };
         read_tokens(&self);
         again = !keeps_layout && self.has_empty_body;
-        result = (struct offcut_source_tokens){ !self.is_lost && !self.tokens.failed && !self.positions.failed,
-                                                offcut_digest_of(offcut_buf_span(&self.tokens)),
-                                                offcut_checksum(offcut_buf_span(&self.positions)) };
+        result =
+            (struct offcut_source_tokens){ !self.is_lost && !self.tokens.failed && !self.positions.failed,
+                                           offcut_digest_of(offcut_buf_span(&self.tokens)),
+                                           offcut_checksum(offcut_buf_span(&self.positions)) };
         offcut_buf_free(&self.tokens);
         offcut_buf_free(&self.positions);
     }

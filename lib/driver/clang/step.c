@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+enum { FIRST_CLANG_TO_MAP_LAMBDAS = 19 }; /* as far as is known */
+
 /* clang builds its heap a page at a time. With huge pages it takes a fraction of the faults, and about a
  * tenth less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise it ignores this. */
 const struct offcut_strv *offcut_step_env(void)
@@ -19,7 +21,7 @@ const struct offcut_strv *offcut_step_env(void)
     return getenv("GLIBC_TUNABLES") ? NULL : &env;
 }
 
-static unsigned effects_of(const struct offcut_step *self)
+static struct offcut_effects effects_of(const struct offcut_step *self)
 {
     const struct offcut_cc1 *cc1 = self->cc1;
     struct offcut_strv words = { .arena = &self->build->arena };
@@ -28,12 +30,16 @@ static unsigned effects_of(const struct offcut_step *self)
             !(self->is_linked &&
               offcut_option_is(cc1->front_end.items[i], OFFCUT_NAMES("-flto", "-emit-llvm-uselists"))))
             offcut_strv_add(&words, cc1->front_end.items[i]);
-    unsigned effects = offcut_option_effects(&words);
+    struct offcut_effects effects = { 0 };
+    offcut_effects_take_command(&effects, &words);
     if (!self->is_linked && strcmp(cc1->action, "-emit-obj") != 0)
-        effects |= OFFCUT_RECORDS_PATHS;
+        offcut_effects_add(&effects, OFFCUT_RECORDS_PATHS, cc1->action);
+    /* For remarks, IR keeps the source locations. */
+    if (effects.all & OFFCUT_RECORDS_PATHS && offcut_option_find(&words, OFFCUT_NAMES("-R")))
+        effects.all |= OFFCUT_RECORDS_POSITIONS | OFFCUT_RECORDS_FOLDER;
     /* With no CUID, the names in relocatable code have the inode of the source. */
     if (offcut_strv_has(&words, "-fgpu-rdc") && !offcut_option_find(&words, OFFCUT_NAMES(OFFCUT_CUID_OPTION)))
-        effects |= OFFCUT_RECORDS_FOLDER;
+        effects.all |= OFFCUT_RECORDS_FOLDER;
     return effects;
 }
 
@@ -50,8 +56,9 @@ static void describe_front_end(struct offcut_step *self)
 {
     const struct offcut_cc1 *cc1 = self->cc1;
     struct offcut_arena *arena = &self->build->arena;
-    unsigned effects = effects_of(self);
-    struct offcut_portability portability = offcut_portability_with(arena, effects, cc1->source);
+    const struct offcut_effects of_options = effects_of(self);
+    unsigned effects = of_options.all;
+    struct offcut_portability portability = offcut_portability_with(arena, &of_options, cc1->source);
     struct offcut_strv keyed = { .arena = arena }, preprocessor = keyed;
     self->front_end = keyed;
     for (size_t i = 0; i < cc1->front_end.count; i++) {
@@ -67,6 +74,7 @@ static void describe_front_end(struct offcut_step *self)
     if (!(effects & OFFCUT_RECORDS_PATHS))
         offcut_roots_take_command(&portability.roots, &keyed);
     portability.names_lambdas_by_position = true;
+    portability.maps_miss_lambdas = self->clang_release < FIRST_CLANG_TO_MAP_LAMBDAS;
     offcut_action_discovers(&self->action, cc1->is_device ? cc1->processor : "the host", &cc1->inputs,
                             cc1->source, &portability);
     /* The files that it names are in the manifest. */

@@ -10,7 +10,8 @@ struct offcut_step {
     /* Set by the owner. */
     struct offcut_build *build;
     const struct offcut_cc1 *cc1;
-    const char *prefix;          /* starts the paths of its scratch files */
+    const char *prefix; /* starts the paths of its scratch files */
+    unsigned clang_release;
     bool omits_system_headers;   /* from the action's dependencies */
     bool is_of_only_source;      /* the command compiles no other */
     bool is_linked;              /* its result is a code object, whatever the front end writes */

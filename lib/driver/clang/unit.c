@@ -102,6 +102,7 @@ static void open_steps(struct offcut_unit *self)
             .build = self->build,
             .cc1 = i < recipe->device_count ? recipe->devices[i].compile : recipe->host,
             .prefix = offcut_clang_prefix(self->command),
+            .clang_release = offcut_plan_clang_release(&self->command->plan),
             .omits_system_headers = asker && !asker->depfile_system,
             .is_of_only_source = compiles <= recipe->device_count + (recipe->host != NULL),
             .is_linked = i < recipe->device_count && recipe->devices[i].link,

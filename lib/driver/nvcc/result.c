@@ -90,8 +90,9 @@ static bool has_id(struct offcut_span image, struct offcut_span id)
     return has;
 }
 
-/* The record of the ID has the blank, the final one and the sum of the tokens. Then comes the source's path
- * if the ID does not start with the hash that we would make of it. */
+/* The record of the ID has the blank, the final one and the sum of the tokens, and says whether host code
+ * computes with names. Then comes the source's path if the ID does not start with the hash that we would make
+ * of it. */
 bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *self, const struct offcut_nvcc_id *id,
                              struct offcut_span tokens)
 {
@@ -104,6 +105,7 @@ bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *self, const struct
     offcut_record_add(record, offcut_buf_span(&id->blank));
     offcut_record_add(record, final);
     offcut_record_add(record, tokens);
+    offcut_record_add_number(record, self->computes_with_names);
     offcut_record_add(record, offcut_span_of(is_understood ? "" : real_source(self)));
 
     struct offcut_strv paths = image_paths(self);
@@ -172,7 +174,8 @@ static bool change_id(struct offcut_nvcc_result *self, struct offcut_span from, 
     const struct offcut_nvcc_recipe *recipe = self->recipe;
     struct offcut_action *action = self->action;
     struct offcut_buf *output = &action->files[OFFCUT_NVCC_OUTPUT];
-    if (self->hides_strings || (recipe->host && has_compressed_section(offcut_buf_span(output))))
+    if (self->hides_strings || self->computes_with_names ||
+        (recipe->host && has_compressed_section(offcut_buf_span(output))))
         return false;
     bool has_images = action->files[OFFCUT_NVCC_IMAGES].size;
     if (has_images && recipe->host && !refill(self, offcut_span_of("no image")))
@@ -203,8 +206,9 @@ bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *self)
     struct offcut_record_reader in = { .rest = offcut_buf_span(&self->action->files[OFFCUT_NVCC_ID]) };
     struct offcut_buf blank = { .arena = arena };
     offcut_buf_add_span(&blank, offcut_record_bytes(&in));
-    struct offcut_span old = offcut_record_bytes(&in), tokens = offcut_record_bytes(&in),
-                       place = offcut_record_bytes(&in);
+    struct offcut_span old = offcut_record_bytes(&in), tokens = offcut_record_bytes(&in);
+    self->computes_with_names = offcut_record_number(&in);
+    struct offcut_span place = offcut_record_bytes(&in);
     if (in.failed || (place.size ? !offcut_span_is(place, real_source(self))
                                  : !offcut_nvcc_id_set_place(&blank, real_source(self))))
         return false;

@@ -15,7 +15,8 @@ struct offcut_nvcc_result {
     const struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_recipe *recipe;
     struct offcut_action *action;
-    bool hides_strings; /* an output may have the ID in a form in which it cannot be replaced */
+    bool hides_strings;       /* an output may have the ID in a form in which it cannot be replaced */
+    bool computes_with_names; /* before the result is kept: host code may, as with typeid */
 
     bool needs_packing; /* after a hit: the images have a new ID, and the output lacks its fat binary */
 };

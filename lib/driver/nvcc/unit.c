@@ -1,15 +1,11 @@
 #include "driver/nvcc/unit.h"
 
-#include "base/option.h"
+#include "driver/nvcc/describe.h"
 #include "driver/nvcc/front.h"
 #include "driver/nvcc/host.h"
 #include "driver/nvcc/module.h"
 #include "driver/nvcc/result.h"
-#include "driver/portable_options.h"
 #include "driver/ptxas.h"
-
-#include <stdlib.h>
-#include <unistd.h>
 
 /* Front ends make all the other work, and a host compile cannot be cut up. ptxas comes after the parts, for
  * it can use the tokens that nothing else wants. */
@@ -97,6 +93,7 @@ static bool pack(void *owner)
             !offcut_build_write(build, step->ptxas.output, offcut_buf_span(&step->ptxas.action.files[0])))
             return false;
     }
+    self->result.computes_with_names = self->fronts[self->recipe->cicc_count].reach.uses_typeid;
     if (!offcut_nvcc_result_keep(&self->result, &self->id, offcut_buf_span(&self->token_sums)))
         return false;
     if (!self->recipe->fatbinary)
@@ -264,71 +261,6 @@ static bool add_jobs(void *owner)
     return true;
 }
 
-/* -Xfatbin can name further images. Other files are in the manifest. */
-static void describe_command(void *owner, const struct offcut_nvcc_job *job)
-{
-    offcut_action_command(owner, &job->argv,
-                          OFFCUT_COMMAND_IMPLIED |
-                              (job->kind == OFFCUT_NVCC_FATBINARY ? 0 : OFFCUT_COMMAND_LITERAL));
-}
-
-static void take_roots(void *roots, const struct offcut_nvcc_job *job)
-{
-    offcut_roots_take_command(roots, &job->argv);
-}
-
-static void add_preprocessor(void *action, const struct offcut_nvcc_job *job)
-{
-    struct offcut_strv argv = { .arena = job->argv.arena };
-    size_t output = offcut_option_output(&job->argv);
-    for (size_t i = 0; i < job->argv.count; i++)
-        if (!output || (i != output && i != output - 1))
-            offcut_strv_add(&argv, job->argv.items[i]);
-    if (job->kind == OFFCUT_NVCC_PREPROCESS)
-        offcut_action_preprocessor(action, &argv);
-}
-
-/* No prefix map applies to the line information in device code. */
-static unsigned effects_of(const struct offcut_nvcc_unit *self)
-{
-    const struct offcut_nvcc_recipe *recipe = self->recipe;
-    unsigned effects = offcut_option_effects(&self->tools->host_words) |
-                       (recipe->host ? offcut_option_effects(&recipe->host->argv) : 0);
-    for (size_t i = 0; i < recipe->cicc_count; i++) {
-        const struct offcut_nvcc_job *cicc = recipe->ciccs[i].job;
-        if (offcut_strv_has(&cicc->argv, "-generate-line-info") || offcut_strv_has(&cicc->argv, "-g") ||
-            offcut_strv_has(&cicc->argv, "--debug_mode"))
-            effects |= OFFCUT_RECORDS_ANYTHING;
-        if (!offcut_nvcc_writes_text(cicc))
-            effects |= OFFCUT_RECORDS_PATHS | OFFCUT_RECORDS_POSITIONS;
-    }
-    return effects;
-}
-
-static void describe_commands(struct offcut_nvcc_unit *self)
-{
-    const struct offcut_nvcc_tools *tools = self->tools;
-    const struct offcut_nvcc_recipe *recipe = self->recipe;
-    unsigned effects = effects_of(self);
-    struct offcut_portability portability =
-        offcut_portability_with(&tools->build->arena, effects, recipe->source);
-    portability.names_lambdas_by_position = offcut_strv_has(&tools->host_words, "-cc1");
-    if (!(effects & OFFCUT_RECORDS_PATHS))
-        offcut_nvcc_each_command(recipe, take_roots, &portability.roots);
-    if (!(effects & OFFCUT_RECORDS_PATHS) && portability.has_debug_info) {
-        char *folder = get_current_dir_name();
-        offcut_roots_add(&portability.roots, offcut_span_of(folder ? folder : ""));
-        portability.ignores_folder &=
-            folder && offcut_set_has(&portability.roots.dirs, offcut_span_of(folder));
-        free(folder);
-    }
-    self->result = (struct offcut_nvcc_result){ tools, recipe, &self->action,
-                                                .hides_strings = effects & OFFCUT_RECORDS_PATHS };
-    offcut_action_discovers(&self->action, "nvcc", &tools->inputs, recipe->source, &portability);
-    offcut_nvcc_each_command(recipe, describe_command, &self->action);
-    offcut_nvcc_each_command(recipe, add_preprocessor, &self->action);
-}
-
 static bool adopt(void *owner)
 {
     return offcut_nvcc_result_adopt(&((struct offcut_nvcc_unit *)owner)->result);
@@ -351,25 +283,13 @@ static bool look_up(void *owner)
 {
     struct offcut_nvcc_unit *self = owner;
     const struct offcut_nvcc_tools *tools = self->tools;
-    const struct offcut_settings *settings = tools->build->settings;
     struct offcut_action *action = &self->action;
     offcut_nvcc_open_action(tools, action, "unit", OFFCUT_ACTION_IS_STEP);
     action->make = add_jobs;
     action->owner = self;
     action->accept = adopt;
-    describe_commands(self);
-    if (self->recipe->host)
-        offcut_nvcc_host_describe(tools, self->recipe, action);
-    offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, self->recipe->ciccs[0].job));
-    offcut_action_setting(action, "parts", settings->parts);
-    offcut_action_setting(action, "automatic compression", settings->compress_auto);
-    offcut_action_setting(action, "behind a cache", settings->outer_cache != NULL);
-    offcut_action_setting(action, "compression", settings->compression.mode);
-    offcut_action_setting(action, "level", (uint64_t)settings->compression.level);
-    offcut_action_setting(action, "omits system headers", tools->options.depfile_omits_system);
-    /* Where it cannot be replaced, a random module ID would otherwise make two outputs evict each other. */
-    if (self->result.hides_strings)
-        offcut_action_input(action, NULL, offcut_span_of(tools->build->output));
+    self->result = (struct offcut_nvcc_result){ tools, self->recipe, .action = action };
+    offcut_nvcc_describe(&self->result);
     (void)offcut_action_add(action);
     if (self->result.needs_packing)
         (void)offcut_job_add(&tools->build->graph, "pack", PRIORITY_HOST, pack_again, self);

@@ -23,6 +23,7 @@ static void comments_and_spacing_do_not_count(void **state)
     ASSERT(IN_PLACE, "int a; // one\n", "int a; /* two */  \r\n// three");
     ASSERT(IN_PLACE, "#define A \\\n 1 // one\n", "#define A \\\n 1\n");
     ASSERT(MOVED, "#if A\nint a=-1;\n#endif\n", "\n  #if  A\nint\na = - 1 ;\n#endif");
+    ASSERT(IN_PLACE, "f(\n#if A\n1)\n#else\n2)\n#endif\n", "f(\n#if A\n1)\n#else\n2)\n#endif // A\n");
     ASSERT(MOVED, "int a;", "\xef\xbb\xbfint/**/a;");
     ASSERT(MOVED, "if (a<b) { c; }", "if(a < b)\n{\n\tc;\n}");
 }
@@ -58,6 +59,7 @@ static void what_a_compiler_may_warn_of_counts(void **state)
     ASSERT(DIFFERENT, "/* a */", "/* a /* b */");
     ASSERT(DIFFERENT, "// a", "// \xe2\x80\xae");
     ASSERT(DIFFERENT, "if (a)\n;", "if (a);");
+    ASSERT(DIFFERENT, "{} while (a)\n;", "{} while (a);");
     ASSERT(MOVED, "do {} while (a)\n;", "do {} while (a);");
     assert_int_equal(compare("if (a)\n  b;\nc;", "if (a)\n  b;\n  c;", true), DIFFERENT);
     assert_int_equal(compare("if (a)\n  b;\n", "// why\n\nif  (a)\n  b;\n", true), MOVED);
