@@ -1,6 +1,6 @@
-/* Says why a step's key has no results. A key cannot be taken apart, so the cache also holds a list of what went into
- * each step's latest key: a name and a checksum for each part. An option's value is not in its name, for it may be a
- * secret. */
+/* Says why a step's key has no results. A key cannot be taken apart, so the cache also holds a list of what
+ * went into each step's latest key: a name and a checksum for each part. An option's value is not in its
+ * name, for it may be a secret. */
 #ifndef OFFCUT_EXEC_MISS_H
 #define OFFCUT_EXEC_MISS_H
 

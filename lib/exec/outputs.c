@@ -18,17 +18,20 @@ void offcut_action_clear(struct offcut_action *self)
 /* clang's name for a lambda or an unnamed type has its path, its line and its column. */
 void offcut_action_search_for_paths(struct offcut_action *self, struct offcut_span bytes)
 {
-    static const char *const unnamed[] = { "lambda at ", "struct at ", "union at ", "class at ", "enum at ", "(unnamed at " };
+    static const char *const unnamed[] = { "lambda at ", "struct at ", "union at ",
+                                           "class at ",  "enum at ",   "(unnamed at " };
     struct offcut_portability *portability = &self->portability;
     const struct offcut_strv *dirs = &portability->roots.dirs.list;
     for (size_t i = 0; self->cacheable && i < dirs->count; i++)
         if (offcut_span_find(bytes, dirs->items[i]))
             offcut_manifest_tie(&portability->roots, i, &self->ties);
-    for (size_t i = 0; self->cacheable && portability->names_lambdas_by_position && i < OFFCUT_COUNT(unnamed); i++)
+    for (size_t i = 0; self->cacheable && portability->names_lambdas_by_position && i < OFFCUT_COUNT(unnamed);
+         i++)
         portability->records_positions |= offcut_span_find(bytes, unnamed[i]) != NULL;
 }
 
-static void add_message(const struct offcut_action *self, const struct offcut_buf *text, struct offcut_buf *out)
+static void add_message(const struct offcut_action *self, const struct offcut_buf *text,
+                        struct offcut_buf *out)
 {
     struct offcut_buf hidden = { .arena = out->arena };
     offcut_roots_hide(&self->portability.roots, offcut_buf_span(text), &hidden);
@@ -67,7 +70,8 @@ bool offcut_outputs_record(struct offcut_action *self, struct offcut_buf *out)
     if (!add_side_files(self, out))
         return false;
     for (size_t i = 0; i < self->dependencies.list.count; i++) {
-        struct offcut_rooted_path path = offcut_roots_split(&self->portability.roots, self->dependencies.list.items[i]);
+        struct offcut_rooted_path path =
+            offcut_roots_split(&self->portability.roots, self->dependencies.list.items[i]);
         offcut_record_add_number(out, path.root);
         offcut_record_add(out, offcut_span_of(path.rest));
     }

@@ -1,6 +1,6 @@
-/* An action's outputs as the cache holds them: a record (cache/record.h) of standard output, standard error, the
- * files, the number of parts, the side files, and then the dependencies. Paths in messages and dependencies start at
- * the action's roots, so that a hit names the place where it is used. */
+/* An action's outputs as the cache holds them: a record (cache/record.h) of standard output, standard error,
+ * the files, the number of parts, the side files, and then the dependencies. Paths in messages and
+ * dependencies start at the action's roots, so that a hit names the place where it is used. */
 #ifndef OFFCUT_EXEC_OUTPUTS_H
 #define OFFCUT_EXEC_OUTPUTS_H
 

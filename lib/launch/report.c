@@ -94,7 +94,9 @@ static const char *why_missed(const struct offcut_build *build)
         return build->detail.text;
     if (!build->store.dir)
         return "the cache is off";
-    return build->uncacheable ? build->uncacheable : build->miss ? build->miss : "the device code to link is new";
+    return build->uncacheable ? build->uncacheable
+           : build->miss      ? build->miss
+                              : "the device code to link is new";
 }
 
 static json_t *describe(const struct offcut_build *build, const char *compiler)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Whole results that hit in another checkout, in another build folder and on another machine.
 # needs: jq llvm older-llvm hipcc zstd elfutils
-# shellcheck disable=SC2030,SC2031  # each test has its own variables
+# shellcheck disable=SC2030,SC2031,SC2034  # each test has its own variables, and the helpers read them
 
 load ../helpers/common
 load ../helpers/format
@@ -247,6 +247,7 @@ maps_hide_paths() {
   use_nvcc
   maps_hide_paths -Xcompiler
   FLAGS=(-lineinfo -Xcompiler -ffile-prefix-map=ROOT=/project)
+  rm -r cache
   launch one
   launch elsewhere/other '.miss | endswith("-lineinfo")'
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # An edit to comments or spacing costs at most the preprocessor, unless it changes what the compiler gives.
 # needs: jq llvm older-llvm hipcc
-# shellcheck disable=SC2030,SC2031  # each test has its own variables
+# shellcheck disable=SC2030,SC2031,SC2034  # each test has its own variables, and the helpers read them
 
 load ../helpers/common
 load ../helpers/format
@@ -37,7 +37,7 @@ costs_the_preprocessor() {
 harmless_edits() {
   make_checkout one </dev/null
   launch one
-  after '$a // the end'
+  after "\$a // the end"
   costs_nothing
   after 's|$| /* why */|' include/value.h
   costs_nothing

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The two edits that the launcher makes to ELF files: merging metadata notes, and filling in the fat binary.
+# The edits that the launcher makes to ELF files: merging metadata notes, filling in the fat binary, and renaming symbols.
 # needs: comgr llvm older-llvm
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
@@ -155,4 +155,45 @@ assert_refused() {
   host_inputs
   echo 'int no_kernels;' >host.hip
   assert_refused '0 sections named .hip_fatbin'
+}
+
+@test "renamed symbols are LLVM's and lld's own, and the dynamic loader finds them" {
+  local old=1234567890123456 new i style
+  for i in {1..40}; do
+    echo "int v${i}_END = $i, *p$i = &v${i}_END;"
+  done >library.in
+  cat >main.c <<'END'
+#include <dlfcn.h>
+#include <stdio.h>
+int main(int argc, char **argv)
+{
+    void *library = dlopen(argv[1], RTLD_NOW);
+    for (int i = 1; i <= 40; i++) {
+        char name[64];
+        sprintf(name, "v%d_%s", i, argv[2]);
+        int *value = dlsym(library, name);
+        sprintf(name, "p%d", i);
+        if (!value || *value != i || *(int **)dlsym(library, name) != value)
+            return 1;
+    }
+}
+END
+  cc main.c -o main
+  for new in $old fedcba9876543210 abc; do
+    sed "s/END/$new/g" library.in >library.c
+    "$LLVM/clang" -fPIC -fdata-sections -c library.c -o "$new.o"
+  done
+  for new in fedcba9876543210 abc; do
+    format-edit rename $old.o $old $new renamed.o
+    cmp $new.o renamed.o
+    for style in gnu sysv; do
+      "$LLVM/ld.lld" -shared --hash-style=$style $old.o -o old.so
+      format-edit rename old.so $old $new renamed.so
+      ./main ./renamed.so $new
+    done
+  done
+
+  echo "char text_${old}[] = \"$old\";" >text.c
+  "$LLVM/clang" -c text.c
+  run -"$UNSUPPORTED" format-edit rename text.o $old abc renamed.o
 }

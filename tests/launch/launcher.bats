@@ -155,6 +155,7 @@ warnings() {
     '__global__ void a(int *p) { *p = deep(*p); }' '__global__ void b(int *p) { *p = deep(p[1]); }' >deep.hip
   local out
   for out in cold.o cold.o other.o; do
+    [[ $out == cold.o ]] || echo 'extern int unused;' >>deep.hip
     OFFCUT_PARTS=2 split -O2 -Wframe-larger-than=1000 -c deep.hip -o $out 2>err
     [[ $(grep -c 'stack frame size.*deep' err) == 1 ]]
   done

@@ -1,12 +1,14 @@
-/* Runs the two edits of lib/format on files, so that the suites can judge them with outside tools.
+/* Runs the edits of lib/format on files, so that the suites can judge them with outside tools.
  *
  *   format-edit merge CODE-OBJECT OUT
  *   format-edit fill OBJECT PLACEHOLDER CONTENTS OUT
+ *   format-edit rename FILE FROM TO OUT
  *
  * A failure exits with its enum offcut_code. */
 #include "base/file.h"
 #include "format/amd/note.h"
 #include "format/elf/object.h"
+#include "format/elf/rename.h"
 
 #include <stdio.h>
 
@@ -15,8 +17,10 @@ static bool run(int argc, char **argv, struct offcut_buf in[3], struct offcut_bu
 {
     if (argc == 4 && strcmp(argv[1], "merge") == 0)
         return offcut_file_read(argv[2], out, err) && offcut_note_merge(out->data, out->size, err);
+    if (argc == 6 && strcmp(argv[1], "rename") == 0)
+        return offcut_file_read(argv[2], out, err) && offcut_elf_rename(out, argv[3], argv[4], err);
     if (argc != 6 || strcmp(argv[1], "fill") != 0)
-        return offcut_fail(err, OFFCUT_EUSAGE, "expected merge IN OUT, or fill IN PLACEHOLDER CONTENTS OUT");
+        return offcut_fail(err, OFFCUT_EUSAGE, "expected merge, fill or rename, with their arguments");
     for (int i = 0; i < 3; i++)
         if (!offcut_file_read(argv[2 + i], &in[i], err))
             return false;

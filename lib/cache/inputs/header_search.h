@@ -11,7 +11,8 @@ struct offcut_header_search {
     const struct offcut_inputs *inputs;
     bool (*visit)(void *owner, const char *path);
     void *owner;
-    /* The owner may set this. It hears of each path that is tried, whose first `dir_size` bytes are the folder. */
+    /* The owner may set this. It hears of each path that is tried, whose first `dir_size` bytes are the
+     * folder. */
     void (*hear)(void *owner, const char *path, size_t dir_size);
 
     /* The first construct whose inputs cannot be known; empty text if there was none. */

@@ -2,9 +2,9 @@
  * constant expression may have taken its length or its hash. So each use of __FILE__ counts as folded, except
  * in three places where no constant expression can get at it:
  *
- *   report(__FILE__)    if "void report(" is declared with a char pointer there, and is nowhere constexpr; or
- * a printf return __FILE__;    from a function that returns a char pointer, and is not constexpr cerr <<
- * __FILE__
+ *   report(__FILE__)    if that is a printf, or is void, takes a char pointer there, and is not constexpr
+ *   return __FILE__;    from a function that returns a char pointer, and is not constexpr
+ *   cerr << __FILE__
  *
  * __builtin_FILE() and its kin can stand for the place of any caller. They are their own place only as the
  * argument of such a void function, as in glibc's assert. In source_location::current they count once that is

@@ -14,12 +14,13 @@ struct rooted_argument {
     struct offcut_span path;
 };
 
-static const char *const folder_options[] = { "-I",         "-iquote", "-isystem",
-                                              "-idirafter", "-fdebug-compilation-dir=", NULL };
+static const char *const folder_options[] = {
+    "-I", "-iquote", "-isystem", "-idirafter", "-fdebug-compilation-dir=", NULL
+};
 static const char *const file_options[] = { "-include", "-imacros", "--orig_src_file_name",
                                             "--orig_src_path_name", NULL };
-static const char *const map_options[] = { "-ffile-prefix-map=",     "-fmacro-prefix-map=",
-                                           "-fdebug-prefix-map=",    "-fcoverage-prefix-map=",
+static const char *const map_options[] = { "-ffile-prefix-map=",    "-fmacro-prefix-map=",
+                                           "-fdebug-prefix-map=",   "-fcoverage-prefix-map=",
                                            "-fprofile-prefix-map=", NULL };
 
 static bool is_among(const char *word, const char *const *names)
@@ -143,7 +144,8 @@ static bool may_start_path(struct offcut_span text, const char *at)
 void offcut_roots_hide(const struct offcut_roots *self, struct offcut_span text, struct offcut_buf *out)
 {
     const char *done = text.data, *end = text.data + text.size;
-    for (const char *at = done; self->dirs.list.count && at < end && (at = memchr(at, '/', (size_t)(end - at)));) {
+    for (const char *at = done;
+         self->dirs.list.count && at < end && (at = memchr(at, '/', (size_t)(end - at)));) {
         size_t size;
         uint64_t root = root_at(self, offcut_span_between(at, end), true, &size);
         if (root && may_start_path(text, at)) {
@@ -193,8 +195,8 @@ bool offcut_roots_is_renamed(const struct offcut_roots *self, const char *dir, e
     return false;
 }
 
-void offcut_roots_describe_renaming(const struct offcut_roots *self, const char *dir, enum offcut_path_use use,
-                                    struct offcut_buf *out)
+void offcut_roots_describe_renaming(const struct offcut_roots *self, const char *dir,
+                                    enum offcut_path_use use, struct offcut_buf *out)
 {
     size_t size = strlen(dir);
     for (size_t i = 0; i < self->maps.count; i++) {

@@ -1,6 +1,7 @@
-/* The folders that a command names by absolute paths: the source's, those searched for headers, and those that
- * prefix maps rename. Keys and manifests call them by number, so that a result can hit where they are others.
- * Offcut therefore needs no notion of a checkout: any folder may stand in for any other whose files agree. */
+/* The folders that a command names by absolute paths: the source's, those searched for headers, and those
+ * that prefix maps rename. Keys and manifests call them by number, so that a result can hit where they are
+ * others. Offcut therefore needs no notion of a checkout: any folder may stand in for any other whose files
+ * agree. */
 #ifndef OFFCUT_CACHE_INPUTS_ROOTS_H
 #define OFFCUT_CACHE_INPUTS_ROOTS_H
 
@@ -44,8 +45,8 @@ void offcut_roots_hide(const struct offcut_roots *roots, struct offcut_span text
 bool offcut_roots_show(const struct offcut_roots *roots, struct offcut_span record, struct offcut_buf *out);
 
 bool offcut_roots_is_renamed(const struct offcut_roots *roots, const char *dir, enum offcut_path_use use);
-/* Appends how the folder lies to each map for that use. With the maps' new names, that settles what becomes of
- * each path in it. */
+/* Appends how the folder lies to each map for that use. With the maps' new names, that settles what becomes
+ * of each path in it. */
 void offcut_roots_describe_renaming(const struct offcut_roots *roots, const char *dir,
                                     enum offcut_path_use use, struct offcut_buf *out);
 

@@ -173,7 +173,7 @@ static const char *end_of_token(struct token_reader *self)
         return after + 1;
     }
     if (*p == '\\' && (after = skip_splice(p, self->end))) {
-        char before = self->has_space || !self->previous.size ? ' ' : p[-1];
+        char before = *(self->has_space || !self->previous.size ? " " : p - 1);
         self->is_lost |=
             self->starts_line || strchr("/*%", before) ||
             (before != ' ' && after < self->end &&
@@ -193,8 +193,9 @@ static bool would_join(char first, char second)
     static const char pairs[] =
         "++ -- -> << >> <= >= == != && || += -= *= /= %= &= |= ^= :: .* ## <: :> <% %> %: :% "
         "=> >* [[ ]] // /* ({ }) :*";
+    const char pair[] = { first, second, '\0' };
     return (is_wordlike(first) && is_wordlike(second)) || first == '\n' || second == '\\' ||
-           strstr(pairs, (const char[]){ first, second, '\0' });
+           strstr(pairs, pair);
 }
 
 /* Each branch starts at the same depth of parentheses. A call that one of them has opened stays open. */
@@ -234,7 +235,7 @@ static void follow_directive(struct token_reader *self, struct offcut_span token
 static void follow_parentheses(struct token_reader *self, struct offcut_span token)
 {
     static const char *const keywords[] = { "if", "for", "while", "switch", NULL };
-    char last = self->previous.size ? self->previous.data[self->previous.size - 1] : ' ';
+    char last = *(self->previous.size ? self->previous.data + self->previous.size - 1 : " ");
     uint64_t bit = UINT64_C(1) << self->depth % DEEPEST_PARENTHESIS;
     self->has_empty_body |= self->closed_condition && offcut_span_is(token, ";");
     self->closed_condition = false;

@@ -1,5 +1,5 @@
-/* What is left of a source file without its comments and spacing. Two files with the same digest preprocess to the
- * same tokens, but for __LINE__, and get the same warnings. */
+/* What is left of a source file without its comments and spacing. Two files with the same digest preprocess
+ * to the same tokens, but for __LINE__, and get the same warnings. */
 #ifndef OFFCUT_CACHE_INPUTS_SOURCE_TOKENS_H
 #define OFFCUT_CACHE_INPUTS_SOURCE_TOKENS_H
 

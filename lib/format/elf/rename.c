@@ -1,5 +1,6 @@
-/* The names are overwritten where they are. What depends on them is then worked out again: in a linked file the hash
- * tables and with them the order of the dynamic symbols, and in an object the order of the string table. */
+/* The names are overwritten where they are. What depends on them is then worked out again: in a linked file
+ * the hash tables and with them the order of the dynamic symbols, and in an object the order of the string
+ * table. */
 #include "format/elf/rename.h"
 
 #include "format/elf/elf.h"
@@ -37,7 +38,8 @@ static bool overwrite(const struct offcut_elf *elf, struct offcut_buf *file, con
         for (; (at = memmem(at, (size_t)(end - at), from, size)); at += size)
             (void)strncpy(at, to, size);
     }
-    return !offcut_span_find(offcut_buf_span(file), from) || refuse("the text is also used in another way", err);
+    return !offcut_span_find(offcut_buf_span(file), from) ||
+           refuse("the text is also used in another way", err);
 }
 
 struct dynamic_symbol {
@@ -69,13 +71,15 @@ static bool write_gnu_hash(char *table, size_t size, struct dynamic_symbol *symb
         symbols[i].bucket = (uint32_t)(symbols[i].hash % bucket_count);
     }
     qsort(symbols + first, count - first, sizeof *symbols, compare_buckets);
-    char *bloom = table + GNU_HEADER, *buckets = bloom + bloom_count * BLOOM_WORD, *chains = buckets + bucket_count * WORD;
+    char *bloom = table + GNU_HEADER, *buckets = bloom + bloom_count * BLOOM_WORD,
+         *chains = buckets + bucket_count * WORD;
     memset(bloom, 0, size - GNU_HEADER);
     for (size_t i = count; i-- > first;) {
         uint32_t hash = symbols[i].hash;
         char *word = bloom + hash / BLOOM_BITS % bloom_count * BLOOM_WORD;
-        offcut_store_le(word, BLOOM_WORD, offcut_load_le(word, BLOOM_WORD) | UINT64_C(1) << hash % BLOOM_BITS |
-                                              UINT64_C(1) << (hash >> shift) % BLOOM_BITS);
+        offcut_store_le(word, BLOOM_WORD,
+                        offcut_load_le(word, BLOOM_WORD) | UINT64_C(1) << hash % BLOOM_BITS |
+                            UINT64_C(1) << (hash >> shift) % BLOOM_BITS);
         bool ends_chain = i + 1 == count || symbols[i + 1].bucket != symbols[i].bucket;
         offcut_store_le(buckets + (size_t)symbols[i].bucket * WORD, WORD, i);
         offcut_store_le(chains + (i - first) * WORD, WORD, (hash & ~1U) | ends_chain);
@@ -102,20 +106,24 @@ static bool write_hash(char *table, size_t size, const struct dynamic_symbol *sy
 static void renumber_relocations(const struct offcut_elf *elf, struct offcut_buf *file, size_t table,
                                  const uint32_t *new_indexes, size_t count)
 {
-    for (const struct offcut_section *section = elf->sections; section < elf->sections + elf->section_count; section++) {
+    for (const struct offcut_section *section = elf->sections; section < elf->sections + elf->section_count;
+         section++) {
         bool applies = section->header.sh_type == SHT_RELA && section->header.sh_link == table;
-        for (size_t at = 0; applies && at + sizeof(Elf64_Rela) <= section->bytes.size; at += sizeof(Elf64_Rela)) {
+        for (size_t at = 0; applies && at + sizeof(Elf64_Rela) <= section->bytes.size;
+             at += sizeof(Elf64_Rela)) {
             char *record = bytes_of(file, section) + at;
             uint64_t info = OFFCUT_ELF_LOAD(record, Elf64_Rela, r_info);
             if (ELF64_R_SYM(info) < count)
-                OFFCUT_ELF_STORE(record, Elf64_Rela, r_info, ELF64_R_INFO(new_indexes[ELF64_R_SYM(info)], ELF64_R_TYPE(info)));
+                OFFCUT_ELF_STORE(record, Elf64_Rela, r_info,
+                                 ELF64_R_INFO(new_indexes[ELF64_R_SYM(info)], ELF64_R_TYPE(info)));
         }
     }
 }
 
 static bool rehash(const struct offcut_elf *elf, struct offcut_buf *file, struct offcut_error *err)
 {
-    const struct offcut_section *table = section_of_type(elf, SHT_DYNSYM), *gnu = section_of_type(elf, SHT_GNU_HASH),
+    const struct offcut_section *table = section_of_type(elf, SHT_DYNSYM),
+                                *gnu = section_of_type(elf, SHT_GNU_HASH),
                                 *plain = section_of_type(elf, SHT_HASH);
     struct offcut_symbols view;
     if (section_of_type(elf, SHT_GNU_versym) || section_of_type(elf, SHT_REL))
@@ -151,7 +159,8 @@ struct name_use {
     char *field;
 };
 
-/* LLVM's order: by the last character first, and descending, so that an ending follows the names that have it. */
+/* LLVM's order: by the last character first, and descending, so that an ending follows the names that have
+ * it. */
 static int compare_endings(const void *left, const void *right)
 {
     struct offcut_span a = ((const struct name_use *)left)->name, b = ((const struct name_use *)right)->name;
@@ -161,13 +170,16 @@ static int compare_endings(const void *left, const void *right)
     return (b.size > 0) - (a.size > 0);
 }
 
-static size_t add_uses(char *records, size_t count, size_t size, struct offcut_span names, struct name_use *out)
+static size_t add_uses(char *records, size_t count, size_t size, struct offcut_span names,
+                       struct name_use *out)
 {
     size_t used = 0;
     for (char *field = records; field < records + count * size; field += size) {
         uint64_t offset = offcut_load_le(field, WORD);
         if (offset && offset < names.size)
-            out[used++] = (struct name_use){ { names.data + offset, strnlen(names.data + offset, names.size - offset) }, field };
+            out[used++] =
+                (struct name_use){ { names.data + offset, strnlen(names.data + offset, names.size - offset) },
+                                   field };
     }
     return used;
 }
