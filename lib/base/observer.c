@@ -1,11 +1,11 @@
 /* A seccomp filter lets harmless system calls pass, and holds each other one until a listening thread has
- * answered. Unlike ptrace, that leaves signals and waiting as they are, and works under a debugger. A filter
+ * answered. Unlike ptrace, that leaves signals and waiting as they are. A filter
  * cannot be taken off, but belongs to one thread and what that starts; so a thread is made for the purpose.
  *
  * This finds out what a program depends on. It is no defence against one that hides it. */
 #include "base/observer.h"
 
-#include "base/buf.h"
+#include "base/file.h"
 
 #include <linux/seccomp.h>
 
@@ -176,9 +176,20 @@ static void *listen_to_calls(void *observer)
     return NULL;
 }
 
+/* A debugger stops the listening thread while the new child waits for it. */
+static bool is_traced(void)
+{
+    struct offcut_buf status = { 0 };
+    struct offcut_error ignored;
+    bool traced = !offcut_file_read("/proc/self/status", &status, &ignored) ||
+                  !offcut_span_find(offcut_buf_span(&status), "\nTracerPid:\t0\n");
+    offcut_buf_free(&status);
+    return traced;
+}
+
 struct start {
     struct offcut_observer *observer;
-    int (*spawn)(void *owner);
+    int (*spawn)(void *owner, int listener);
     void *owner;
     int result;
 };
@@ -191,19 +202,19 @@ static void *start_filtered(void *argument)
     self->listener = install_filter();
     sem_post(&self->ready);
     if (self->listener >= 0)
-        start->result = start->spawn(start->owner);
+        start->result = start->spawn(start->owner, self->listener);
     return NULL;
 }
 
-int offcut_observer_start(struct offcut_observer *self, int (*spawn)(void *owner), void *owner)
+int offcut_observer_start(struct offcut_observer *self, int (*spawn)(void *owner, int listener), void *owner)
 {
-    if (self->starts++ > 0 || (self->stop = eventfd(0, EFD_CLOEXEC)) < 0)
-        return spawn(owner);
+    if (self->starts++ > 0 || is_traced() || (self->stop = eventfd(0, EFD_CLOEXEC)) < 0)
+        return spawn(owner, -1);
     self->listener = -1;
     sem_init(&self->ready, 0, 0);
     if (!(self->listening = pthread_create(&self->thread, NULL, listen_to_calls, self) == 0)) {
         close(self->stop);
-        return spawn(owner);
+        return spawn(owner, -1);
     }
     struct start start = { self, spawn, owner, 0 };
     pthread_t starter;
@@ -211,7 +222,7 @@ int offcut_observer_start(struct offcut_observer *self, int (*spawn)(void *owner
         pthread_join(starter, NULL);
     else
         sem_post(&self->ready);
-    return self->listener >= 0 ? start.result : spawn(owner);
+    return self->listener >= 0 ? start.result : spawn(owner, -1);
 }
 
 enum offcut_observed offcut_observer_stop(struct offcut_observer *self)
@@ -229,10 +240,10 @@ enum offcut_observed offcut_observer_stop(struct offcut_observer *self)
 
 #else
 
-int offcut_observer_start(struct offcut_observer *self, int (*spawn)(void *owner), void *owner)
+int offcut_observer_start(struct offcut_observer *self, int (*spawn)(void *owner, int listener), void *owner)
 {
     (void)self;
-    return spawn(owner);
+    return spawn(owner, -1);
 }
 
 enum offcut_observed offcut_observer_stop(struct offcut_observer *self)

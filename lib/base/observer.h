@@ -47,9 +47,11 @@ enum offcut_observed {
     OFFCUT_OBSERVED_ALL,
 };
 
-/* Calls `spawn`, which starts a program and allocates nothing, and returns what that does. Where the system
- * has no means to observe, and after the first time, the program simply runs. */
-int offcut_observer_start(struct offcut_observer *observer, int (*spawn)(void *owner), void *owner);
+/* Calls `spawn`, which starts a program, and returns what that does. The child must close `listener` first,
+ * unless it is -1, or it would wait for itself if we were killed. Where the system has no means to observe,
+ * under a debugger, and after the first time, the program simply runs. */
+int offcut_observer_start(struct offcut_observer *observer, int (*spawn)(void *owner, int listener),
+                          void *owner);
 /* For when the program has ended. A descendant that is still running can open no more files. */
 enum offcut_observed offcut_observer_stop(struct offcut_observer *observer);
 

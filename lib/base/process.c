@@ -83,14 +83,16 @@ void offcut_env_merge(const struct offcut_strv *settings, struct offcut_strv *ou
 
 struct prepared {
     pid_t pid;
-    const posix_spawn_file_actions_t *actions;
+    posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
     char *const *argv, *const *env;
 };
 
-static int spawn_prepared(void *prepared)
+static int spawn_prepared(void *prepared, int listener)
 {
     struct prepared *self = prepared;
+    if (listener >= 0 && posix_spawn_file_actions_addclose(self->actions, listener) != 0)
+        return ENOMEM;
     return posix_spawnp(&self->pid, self->argv[0], self->actions, self->attributes, self->argv, self->env);
 }
 
@@ -118,7 +120,7 @@ static int spawn(const struct offcut_command *command, int out_fd, int log_fd, p
                                  env.items ? env.items : empty };
     int result = failed || env.failed ? ENOMEM
                  : command->observer  ? offcut_observer_start(command->observer, spawn_prepared, &prepared)
-                                      : spawn_prepared(&prepared);
+                                      : spawn_prepared(&prepared, -1);
     *pid = prepared.pid;
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);

@@ -42,6 +42,12 @@ static const struct offcut_option options[] = {
     ROW("-source-date-epoch", KNOWN),
     ROW("-target-sdk-version=", KNOWN),
 
+    /* Side files, in the front end's spelling. They are searched for paths like any output. */
+    ROW("-split-dwarf-", KNOWN),
+    ROW("-stack-usage-file", KNOWN | POSITIONS),
+    ROW("-ftime-trace=", KNOWN | POSITIONS),
+    ROW("-ftime-trace-granularity=", KNOWN),
+
     ROW("-fsanitize", PATHS | POSITIONS),
     ROW("-flto", PATHS),
     ROW("-ffat-lto-objects", PATHS),

@@ -70,6 +70,7 @@ struct offcut_action {
     } inputs[OFFCUT_ACTION_INPUTS];
     struct offcut_strv reads; /* the paths of all its declared inputs */
     struct offcut_strv side_files;
+    struct offcut_buf side_stamps; /* theirs before the work */
     const struct offcut_inputs *search;
     const char *source, *step;
     struct offcut_portability portability;
@@ -94,8 +95,8 @@ void offcut_action_command(struct offcut_action *action, const struct offcut_str
 void offcut_action_input(struct offcut_action *action, const char *path, struct offcut_span bytes);
 /* A file that a command reads although no argument counts as its name. */
 void offcut_action_reads(struct offcut_action *action, const char *path);
-/* A file outside the scratch folder that the work may write beside its result, such as a .dwo. An old one is
- * removed before the work starts. A hit writes it again, and counts it among the build's outputs. */
+/* A file outside the scratch folder that the work may write beside its result, such as a .dwo. If it does, so
+ * does a hit. It counts among the build's outputs. */
 void offcut_action_writes(struct offcut_action *action, const char *path);
 /* A choice that `make` or `revise` follows. */
 void offcut_action_setting(struct offcut_action *action, const char *name, uint64_t value);
@@ -129,6 +130,8 @@ void offcut_action_record_inputs(struct offcut_action *action, const struct offc
 /* For `make`: what the front end's code or another product holds, if the outputs do not show it as it is.
  * They are then tied to each root that it names. */
 void offcut_action_search_for_paths(struct offcut_action *action, struct offcut_span bytes);
+/* For `make`: whether the work has written that side file by now. */
+bool offcut_action_wrote(const struct offcut_action *action, const char *path);
 /* Keeps the outputs out of the cache, and reports why. */
 void offcut_action_forgo_cache(struct offcut_action *action, const char *why);
 /* Empties the outputs. */

@@ -11,8 +11,6 @@
 #include "exec/protocol.h"
 #include "exec/versions.h"
 
-#include <unistd.h>
-
 static bool has_folder(const struct offcut_action *self)
 {
     return self->prefix[strlen(self->prefix) - 1] == '/';
@@ -231,9 +229,7 @@ static bool make(void *owner)
     bool ok = true;
     if (!offcut_action_is_cached(self)) {
         self->job->label = self->returned ? "take part" : self->label;
-        for (size_t i = 0; i < self->side_files.count; i++)
-            if (offcut_file_is_regular(self->side_files.items[i]))
-                (void)unlink(self->side_files.items[i]);
+        offcut_outputs_watch_side_files(self);
         if (self->search && self->cacheable)
             offcut_snapshot_take(&self->build->snapshot, self->search, self->source);
         ok = self->make ? self->make(self->owner)

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "cache/record.h"
 
+#include <unistd.h>
+
 void offcut_action_clear(struct offcut_action *self)
 {
     offcut_buf_free(&self->out);
@@ -39,6 +41,31 @@ static void add_message(const struct offcut_action *self, const struct offcut_bu
     offcut_buf_free(&hidden);
 }
 
+/* An old file stays, for the compile may fail. Only one so new that a write might leave its stamp is removed.
+ */
+void offcut_outputs_watch_side_files(struct offcut_action *self)
+{
+    self->side_stamps.arena = &self->build->arena;
+    for (size_t i = 0; i < self->side_files.count; i++) {
+        const char *path = self->side_files.items[i];
+        struct offcut_stamp stamp = offcut_stamp_at(path);
+        if (offcut_stamp_since(&stamp, offcut_stamp_clock()) && offcut_file_is_regular(path) &&
+            unlink(path) == 0)
+            stamp = (struct offcut_stamp){ 0 };
+        offcut_buf_add(&self->side_stamps, &stamp, sizeof stamp);
+    }
+}
+
+bool offcut_action_wrote(const struct offcut_action *self, const char *path)
+{
+    struct offcut_stamp now = offcut_stamp_at(path);
+    for (size_t i = 0; i < self->side_stamps.size / sizeof now; i++)
+        if (strcmp(self->side_files.items[i], path) == 0)
+            return offcut_file_is_regular(path) &&
+                   memcmp(&now, self->side_stamps.data + i * sizeof now, sizeof now) != 0;
+    return false;
+}
+
 /* Each is a number, which says whether it was written, and its contents. */
 static bool add_side_files(struct offcut_action *self, struct offcut_buf *out)
 {
@@ -46,7 +73,7 @@ static bool add_side_files(struct offcut_action *self, struct offcut_buf *out)
     struct offcut_error ignored;
     for (size_t i = 0; i < self->side_files.count; i++) {
         const char *path = self->side_files.items[i];
-        bool was_written = offcut_file_is_regular(path);
+        bool was_written = offcut_action_wrote(self, path);
         offcut_buf_resize(&bytes, 0);
         if (was_written && !offcut_file_read(path, &bytes, &ignored))
             return false;

@@ -6,6 +6,8 @@
 
 #include "exec/action.h"
 
+/* Before the work starts. */
+void offcut_outputs_watch_side_files(struct offcut_action *action);
 /* False if a side file cannot be read. */
 bool offcut_outputs_record(struct offcut_action *action, struct offcut_buf *out);
 /* Makes the action a hit, unless the record is damaged or its owner does not accept it. */

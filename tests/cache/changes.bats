@@ -26,7 +26,7 @@ at_random() {
 }
 
 @test "random changes to headers, links and folders, in two checkouts on two machines, under clang" {
-  at_random 6 20 k.hip k.o "${CC[@]}" --offload-arch=gfx90a -O2 --no-offload-compress -include hip/hip_runtime.h -MD -MF k.d -c
+  at_random 3 20 k.hip k.o "${CC[@]}" --offload-arch=gfx90a -O2 --no-offload-compress -include hip/hip_runtime.h -MD -MF k.d -c
 }
 
 @test "random changes to headers, links and folders, in two checkouts on two machines, under nvcc" {

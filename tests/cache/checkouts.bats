@@ -160,6 +160,19 @@ __device__ void put(int *p, length l) { *p = l.n; } __global__ void size(int *p)
   assert_as_if_uncached elsewhere/other
 }
 
+@test "clang: nor is a path whose length a template has deduced" {
+  local call differs='template <int N> __global__ void each(int *p) { *p = N; }'
+  for call in 'template <class... A> void run(int *p, const A &...a) { each<(sizeof(A) + ...)><<<1, 1>>>(p); }' \
+    'void run(long *, const char *, const char *);
+template <int N> int run(int *p, const char *, const char (&)[N]) { each<N><<<1, 1>>>(p); return 0; }'; do
+    two_checkouts "$differs
+$call
+void use(int *p) { run(p, \"label\", __FILE__); }"
+    launch one
+    launch elsewhere/other '.steps_cached == 0'
+  done
+}
+
 @test "clang 15 leaves the path in a lambda's name, whatever the map" {
   need clang++-15
   use_compiler /usr/lib/llvm-15/bin
@@ -198,7 +211,8 @@ auto f = [] {}; int n = length<decltype(f)>();'
   local parts
   for parts in 1 4; do
     export OFFCUT_PARTS=$parts
-    two_checkouts 'void fail(const char *); void check(int bad) { int unused; if (bad) fail(__FILE__); }'
+    two_checkouts 'void fail(const char *); void check(int bad) { if (bad) fail(__FILE__); }
+void warn() { int unused; }'
     launch one
     traced launch elsewhere/other '.parts_compiled == 0 and .miss != null'
     [ "$(count_jobs 'cicc|ptxas')" = 0 ]
@@ -207,15 +221,20 @@ auto f = [] {}; int n = length<decltype(f)>();'
   # The optimiser leaves one letter of this path, and no string.
   two_checkouts "__device__ void copy(const char *s, char *p) { *p = s[${#PWD} + 1]; }
 __global__ void name(char *p) { copy(__FILE__, p); }"
-  OFFCUT_PARTS=1 launch one
-  OFFCUT_PARTS=1 launch elsewhere/other '.parts_compiled == 1'
+  # cicc escapes this name, and cuts it in two.
+  local long
+  long=josé$(printf 'long%.0s' {1..32})
+  mv one "$long"
+  export OFFCUT_PARTS=1
+  launch "$long"
+  launch elsewhere/other '.parts_compiled == 1'
 }
 
 # GCC orders the strings of debug information by their hashes, and some have the module ID.
 contents_of() {
   readelf --debug-dump=info,decodedline "$1" | sed -E 's/offset: \w+//'
-  objcopy --strip-debug "$1" stripped.o
-  cksum <stripped.o
+  objcopy --strip-debug "$1" "$1.stripped"
+  cksum <"$1.stripped"
 }
 
 # maps_hide_paths OPTION...: those that go before each prefix map.
@@ -241,6 +260,22 @@ maps_hide_paths() {
   launch one
   launch elsewhere/other '.steps_cached == 0'
   assert_as_if_uncached elsewhere/other
+}
+
+@test "clang: split DWARF comes back in another checkout, and stack usage in another build folder" {
+  two_checkouts ''
+  FLAGS=(-g -Xarch_host -gsplit-dwarf -ffile-prefix-map=ROOT=/project)
+  launch one
+  launch elsewhere/other "$HIT"
+  mv elsewhere/other/build/k.dwo hit.dwo
+  assert_as_stock elsewhere/other
+  cmp hit.dwo elsewhere/other/build/k.dwo
+  FLAGS=(-fstack-usage)
+  launch one
+  launch one:second "$HIT"
+  cmp one/{build,second}/k.su
+  launch elsewhere/other '.steps_cached < .steps'
+  grep -q "^$PWD/elsewhere/other/src/k.cu" elsewhere/other/build/k.su
 }
 
 @test "nvcc: a prefix map hides the checkout, but not from line information in kernels" {

@@ -151,6 +151,9 @@ mentions_the_date() {
 
 @test "__DATE__ keeps a unit out of the cache only if it is used" {
   mentions_the_date
+  make_checkout one <<<'#pragma comment(lib, __TIME__)'
+  compile_in one offcut
+  assert_report '.uncacheable | contains("__TIME__")'
   need nvcc
   COMPILE=(nvcc)
   mentions_the_date

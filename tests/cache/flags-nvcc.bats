@@ -158,3 +158,13 @@ assert_coverage() {
   run -1 offcut nvcc -cubin k.cu -Xcompiler -MD,-MF,k.d
   [[ $output == *'several steps write k.d'* ]]
 }
+
+@test "a failed compile leaves the old side files, and -MP alone leaves nvcc's dependency file" {
+  offcut nvcc -c k.cu -Xcompiler -fstack-usage
+  cp k.su old.su
+  offcut nvcc -c k.cu -ccbin clang++-19 -MD -Xcompiler -MP
+  grep -q cuda_runtime.h k.d
+  echo 'int bad = nothing;' >>k.cu
+  run ! offcut nvcc -c k.cu -Xcompiler -fstack-usage
+  cmp k.su old.su
+}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A compiler's plan is remembered, and asked for again whenever it could be another.
-# needs: hipcc jq llvm python3
+# needs: gdb hipcc jq llvm python3
 # shellcheck disable=SC2016,SC2030,SC2031,SC2103  # scripts expand their own text; each test has its own variables and folder
 
 load ../helpers/common
@@ -288,4 +288,12 @@ END
   chmod +x early/gcc
   OFFCUT_STRICT=0 run ! build
   [[ $output == *'no compiler'* ]]
+}
+
+@test "under a debugger, the compiler is asked without being observed" {
+  need gdb
+  echo 'int host;' >debugged.hip
+  ASAN_OPTIONS=detect_leaks=0 timeout -s KILL 60 gdb -batch -ex run --args offcut "${CC[@]}" --offload-arch=gfx90a \
+    -c debugged.hip </dev/null
+  assert_report '.result == "split"'
 }

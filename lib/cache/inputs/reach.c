@@ -23,7 +23,7 @@ struct bracket {
     struct offcut_span callee; /* empty if no word stands before it */
     bool declares;             /* its callee is being declared */
     unsigned argument;
-    bool has_char, has_pointer, has_other_type; /* in the present parameter */
+    bool has_word, has_char, has_pointer, has_other_type; /* in the present parameter */
 
     /* Of a brace. */
     bool may_fold, returns_text;
@@ -150,6 +150,7 @@ static void take_word(struct reach_reader *self, struct offcut_cuda_token token)
     self->may_fold |= is_word_among(token, deduced);
     self->streams |= is_word_among(token, streams);
     self->has_char |= !self->parentheses && offcut_cuda_is_word(token, "char");
+    inner->has_word = true;
     inner->has_char |= offcut_cuda_is_word(token, "char");
     self->uses_current |=
         offcut_cuda_is_word(token, "current") &&
@@ -208,7 +209,7 @@ static void end_argument(struct reach_reader *self, struct bracket *call)
         (!call->has_char || !call->has_pointer || call->has_other_type))
         offcut_set_add(&self->foldable, parameter_name(self, call->callee, call->argument, &name));
     offcut_buf_free(&name);
-    call->has_char = call->has_pointer = call->has_other_type = false;
+    call->has_word = call->has_char = call->has_pointer = call->has_other_type = false;
     call->argument++;
 }
 
@@ -217,6 +218,12 @@ static void take_sign(struct reach_reader *self, char sign)
     struct bracket *inner = &self->open[self->depth];
     inner->has_pointer |= sign == '*';
     inner->has_other_type |= sign == '&' || sign == '<';
+    /* A pack takes any later argument. And any overload with a reference to an array may be the one that is
+     * called. */
+    if (sign == '.' && inner->declares && inner->has_word)
+        offcut_set_add(&self->foldable, inner->callee);
+    if (sign == '&' && offcut_cuda_is_sign(self->previous, '(') && self->depth > 0 && inner[-1].callee.size)
+        offcut_set_add(&self->foldable, inner[-1].callee);
     if (sign == ',' || sign == ')')
         end_argument(self, inner);
     if (strchr("([{", sign) && !(self->out->is_unknown |= self->depth + 1 == DEEPEST)) {
@@ -283,7 +290,9 @@ void offcut_reach_read(struct offcut_reach *out, struct offcut_span text)
                                  .foldable.list.arena = arena,
                                  .passed.arena = arena };
     out->dirs.list.arena = out->folded.list.arena = out->line_files.list.arena = arena;
-    out->uses_clock |= offcut_span_find(text, OFFCUT_CLOCK_MARK) != NULL;
+    /* A pragma may be printed with its macros as they are. */
+    out->uses_clock |= offcut_span_find(text, OFFCUT_CLOCK_MARK) || offcut_span_find(text, "__DATE__") ||
+                       offcut_span_find(text, "__TIME__");
     read_tokens(&self, text);
     struct passed passed;
     for (size_t at = 0; at < self.passed.size; at += sizeof passed) {

@@ -74,7 +74,8 @@ static bool check_side_files(const struct offcut_step *step, enum offcut_step_en
         return offcut_build_refuse(step->build, OFFCUT_REASON_JOB_FAILED, "%s has errors", cc1->source);
     for (size_t i = 0; end == OFFCUT_STEP_PASSED && i < cc1->side_file_count; i++) {
         const struct offcut_side_file *file = &cc1->side_files[i];
-        if (file->fate == OFFCUT_SIDE_KEPT && file->overwrites && !offcut_file_is_regular(file->path))
+        if (file->fate == OFFCUT_SIDE_KEPT && file->overwrites &&
+            !offcut_action_wrote(&step->action, file->path))
             return offcut_build_refuse(step->build, OFFCUT_REASON_EXTRA_OUTPUT,
                                        "the last job that is to write %s does not", file->path);
     }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/option.h"
 #include "cache/record.h"
+#include "split/cuda/lex.h"
 #include "split/cuda/lowered.h"
 
 #define LOWERED_OPTION "--gen_device_file_name"
@@ -131,18 +132,38 @@ static const char *real_source(const struct offcut_cicc *run)
     return path ? path : run->unit->source;
 }
 
+/* cicc escapes some characters, and cuts a long string into several literals. */
+static bool strings_name_root(const struct offcut_roots *roots, struct offcut_span lowered)
+{
+    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(lowered);
+    struct offcut_buf strings = { 0 };
+    for (struct offcut_cuda_token token; (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;)
+        if (token.kind == OFFCUT_CUDA_LITERAL)
+            offcut_marker_add_path(&(struct offcut_marker){ .file = token.text }, &strings);
+    bool names = lexer.obstacle || strings.failed || names_root(roots, offcut_buf_span(&strings));
+    offcut_buf_free(&strings);
+    return names;
+}
+
+/* The caret under such a line would be in the wrong column elsewhere. */
+static bool quotes_root(const struct offcut_cicc *run)
+{
+    for (struct offcut_span rest = offcut_buf_span(&run->action.log), line; offcut_span_line(&rest, &line);)
+        if (offcut_span_starts(line, " ") && names_root(run->roots, line))
+            return true;
+    return false;
+}
+
 /* A record of whether the result may move, the source's path, and the roots. */
 static void note_place(struct offcut_cicc *run, struct offcut_span lowered)
 {
     struct offcut_buf *place = &run->action.files[OFFCUT_CICC_PLACE], ours = { .arena = place->arena };
     struct offcut_span id = offcut_buf_span(&run->action.files[OFFCUT_CICC_ID]);
-    struct offcut_reach reach = { .roots = run->roots };
-    offcut_reach_read(&reach, lowered);
     offcut_buf_add_span(&ours, id);
     bool knows_id = run->id || (offcut_nvcc_id_set_place(&ours, real_source(run)) &&
                                 offcut_span_equal(offcut_buf_span(&ours), id));
-    offcut_record_add_number(place,
-                             knows_id && lowered.size && !reach.is_unknown && reach.dirs.list.count == 0);
+    offcut_record_add_number(place, knows_id && lowered.size && !strings_name_root(run->roots, lowered) &&
+                                        !quotes_root(run));
     offcut_record_add(place, offcut_span_of(real_source(run)));
     for (size_t i = 0; i < run->roots->dirs.list.count; i++)
         offcut_record_add(place, offcut_span_of(run->roots->dirs.list.items[i]));

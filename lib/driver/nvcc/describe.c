@@ -1,6 +1,7 @@
 #include "driver/nvcc/describe.h"
 
 #include "base/option.h"
+#include "driver/host_options.h"
 #include "driver/nvcc/host.h"
 #include "driver/portable_options.h"
 
@@ -15,6 +16,11 @@ static struct offcut_effects effects_of(const struct offcut_nvcc_tools *tools,
     if (recipe->host)
         offcut_effects_take_command(&effects, &recipe->host->argv);
     offcut_effects_take_command(&effects, &tools->host_words);
+    /* No side file gets a new module ID. */
+    const char *other =
+        recipe->host ? offcut_host_option_without(&recipe->host->argv, OFFCUT_HOST_SELF_CONTAINED) : NULL;
+    if (other)
+        offcut_effects_add(&effects, OFFCUT_RECORDS_ANYTHING, other);
     for (size_t i = 0; i < recipe->cicc_count; i++) {
         const struct offcut_nvcc_job *cicc = recipe->ciccs[i].job;
         if (offcut_strv_has(&cicc->argv, "-g") || offcut_strv_has(&cicc->argv, "--debug_mode"))

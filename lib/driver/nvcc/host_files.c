@@ -103,8 +103,15 @@ static const char *path_of(struct host_file_finder *self, enum offcut_nvcc_side_
                : named;
 }
 
+/* -MF, -MP and -MT ask for no file by themselves. */
 static void find_written(struct host_file_finder *self)
 {
+    const struct offcut_strv *argv = &self->unit->host->argv;
+    if (self->asked[OFFCUT_SIDE_DEPENDENCIES] &&
+        !offcut_option_find(argv, OFFCUT_NAMES("-MD", "-MMD", "-Wp,-MD,", "-Wp,-MMD,"))) {
+        refuse_option(self, offcut_option_find(argv, OFFCUT_NAMES("-M", "-Wp,-M")));
+        return;
+    }
     for (enum offcut_nvcc_side_kind kind = 0; kind < OFFCUT_SIDE_KINDS; kind++) {
         if (!self->asked[kind])
             continue;

@@ -63,7 +63,7 @@ static void assign(const struct offcut_plan *plan, struct offcut_cc1 *compiles, 
     if (!is_written(cc1, file))
         return;
     struct stat info;
-    if (strcmp(file->path, "-") == 0 || (stat(file->path, &info) == 0 && !S_ISREG(info.st_mode)))
+    if (strcmp(file->path, "-") == 0 || (lstat(file->path, &info) == 0 && !S_ISREG(info.st_mode)))
         refuse(cc1, file);
     file->fate = offcut_plan_is_temporary(plan, file->path) ? OFFCUT_SIDE_TEMPORARY : OFFCUT_SIDE_KEPT;
     overwrite_earlier(compiles, cc1, file);
