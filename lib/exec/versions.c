@@ -28,7 +28,8 @@ struct search {
     size_t count;
     struct offcut_reach reach;
     struct offcut_manifest_check check;
-    /* Why the latest version does not hold, if possible one that was built here. Empty text if there is none.
+    /* Why the latest version does not hold, if possible one that was built here, or that only the
+     * preprocessor ruled out. Empty text if there is none.
      */
     struct offcut_error why;
     bool why_is_of_elsewhere;
@@ -153,7 +154,7 @@ static enum offcut_manifest_verdict check(struct search *self, struct offcut_spa
     enum offcut_manifest_verdict verdict = offcut_manifest_check(&self->check, manifest);
     bool is_elsewhere = self->check.is_for_elsewhere && !uses_reach;
     if (verdict == OFFCUT_MANIFEST_FAILS &&
-        (!self->why.text[0] || (self->why_is_of_elsewhere && !is_elsewhere))) {
+        (!self->why.text[0] || uses_reach || (self->why_is_of_elsewhere && !is_elsewhere))) {
         self->why = self->check.why;
         self->why_is_of_elsewhere = is_elsewhere;
     }

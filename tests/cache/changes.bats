@@ -31,7 +31,7 @@ at_random() {
 
 @test "random changes to headers, links and folders, in two checkouts on two machines, under nvcc" {
   need nvcc
-  at_random 2 14 k.cu k.ptx nvcc -ptx -MD -MF k.d
+  at_random 1 20 k.cu k.ptx nvcc -ptx -MD -MF k.d
 }
 
 # Makes k.hip, whose front end reads gen/v.h, asks for gen/maybe.h and then waits at the pipe gate.h.

@@ -80,6 +80,7 @@ void offcut_files_open(struct offcut_files *files, struct offcut_arena *arena)
                                     .index.arena = arena,
                                     .pinned.list.arena = arena,
                                     .pinned_stamps.arena = arena,
+                                    .check_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .looked_at.list.arena = arena,
                                     .looks.arena = arena };
 }

@@ -59,6 +59,8 @@ struct offcut_files {
     size_t count, capacity;
     struct offcut_set pinned;
     struct offcut_buf pinned_stamps;
+    /* Held for a whole check of a manifest. Two at once would only take turns at each path. */
+    pthread_mutex_t check_lock;
     struct offcut_set looked_at;
     struct offcut_buf looks;
     struct offcut_store *store; /* the owner may set it; it then keeps the digests of large files */

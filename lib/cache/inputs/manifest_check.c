@@ -144,8 +144,8 @@ static bool item_holds(struct checker *self, struct offcut_manifest_item *item, 
     }
 }
 
-enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check *check,
-                                                   struct offcut_span manifest)
+static enum offcut_manifest_verdict check_items(struct offcut_manifest_check *check,
+                                                struct offcut_span manifest)
 {
     struct offcut_arena *arena = check->files->arena;
     struct checker self = { check, offcut_file_groups_in(arena, check->inputs->reports_loosely),
@@ -165,6 +165,15 @@ enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check 
         return OFFCUT_MANIFEST_FAILS;
     }
     return self.is_in_doubt ? OFFCUT_MANIFEST_IN_DOUBT : OFFCUT_MANIFEST_HOLDS;
+}
+
+enum offcut_manifest_verdict offcut_manifest_check(struct offcut_manifest_check *check,
+                                                   struct offcut_span manifest)
+{
+    pthread_mutex_lock(&check->files->check_lock);
+    enum offcut_manifest_verdict verdict = check_items(check, manifest);
+    pthread_mutex_unlock(&check->files->check_lock);
+    return verdict;
 }
 
 bool offcut_manifest_holds(struct offcut_files *files, struct offcut_span manifest)
