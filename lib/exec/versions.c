@@ -165,7 +165,8 @@ static bool restore(struct search *self, struct offcut_span outputs)
 {
     if (offcut_outputs_restore(self->action, outputs))
         return true;
-    return offcut_fail(&self->why, OFFCUT_EIO, "the cached result cannot be given this unit's ID");
+    return offcut_fail(&self->why, OFFCUT_EIO,
+                       "the cached result cannot be given this unit's ID, or its sources' times");
 }
 
 /* Sets `is_in_doubt` rather than run the preprocessor, unless that is set already. */

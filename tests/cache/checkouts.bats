@@ -287,6 +287,24 @@ maps_hide_paths() {
   launch elsewhere/other '.miss | endswith("-lineinfo")'
 }
 
+@test "nvcc: line information gets the times of a new checkout at the same path" {
+  use_nvcc
+  make_checkout one <<<'#include "more.h"'
+  echo '__global__ void more(int *p) { *p = 2; }' >one/include/more.h
+  local option
+  for option in -lineinfo -G; do
+    COMPILE=(nvcc "$option" -gencode 'arch=compute_80,code=sm_80' -gencode 'arch=compute_100,code=sm_100')
+    touch -d '2020-01-01' one/src/k.cu one/include/more.h
+    launch one
+    mv one/build/k.o before.o
+    touch one/src/k.cu
+    touch -d '2021-01-01' one/include/more.h
+    launch one "$HIT"
+    run -1 cmp -s before.o one/build/k.o
+    assert_as_if_uncached one
+  done
+}
+
 @test "a header that is reached by an absolute name, or from another folder, is the one that is checked" {
   local include
   for include in "\"$PWD/one/include/value.h\"" NAME; do

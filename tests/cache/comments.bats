@@ -130,6 +130,16 @@ changes_output() {
   costs_the_preprocessor
 }
 
+@test "a file that a warning lists as an includer may get comments, but its lines may not move" {
+  make_checkout one </dev/null
+  echo 'int none() {}' >>one/include/value.h
+  launch one
+  after "\$a // the end"
+  costs_nothing
+  after '1i // more'
+  assert_report '.steps_cached == 0'
+}
+
 @test "a line number in another file leaves this one free to move" {
   make_checkout one <<<'int line = __LINE__;'
   launch one

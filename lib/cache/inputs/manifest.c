@@ -305,6 +305,16 @@ void offcut_manifest_tie(const struct offcut_roots *roots, size_t index, struct 
     add_root_item(roots, index, OFFCUT_ITEM_TIE, manifest);
 }
 
+/* A list of includers gives only their line numbers. */
+static bool may_quote(struct offcut_span messages, const char *name)
+{
+    for (struct offcut_span line; offcut_span_line(&messages, &line);)
+        if (offcut_span_find(line, name) && !offcut_span_starts(line, "In file included from ") &&
+            !offcut_span_starts(line, "                 from "))
+            return true;
+    return false;
+}
+
 void offcut_manifest_tighten(struct offcut_span manifest, struct offcut_span messages, bool records_positions,
                              struct offcut_buf *out)
 {
@@ -312,9 +322,10 @@ void offcut_manifest_tighten(struct offcut_span manifest, struct offcut_span mes
     for (struct offcut_manifest_item item; offcut_item_read(&in, &item); offcut_item_write(&item, out)) {
         if (item.kind != OFFCUT_ITEM_OWN || item.number == OFFCUT_LEEWAY_NONE)
             continue;
-        if (offcut_span_find(messages, offcut_path_name(item.path.rest)))
+        const char *name = offcut_path_name(item.path.rest);
+        if (may_quote(messages, name))
             item.number = OFFCUT_LEEWAY_NONE;
-        else if (records_positions)
+        else if (records_positions || offcut_span_find(messages, name))
             item.number = OFFCUT_LEEWAY_COMMENTS;
     }
     out->failed |= in.failed;

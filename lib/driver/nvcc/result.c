@@ -1,6 +1,7 @@
 #include "driver/nvcc/result.h"
 
 #include "cache/record.h"
+#include "driver/nvcc/file_times.h"
 #include "driver/nvcc/host.h"
 #include "format/elf/elf.h"
 #include "format/elf/object.h"
@@ -90,9 +91,8 @@ static bool has_id(struct offcut_span image, struct offcut_span id)
     return has;
 }
 
-/* The record of the ID has the blank, the final one and the sum of the tokens, and says whether host code
- * computes with names. Then comes the source's path if the ID does not start with the hash that we would make
- * of it. */
+/* The record of the ID has the blank, the final one, the sum of the tokens and `computes_with_names`. Then
+ * come the source's path, if the ID does not start with the hash that we would make of it, and the times. */
 bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *self, const struct offcut_nvcc_id *id,
                              struct offcut_span tokens)
 {
@@ -107,19 +107,20 @@ bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *self, const struct
     offcut_record_add(record, tokens);
     offcut_record_add_number(record, self->computes_with_names);
     offcut_record_add(record, offcut_span_of(is_understood ? "" : real_source(self)));
+    offcut_record_add(record, offcut_buf_span(&self->times));
 
     struct offcut_strv paths = image_paths(self);
-    bool any_has_id = false;
+    bool may_change = self->times.size;
     for (size_t i = 0; action->cacheable && i < paths.count; i++) {
         struct offcut_buf image = { .arena = record->arena };
         if (!offcut_build_read(action->build, paths.items[i], &image))
             return false;
         offcut_action_search_for_paths(action, offcut_buf_span(&image));
-        any_has_id = any_has_id || has_id(offcut_buf_span(&image), final);
+        may_change = may_change || has_id(offcut_buf_span(&image), final);
         offcut_record_add(&action->files[OFFCUT_NVCC_IMAGES], offcut_buf_span(&image));
         offcut_buf_free(&image);
     }
-    if (!any_has_id)
+    if (!may_change)
         offcut_buf_free(&action->files[OFFCUT_NVCC_IMAGES]);
     return true;
 }
@@ -200,7 +201,16 @@ static bool change_id(struct offcut_nvcc_result *self, struct offcut_span from, 
     return !in.failed;
 }
 
-bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *self)
+static bool renew_times(struct offcut_nvcc_result *self, struct offcut_span times)
+{
+    const struct offcut_nvcc_recipe *recipe = self->recipe;
+    self->needs_packing = recipe->fatbinary;
+    return offcut_file_times_renew(
+               times, &self->action->files[recipe->fatbinary ? OFFCUT_NVCC_IMAGES : OFFCUT_NVCC_OUTPUT]) &&
+           (!recipe->host || refill(self, offcut_span_of("no image")));
+}
+
+static bool adopt(struct offcut_nvcc_result *self)
 {
     struct offcut_arena *arena = &self->tools->build->arena;
     struct offcut_record_reader in = { .rest = offcut_buf_span(&self->action->files[OFFCUT_NVCC_ID]) };
@@ -208,7 +218,7 @@ bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *self)
     offcut_buf_add_span(&blank, offcut_record_bytes(&in));
     struct offcut_span old = offcut_record_bytes(&in), tokens = offcut_record_bytes(&in);
     self->computes_with_names = offcut_record_number(&in);
-    struct offcut_span place = offcut_record_bytes(&in);
+    struct offcut_span place = offcut_record_bytes(&in), times = offcut_record_bytes(&in);
     if (in.failed || (place.size ? !offcut_span_is(place, real_source(self))
                                  : !offcut_nvcc_id_set_place(&blank, real_source(self))))
         return false;
@@ -218,7 +228,15 @@ bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *self)
     return offcut_nvcc_id_open(arena, offcut_buf_span(&blank), &unit, &id, &ignored) &&
            id.final.size == old.size &&
            (offcut_span_equal(old, offcut_buf_span(&id.final)) ||
-            change_id(self, old, offcut_buf_span(&id.final)));
+            change_id(self, old, offcut_buf_span(&id.final))) &&
+           (offcut_file_times_hold(times) || renew_times(self, times));
+}
+
+bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *self)
+{
+    bool adopted = adopt(self);
+    self->needs_packing &= adopted;
+    return adopted;
 }
 
 bool offcut_nvcc_result_write_images(const struct offcut_nvcc_result *self)

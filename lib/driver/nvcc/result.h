@@ -16,9 +16,11 @@ struct offcut_nvcc_result {
     const struct offcut_nvcc_recipe *recipe;
     struct offcut_action *action;
     bool hides_strings;       /* an output may have the ID in a form in which it cannot be replaced */
+    struct offcut_buf times;  /* before the result is kept: see file_times.h */
     bool computes_with_names; /* before the result is kept: host code may, as with typeid */
 
-    bool needs_packing; /* after a hit: the images have a new ID, and the output lacks its fat binary */
+    bool needs_packing; /* after a hit: the images have a new ID or new times, and the output lacks its fat
+                           binary */
 };
 
 /* All that could tell two units apart. `tokens` sums up the preprocessed texts. */
@@ -28,7 +30,7 @@ struct offcut_digest offcut_nvcc_result_identify(const struct offcut_nvcc_result
 /* After a miss, while the images are in the scratch folder: fills in the two records. */
 bool offcut_nvcc_result_keep(const struct offcut_nvcc_result *result, const struct offcut_nvcc_id *id,
                              struct offcut_span tokens);
-/* For a hit. False if the ID must change and cannot. */
+/* For a hit. False if the ID or the times must change and cannot. */
 bool offcut_nvcc_result_adopt(struct offcut_nvcc_result *result);
 /* If it needs packing: before fatbinary, and after it. */
 bool offcut_nvcc_result_write_images(const struct offcut_nvcc_result *result);

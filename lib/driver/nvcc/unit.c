@@ -1,6 +1,7 @@
 #include "driver/nvcc/unit.h"
 
 #include "driver/nvcc/describe.h"
+#include "driver/nvcc/file_times.h"
 #include "driver/nvcc/front.h"
 #include "driver/nvcc/host.h"
 #include "driver/nvcc/module.h"
@@ -89,6 +90,9 @@ static bool pack(void *owner)
     for (struct assembler *step = self->assemblers; step < self->assemblers + self->recipe->ptxas_count;
          step++) {
         offcut_nvcc_take_messages(step->pair->job, &step->ptxas.action);
+        offcut_buf_add_span(&self->result.times, offcut_buf_span(&step->ptxas.times));
+        if (!offcut_file_times_hold(offcut_buf_span(&step->ptxas.times)))
+            offcut_action_forgo_cache(&self->action, "the time of a source changed during the compile");
         if (step->ptxas.output &&
             !offcut_build_write(build, step->ptxas.output, offcut_buf_span(&step->ptxas.action.files[0])))
             return false;
@@ -137,8 +141,6 @@ static void record_inputs(struct offcut_nvcc_unit *self)
     offcut_action_record_inputs(&self->action,
                                 &(struct offcut_reported){ &all.all.list, &all.names.list, &all.paths.list,
                                                            self->started, .reach = &reach });
-    for (size_t i = 0; i < self->recipe->ptxas_count; i++)
-        offcut_buf_add_span(&self->action.manifest, offcut_buf_span(&self->assemblers[i].ptxas.times));
 }
 
 static bool gather_outputs(void *owner)
@@ -288,7 +290,8 @@ static bool look_up(void *owner)
     action->make = add_jobs;
     action->owner = self;
     action->accept = adopt;
-    self->result = (struct offcut_nvcc_result){ tools, self->recipe, .action = action };
+    self->result = (struct offcut_nvcc_result){ tools, self->recipe, .action = action,
+                                                .times.arena = &tools->build->arena };
     offcut_nvcc_describe(&self->result);
     (void)offcut_action_add(action);
     if (self->result.needs_packing)
