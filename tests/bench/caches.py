@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from database import Unusable
 from measuring import Usage
 
 SERVER_START_SECONDS = 20
+COUNTS = ("steps_cached", "parts_compiled", "parts_cached", "host_objects_cached", "preambles_used", "preambles_written")
 
 
 @dataclass
@@ -28,6 +28,15 @@ class Command:
     directory: Path
     output: Path
 
+    @property
+    def depfile(self) -> Path:
+        return Path(f"{self.output}.d")
+
+    @property
+    def log(self) -> Path:
+        """It gets the command's messages."""
+        return Path(f"{self.output}.log")
+
 
 @dataclass
 class Machine:
@@ -35,6 +44,7 @@ class Machine:
     name: str = "first"  # Each has a local cache of its own.
     shares: bool = False
     base_dirs: list[Path] = field(default_factory=list)  # the checkouts, for a tool that can be told of them
+    settings: dict[str, str] = field(default_factory=dict)  # further variables for Offcut
 
 
 @dataclass
@@ -42,12 +52,14 @@ class Result:
     usage: Usage
     hit: bool = False
     miss: str | None = None  # why, in the tool's words
+    counts: dict[str, int] = field(default_factory=dict)  # from Offcut's report
 
 
 def run(command: Command, launcher: list[str], env: dict[str, str], most_seconds: float | None = None) -> Usage:
     """Raises TimeoutError if it takes longer, and CalledProcessError if it fails."""
     command.output.unlink(missing_ok=True)
-    with tempfile.TemporaryFile() as log:
+    command.depfile.unlink(missing_ok=True)
+    with command.log.open("w+b") as log:
         start = time.monotonic()
         process = subprocess.Popen([*launcher, *command.words], cwd=command.directory, stdin=subprocess.DEVNULL, stdout=log,
                                    stderr=log, env=env | {"PWD": str(command.directory)}, start_new_session=True)
@@ -131,6 +143,11 @@ class Tool:
     def close(self) -> None:
         pass
 
+    def empty(self, machine: Machine) -> None:
+        """Removes its local cache."""
+        self.close()
+        shutil.rmtree(self.folder / machine.name, ignore_errors=True)
+
 
 class Offcut(Tool):
     name = "offcut"
@@ -138,14 +155,15 @@ class Offcut(Tool):
     def compile(self, command: Command, machine: Machine) -> Result:
         path = self.folder / "report"
         path.unlink(missing_ok=True)
-        usage = run(command, [self.program], self.env | {
+        usage = run(command, [self.program], self.env | machine.settings | {
             "OFFCUT_CACHE_DIR": str(self.folder / machine.name), "OFFCUT_REPORT": str(path),
             "OFFCUT_REMOTE_CACHE": self.shared if machine.shares else "off", "OFFCUT_REMOTE_TIMEOUT": "10000"})
         report = json.loads(path.read_text().splitlines()[-1])
         if report["remote_problem"]:
             raise Unusable(f"Offcut cannot use the shared cache ({report['remote_problem']}); try --shared folder")
         hit = 0 < report["steps"] == report["steps_cached"]
-        return Result(usage, hit, None if hit else report.get("miss") or report["fallback_detail"] or report["uncacheable"])
+        return Result(usage, hit, None if hit else report.get("miss") or report["fallback_detail"] or report["uncacheable"],
+                      {name: report.get(name) or 0 for name in COUNTS})
 
     def compile_uncached(self, command: Command) -> None:
         run(command, [self.program], self.env | {"OFFCUT_CACHE": "off"})
@@ -172,17 +190,20 @@ class Ccache(Tool):
 
 class Sccache(Tool):
     """Its server does the work, so it runs as our child and its CPU time is added. Not every build of sccache can use a
-    cache server. A new machine therefore gets a new server process, and a copy of the results without the
-    `preprocessor` folder, which sccache never shares."""
+    cache server. A machine that shares therefore gets a new server process, and a copy of the first such machine's
+    results without the `preprocessor` folder, which sccache never shares."""
     name = "sccache"
     server: subprocess.Popen[bytes] | None = None
     serving: tuple[str, list[Path]] | None = None
+    first_to_share: Path | None = None
 
     def serve(self, machine: Machine) -> None:
         self.close()
-        cache, first, path = self.folder / machine.name, self.folder / Machine.name, self.folder / "socket"
-        if first.exists() and not cache.exists():
-            shutil.copytree(first, cache, ignore=shutil.ignore_patterns("preprocessor"))
+        cache, path = self.folder / machine.name, self.folder / "socket"
+        if machine.shares:
+            self.first_to_share = self.first_to_share or cache
+            if self.first_to_share.exists() and not cache.exists():
+                shutil.copytree(self.first_to_share, cache, ignore=shutil.ignore_patterns("preprocessor"))
         path.unlink(missing_ok=True)
         with socket.create_server(("127.0.0.1", 0)) as spare:
             port = spare.getsockname()[1]  # keeps a release that knows no sockets away from the user's server
