@@ -49,9 +49,10 @@ static const struct offcut_option options[] = {
     ROW("-ftime-trace-granularity=", KNOWN),
 
     ROW("-fsanitize", PATHS | POSITIONS),
-    ROW("-flto", PATHS),
-    ROW("-ffat-lto-objects", PATHS),
-    ROW("-emit-llvm", PATHS),
+    /* IR has the offset of each inline assembly statement among all the sources. */
+    ROW("-flto", PATHS | COMMENTS),
+    ROW("-ffat-lto-objects", PATHS | COMMENTS),
+    ROW("-emit-llvm", PATHS | COMMENTS),
     ROW("-fgpu-rdc", PATHS),
     ROW("-fopenmp-targets", PATHS | FOLDER | POSITIONS), /* Its names have the inode of the file. */
     ROW("-fopenacc", PATHS | FOLDER | POSITIONS),

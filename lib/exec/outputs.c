@@ -32,9 +32,13 @@ void offcut_action_search_for_paths(struct offcut_action *self, struct offcut_sp
         portability->records_positions |= offcut_span_find(bytes, unnamed[i]) != NULL;
 }
 
-static void add_message(const struct offcut_action *self, const struct offcut_buf *text,
-                        struct offcut_buf *out)
+/* A line above a caret is quoted from a source. A path in it is the user's text, and must not move. */
+static void add_message(struct offcut_action *self, const struct offcut_buf *text, struct offcut_buf *out)
 {
+    struct offcut_span rest = offcut_buf_span(text), above = { "", 0 };
+    for (struct offcut_span line; offcut_span_line(&rest, &line); above = line)
+        if (offcut_span_find(line, "^"))
+            offcut_action_search_for_paths(self, above);
     struct offcut_buf hidden = { .arena = out->arena };
     offcut_roots_hide(&self->portability.roots, offcut_buf_span(text), &hidden);
     offcut_record_add(out, offcut_buf_span(&hidden));

@@ -305,6 +305,13 @@ maps_hide_paths() {
   done
 }
 
+@test "a path in a source line that a message quotes stays as it is written" {
+  two_checkouts "int none() {} // $PWD/one/src/notes"
+  launch one
+  launch elsewhere/other
+  grep -q "// $PWD/one/src/notes" elsewhere/other/build/k.log
+}
+
 @test "a header that is reached by an absolute name, or from another folder, is the one that is checked" {
   local include
   for include in "\"$PWD/one/include/value.h\"" NAME; do

@@ -140,6 +140,11 @@ changes_output() {
   assert_report '.steps_cached == 0'
 }
 
+@test "relocatable bitcode has the offset of inline assembly, which a comment moves" {
+  FLAGS=(-fgpu-rdc)
+  changes_output $'// old\n__global__ void pause() { asm volatile("s_nop 0"); }' 's/old/longer/'
+}
+
 @test "a line number in another file leaves this one free to move" {
   make_checkout one <<<'int line = __LINE__;'
   launch one

@@ -33,7 +33,7 @@ static struct offcut_effects effects_of(const struct offcut_step *self)
     struct offcut_effects effects = { 0 };
     offcut_effects_take_command(&effects, &words);
     if (!self->is_linked && strcmp(cc1->action, "-emit-obj") != 0)
-        offcut_effects_add(&effects, OFFCUT_RECORDS_PATHS, cc1->action);
+        offcut_effects_add(&effects, OFFCUT_RECORDS_PATHS | OFFCUT_RECORDS_COMMENTS, cc1->action);
     /* For remarks, IR keeps the source locations. */
     if (effects.all & OFFCUT_RECORDS_PATHS && offcut_option_find(&words, OFFCUT_NAMES("-R")))
         effects.all |= OFFCUT_RECORDS_POSITIONS | OFFCUT_RECORDS_FOLDER;

@@ -36,7 +36,7 @@ bool offcut_file_times_hold(struct offcut_span times)
     return !in.failed;
 }
 
-/* Writes into *out what is found in `old`. Only entries whose folder's number takes one byte are known. */
+/* Writes into *out what is found in `old`. */
 static bool renew_entries(const char *path, const struct offcut_stamp *then, const struct offcut_stamp *now,
                           struct offcut_span old, struct offcut_buf *out)
 {
@@ -48,7 +48,9 @@ static bool renew_entries(const char *path, const struct offcut_stamp *then, con
     if (from.failed || to.failed || from.size != to.size)
         return false;
     for (const char *at = old.data; (at = memmem(at, (size_t)(end - at), name, name_size)); at += name_size) {
-        const char *folder = at + name_size;
+        const char *folder = at + name_size; /* its last byte */
+        while (folder < end && *folder & MORE)
+            folder++;
         if ((size_t)(end - folder) > from.size && memcmp(folder + 1, from.data, from.size) == 0) {
             memcpy(out->data + (folder + 1 - old.data), to.data, to.size);
             count++;
