@@ -116,6 +116,16 @@ EOF
   done
 }
 
+@test "the order in which a kernel first uses inlined functions changes no other part" {
+  module "$FIXTURES/inlining.hip" module.ll
+  offcut-split -n 3 -o before module.ll >/dev/null
+  sed '/void between/s/put(out, get(in));/pause(); float value = get(in); put(out, value);/' \
+    "$FIXTURES/inlining.hip" >edited.hip
+  module edited.hip module.ll
+  offcut-split -n 3 -o after module.ll >/dev/null
+  [[ $(changed_parts before after) == 1 ]]
+}
+
 @test "kernels that share a heavy helper are not spread over many parts" {
   local helper='__device__ __attribute__((noinline)) void heavy(float *p) {
 #pragma unroll
@@ -204,7 +214,7 @@ END
   local part
   while read -r part; do
     "$LLVM/llc" -mcpu=gfx90a -filetype=obj "$part" -o "$part.o"
-    "$LLVM/llvm-as" "$part" -o - | "$LLVM/llvm-dis" | grep -qx '!list = !{!0, !1}'
+    "$LLVM/llvm-as" "$part" -o - | "$LLVM/llvm-dis" | grep -qx '!list = !{![0-9], ![0-9]}'
   done <list
   offcut-split --join --linker "$LLVM/ld.lld" -o joined.co parts/*.o
   assert_same_code whole.co joined.co

@@ -219,6 +219,19 @@ floating_point() {
   each_toolchain floating_point
 }
 
+inlining_order() {
+  build_both -O3 "$FIXTURES/inlining.hip"
+  assert_split '.parts == 3'
+  assert_same_code stock.o split.o
+  code_object_of stock.o code
+  # The order shows in the stock code: one kernel loads again.
+  [[ $(count_lines 'load_dword [sv][0-9]' "$NEWEST/llvm-objdump" -d code) == $((3 + (MAJOR >= 17))) ]]
+}
+
+@test "functions that are always inlined give the stock instructions, whichever kernel uses them first" {
+  each_toolchain inlining_order
+}
+
 unoptimised() {
   local fixture names=(variables linkage)
   if [[ ${CC[0]} != hipcc ]] || thorough; then

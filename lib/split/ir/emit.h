@@ -1,5 +1,5 @@
-/* What the two halves of the part writer share: write.c decides what a part holds and writes its
- * globals; emit.c copies text with its references renumbered, and writes metadata. */
+/* What the files of the part writer share: write.c decides what a part holds and writes its globals; order.c
+ * sorts its functions; emit.c copies text with its references renumbered, and writes metadata. */
 #ifndef OFFCUT_SPLIT_IR_EMIT_H
 #define OFFCUT_SPLIT_IR_EMIT_H
 
@@ -53,6 +53,9 @@ struct offcut_ir_writer {
     uint32_t part, stamp;
     struct offcut_ir_mention *mentions; /* per entity */
     struct offcut_ir_queue queues[OFFCUT_IR_SECTION_COUNT];
+    uint32_t *functions; /* in the order of the text */
+    size_t function_count;
+    size_t *text_offsets; /* per mention of a global: where a function starts, until they are sorted */
     struct offcut_buf *patches;
     bool failed;
 };

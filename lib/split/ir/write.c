@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "split/ir/emit.h"
 #include "split/ir/nvptx.h"
+#include "split/ir/order.h"
 #include "split/ir/text.h"
 
 #include <inttypes.h>
@@ -195,36 +196,6 @@ static void write_used_lists(struct offcut_ir_writer *writer, size_t candidates)
     write_used_list(writer, "@llvm.compiler.used", candidates, true);
 }
 
-static int compare_positions(const void *left, const void *right, void *entities)
-{
-    const struct offcut_ir_entity *all = entities;
-    uint32_t a = all[*(const uint32_t *)left].begin, b = all[*(const uint32_t *)right].begin;
-    return (a > b) - (a < b);
-}
-
-/* Once all globals are mentioned. See tie_recursion() for the parts whose functions keep the module's order.
- */
-static void restore_order(struct offcut_ir_writer *writer, struct offcut_buf *functions)
-{
-    struct offcut_ir_queue *globals = &writer->queues[OFFCUT_IR_GLOBALS];
-    bool recurs = false;
-    for (size_t i = 0; i < globals->count; i++)
-        recurs |=
-            offcut_node_tied(&writer->module->graph.nodes[writer->module->node_of[globals->entities[i]]],
-                             OFFCUT_TIE_RECURSION);
-    if (!recurs)
-        return;
-    qsort_r(globals->entities, globals->count, sizeof *globals->entities, compare_positions,
-            writer->ir->entities);
-    offcut_buf_resize(functions, 0);
-    for (size_t i = 0; i < globals->count; i++) {
-        if (writer->ir->entities[globals->entities[i]].kind != OFFCUT_IR_FUNCTION)
-            continue;
-        write_global(writer, globals->entities[i], functions);
-        offcut_buf_add_char(functions, '\n');
-    }
-}
-
 static void write_globals(struct offcut_ir_writer *writer)
 {
     struct offcut_ir_queue *globals = &writer->queues[OFFCUT_IR_GLOBALS];
@@ -241,12 +212,16 @@ static void write_globals(struct offcut_ir_writer *writer)
             writer->ir->entities[index].kind == OFFCUT_IR_FUNCTION ? &functions : &globals->text;
         write_global(writer, index, out);
         offcut_buf_add_char(out, '\n');
+        writer->text_offsets[i + 1] = functions.size;
     }
-    restore_order(writer, &functions);
     if (writer->module->for_ptx)
         write_used_lists(writer, globals->count); /* Every copy must look the same to the optimiser. */
-    offcut_buf_add_span(&globals->text, offcut_buf_span(&functions));
     writer->failed |= functions.failed;
+    offcut_ir_order_functions(writer);
+    for (size_t i = 0; i < writer->function_count; i++) {
+        const size_t *range = &writer->text_offsets[writer->mentions[writer->functions[i]].number];
+        offcut_buf_add(&globals->text, functions.data + range[0], range[1] - range[0]);
+    }
     offcut_buf_free(&functions);
 }
 
@@ -275,6 +250,8 @@ bool offcut_ir_writer_part(struct offcut_ir_writer *writer, uint32_t part, struc
         }
     }
     for (size_t i = 0; i < OFFCUT_IR_SECTION_COUNT; i++) {
+        if (i == OFFCUT_IR_GLOBALS)
+            offcut_ir_order_pin(writer, text);
         offcut_buf_add_span(text, offcut_buf_span(&writer->queues[i].text));
         writer->failed |= writer->queues[i].text.failed;
     }
@@ -483,8 +460,11 @@ bool offcut_ir_writer_open(const struct offcut_ir_graph *module, const struct of
     writer->first_anchor = calloc(partition->part_count, sizeof *writer->first_anchor);
     writer->next_anchor = calloc((size_t)module->graph.node_count + 1, sizeof *writer->next_anchor);
     writer->value_names = calloc((size_t)module->graph.node_count + 1, sizeof *writer->value_names);
-    if (!writer->value_names || !writer->mentions || !writer->first_anchor || !writer->next_anchor ||
-        !survey(writer) || !chain_anchors(writer) || !name_by_value(writer)) {
+    writer->functions = calloc((size_t)module->graph.node_count + 1, sizeof *writer->functions);
+    writer->text_offsets = calloc((size_t)module->graph.node_count + 1, sizeof *writer->text_offsets);
+    if (!writer->functions || !writer->text_offsets || !writer->value_names || !writer->mentions ||
+        !writer->first_anchor || !writer->next_anchor || !survey(writer) || !chain_anchors(writer) ||
+        !name_by_value(writer)) {
         offcut_ir_writer_close(writer);
         return offcut_fail_memory(err);
     }
@@ -508,5 +488,7 @@ void offcut_ir_writer_close(struct offcut_ir_writer *writer)
     free(writer->module_wide);
     free(writer->listings);
     free(writer->value_names);
+    free(writer->functions);
+    free(writer->text_offsets);
     free(writer);
 }
