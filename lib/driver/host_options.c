@@ -19,8 +19,8 @@ static const char *const for_assembler[] = { "--noexecstack",
 static const char *const for_preprocessor[] = { "-D", "-U", NULL };
 
 /* Missing on purpose are those that the back end takes from the language options, which "-x ir" does not read
- * (fast math, -fno-builtin, -fopenmp); those that record the module's file or report by source location
- * (sanitizers, profiles, remarks); and debug information, whose source checksum would let no edit hit. */
+ * (-mthread-model, -exception-model); those that record the module's file or report by source location
+ * (sanitizers, profiles, remarks); and -gembed-source, with which no edit could hit. */
 /* clang-format off */
 static const char *const separable[] = {
     "-cc1", "-clear-ast-before-backend", "--compress-debug-sections", "-debugger-tuning=", "-disable-free",
@@ -36,10 +36,10 @@ static const char *const separable[] = {
     "-fclang-abi-compat=", "-fcommon", "-fconstexpr-", "-fcoroutines", "-fcuda-allow-variadic-functions",
     "-fcxx-exceptions", "-fdata-sections", "-fdeclspec", "-fdelayed-template-parsing", "-fdeprecated-macro",
     "-fdiagnostics-absolute-paths", "-fdiagnostics-show-", "-fdwarf2-cfi-asm", "-ferror-limit",
-    "-fexceptions", "-ffp-contract=fast-honor-pragmas", "-ffp-contract=off", "-ffp-contract=on",
+    "-fexceptions", "-ffp-contract=",
     "-ffp-exception-behavior=ignore", "-ffunction-sections", "-fgnu-keywords", "-fgnuc-version=", "-fgpu-",
     "-fhalf-no-semantic-interposition", "-fhip-", "-finline-functions", "-finline-hint-functions",
-    "-fmacro-backtrace-limit", "-fmath-errno", "-fms-compatibility", "-fms-extensions",
+    "-fmacro-backtrace-limit", "-fmath-errno", "-fms-compatibility", "-fms-extensions", "-fno-builtin",
     "-fno-caret-diagnostics", "-fno-delete-null-pointer-checks", "-fno-gpu-", "-fno-hip-",
     "-fno-implicit-modules", "-fno-inline", "-fno-jump-tables", "-fno-offload-uniform-block",
     "-fno-optimize-sibling-calls", "-fno-plt", "-fno-rounding-math", "-fno-rtti", "-fno-show-column",
@@ -47,7 +47,16 @@ static const char *const separable[] = {
     "-foffload-uniform-block", "-fsized-deallocation", "-fskip-odr-check-in-gmf",
     "-fstack-clash-protection", "-fstrict-flex-arrays=", "-ftemplate-", "-ftls-model=",
     "-ftrivial-auto-var-init", "-funroll-loops", "-funwind-tables", "-fuse-cuid=", "-fvisibility",
-    "-fwrapv", NULL
+    "-fwrapv",
+    /* Debug information. */
+    "-debug-forward-template-params", "-debug-info-kind=", "-debug-info-macro", "-gdwarf64", "-ggnu-pubnames",
+    "-gkey-instructions", "-gno-column-info", "-gpubnames", "-gsimple-template-names=", "-gstrict-dwarf",
+    /* Fast math. */
+    "-complex-range=", "-fapprox-func", "-fcx-", "-fdenormal-fp-math", "-ffast-math",
+    "-ffinite-math-only", "-fno-signed-zeros", "-freciprocal-math", "-funsafe-math-optimizations",
+    "-menable-no-infs", "-menable-no-nans", "-menable-unsafe-fp-math", "-mreassociate",
+    /* OpenMP on the host. */
+    "-fno-openmp-extensions", "-fopenmp-extensions", "-fopenmp-simd", "-fopenmp-version=", NULL
 };
 
 static const char *const self_contained[] = {
@@ -110,6 +119,7 @@ static const char *const self_contained[] = {
 /* Short names, which begin other options too, and those whose values look like options. */
 static const struct offcut_option exact[] = {
     { "-w", OFFCUT_ALONE, OFFCUT_HOST_SEPARABLE, 0 },
+    { "-fopenmp", OFFCUT_ALONE, OFFCUT_HOST_SEPARABLE, 0 },
     { "-mllvm", OFFCUT_SEPARATE, OFFCUT_HOST_SEPARABLE, 0 },
     { "-mrelocation-model", OFFCUT_SEPARATE, OFFCUT_HOST_SEPARABLE, 0 },
     { "-pic-level", OFFCUT_SEPARATE, OFFCUT_HOST_SEPARABLE, 0 },

@@ -82,18 +82,57 @@ edits_of_both_sides() {
 @test "options that bitcode does not carry give the stock host code" {
   [[ $(uname -m) != x86_64 ]] || set -- -Xarch_host -mfma
   local options
-  for options in -ffp-contract=fast -ffast-math -fno-builtin '-Xarch_host -fsanitize=undefined' '-g -ffile-prefix-map=/=/'; do
+  for options in -ffp-contract=fast -ffast-math '-Xarch_host -fsanitize=undefined'; do
     # shellcheck disable=SC2086  # a list
     OFFCUT_TRACE=trace.json assert_stock_host 0 "$@" $options
   done
   jq -e '[.[].name] | index("host") and (index("host back end") | not)' trace.json
-  for options in -ffp-contract=fast-honor-pragmas '-Os -fPIC -ffp-contract=off -fstack-protector-strong'; do
+  for options in '-ffp-contract=fast-honor-pragmas -fno-builtin' '-Os -fPIC -ffp-contract=off -fstack-protector-strong'; do
     # shellcheck disable=SC2086
     build "$@" $options
     edit_kernel
     # shellcheck disable=SC2086
     assert_stock_host 1 "$@" $options
   done
+}
+
+debug_info_fast_math_and_openmp() {
+  sed 's|^    for (int i = 0; i < n; i++)|#pragma omp parallel for\n&|' "$FIXTURES/host.hip" >host.hip
+  set -- -nogpuinc -I "$FIXTURES/bare" -g -Xarch_host -fopenmp
+  [[ $(uname -m) != x86_64 ]] || set -- "$@" -ffast-math
+  build "$@"
+  edit_kernel
+  assert_stock_host 1 "$@"
+  grep -q __kmpc_fork_call stock.txt
+  sed -i 's|\*= 1|\n&|' host.hip
+  assert_stock_host 0 "$@"
+}
+
+@test "with -g, fast math and OpenMP, a kernel's edit reuses the host's object unless it moves host code" {
+  each_toolchain debug_info_fast_math_and_openmp
+}
+
+@test "fast math in a function for a processor with FMA gives the stock host code" {
+  [[ $(uname -m) == x86_64 ]] || skip "this is not x86-64"
+  sed -i -e 's/^float fusable/__attribute__((target("arch=haswell"))) &/' \
+    -e 's/^    float product/#pragma clang fp contract(off)\n&/' host.hip
+  build -ffp-contract=fast
+  edit_kernel
+  assert_stock_host 0 -ffp-contract=fast
+}
+
+@test "each edited file gets its new checksum, and a name that looks like one is not taken for it" {
+  echo 'int a(int x) { return x * x; } // one' >a.h
+  printf '%s\n' '#include <hip/hip_runtime.h>' '#include "a.h"' '__global__ void k() {} // one' \
+    'int fusable(int abcdef00000000000000000000000001) { return 0; }' >host.hip
+  build -g
+  sed -i s/one/two/ a.h host.hip
+  assert_stock_host 1 -g
+  "$NEWEST/llvm-dwarfdump" --debug-line host.o >lines
+  grep "$(md5sum <a.h | cut -c-32)" lines
+  grep "$(md5sum <host.hip | cut -c-32)" lines
+  sed -i s/0001/0002/ host.hip
+  assert_stock_host 0 -g
 }
 
 @test "headers, macros and the compiler still count" {

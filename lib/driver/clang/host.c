@@ -1,23 +1,31 @@
 /* The job is cut in two as -save-temps cuts it: the front end writes unoptimised bitcode, with the order of
  * its use lists, and "-x ir" compiles that. Whenever the back end has anything to say, the plan's own job
  * runs instead, for only that knows the source locations. Inline assembly records its offset in the source,
- * so there an edit that changes the file's length can miss. */
+ * so there an edit that changes the file's length can miss.
+ *
+ * "-x ir" reads no language options. Of those that clang's BackendUtil.cpp uses, the ones about infinities,
+ * NaNs and unsafe math are set again from each function's attributes. For fusion see host/fusion.h. The rest
+ * (models of threads and exceptions, sanitizers, --hipstdpar) rule out the cut. OpenMP and -fno-builtin are
+ * wholly in the bitcode. */
 #include "driver/clang/host.h"
 
 #include "driver/clang/compile.h"
+#include "driver/clang/host/checksums.h"
+#include "driver/clang/host/fusion.h"
 #include "driver/host_options.h"
 
 struct host_compile {
     struct offcut_step *step;
     const char *fat_binary, *bitcode, *object;
-    struct offcut_action back_end;
+    struct offcut_checksums checksums;
+    struct offcut_action back_end; /* its files are the object, and the values of the checksums in it */
 };
 
 /* CUDA fuses across statements by default, which "-x ir" would not know. */
 static bool can_be_cut(const struct offcut_cc1 *cc1)
 {
     return strcmp(cc1->action, "-emit-obj") == 0 && cc1->optimizes && !cc1->is_cuda && !cc1->whole &&
-           !offcut_host_option_without(&cc1->back_end, OFFCUT_HOST_SEPARABLE);
+           !offcut_job_may_fuse(cc1) && !offcut_host_option_without(&cc1->back_end, OFFCUT_HOST_SEPARABLE);
 }
 
 static enum offcut_step_end run_front_end(const struct host_compile *self, bool whole)
@@ -50,11 +58,19 @@ static bool is_silent(const struct offcut_action *action)
     return !action->out.size && !action->log.size;
 }
 
-static bool keep_if_silent(void *owner)
+static bool prepare_entry(void *owner)
 {
     struct host_compile *self = owner;
     self->back_end.cacheable &= is_silent(&self->back_end);
+    offcut_buf_add_span(&self->back_end.files[1], offcut_buf_span(&self->checksums.values));
     return true;
+}
+
+static bool renew_checksums(void *owner)
+{
+    struct host_compile *self = owner;
+    return offcut_checksums_replace(&self->back_end.files[0], offcut_buf_span(&self->back_end.files[1]),
+                                    offcut_buf_span(&self->checksums.values));
 }
 
 static bool take_object(void *owner)
@@ -77,16 +93,23 @@ static bool add_back_end(struct host_compile *self)
     struct offcut_buf bitcode = { .arena = &build->arena };
     if (!offcut_build_read(build, self->bitcode, &bitcode))
         return false;
+    if (offcut_module_may_fuse(step->cc1, offcut_buf_span(&bitcode)))
+        return compile_whole(self);
+    self->checksums.values.arena = self->checksums.offsets.arena = &build->arena;
+    if (step->cc1->writes_dwarf && !step->cc1->compresses_debug_info)
+        offcut_checksums_take(&bitcode, &self->checksums);
     offcut_strv_extend(&argv, &step->cc1->back_end);
     offcut_strv_add_each(&argv, step->cc1->action, "-o", self->object, "-x", "ir", self->bitcode, NULL);
     offcut_action_open(action, build, "host back end", step->prefix,
                        step->action.cacheable ? 0 : OFFCUT_ACTION_UNCACHED);
     action->env = offcut_step_env();
     action->paths[0] = self->object;
-    action->revise = keep_if_silent;
+    action->revise = prepare_entry;
+    action->accept = renew_checksums;
     action->owner = self;
     offcut_action_command(action, &argv, 0);
     offcut_action_input(action, NULL, offcut_buf_span(&bitcode));
+    offcut_action_input(action, NULL, offcut_buf_span(&self->checksums.offsets));
     offcut_buf_free(&bitcode);
     (void)offcut_job_then(&build->graph, offcut_action_add(action), "take object", take_object, self);
     return true;

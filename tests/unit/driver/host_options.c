@@ -29,10 +29,9 @@ static void plain_options_are_separable(void **state)
 static void options_that_bitcode_does_not_carry_are_not_separable(void **state)
 {
     (void)state;
-    assert_traits(WORDS("-g", "-debug-info-kind=constructor", "-ffast-math", "-ffp-contract=fast",
-                        "-fno-builtin", "-fopenmp", "-fsanitize=address", "-flto", "-march=native",
-                        "-Wa,--noexecstack", "-Wp,-DX", "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3",
-                        "-Rpass=inline", "-fopt-info-vec", "-p"),
+    assert_traits(WORDS("-g", "-gembed-source", "-mthread-model", "-fopenmp-targets=amdgcn-amd-amdhsa",
+                        "-fsanitize=address", "-flto", "-march=native", "-Wa,--noexecstack", "-Wp,-DX",
+                        "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3", "-Rpass=inline", "-fopt-info-vec", "-p"),
                   OFFCUT_HOST_SELF_CONTAINED);
 }
 
