@@ -20,12 +20,12 @@ enum {
     LARGEST_LIGHT = 360000,  /* a group of light kernels is left whole up to this cost... */
     LARGEST_HEAVY = 1000000, /* ...and heavy ones up to this, about what the front end takes anyway */
     LONG_GROUP = 4000000,    /* in a group this slow, a cut pays if it shortens the wait by a fifth */
-    FEWEST_PARTS = 4,        /* the estimate misses some unrolling, so even cheap kernels get a few parts */
+    FEWEST_PARTS = 4,        /* an edit to a small file should not recompile all of it */
     HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about affinity */
 };
 
-/* Groups are always cut at these two bits. With buffered printf, every kernel of a module that has format
- * strings asks for the buffer. */
+/* Groups are cut at these two bits whatever they share. With buffered printf, every kernel of a module that
+ * has format strings asks for the buffer. */
 #define KEY_PRINTF (UINT64_C(1) << 63)
 #define KEY_HEAVY (UINT64_C(1) << 62)
 #define KEY_CLASS (KEY_PRINTF | KEY_HEAVY)
@@ -211,12 +211,18 @@ static uint64_t duplicated_by_cut(const struct group *group)
     return group->left_cost + group->right_cost - group->cost - OFFCUT_PROCESS_COST;
 }
 
+static bool is_too_cheap(const struct partitioner *self, const struct group *group)
+{
+    return group->cost - OFFCUT_PROCESS_COST < self->graph->least_to_cut;
+}
+
 static bool cut_pays(const struct partitioner *self, const struct group *group)
 {
     uint64_t key = self->units[group->begin].key;
     if (!group->middle)
         return false;
-    if ((key ^ self->units[group->middle].key) & KEY_CLASS)
+    uint64_t classes = (key ^ self->units[group->middle].key) & KEY_CLASS;
+    if ((classes & KEY_PRINTF) || (classes && !is_too_cheap(self, group)))
         return true;
     if (group->cost <= (key & KEY_HEAVY ? LARGEST_HEAVY : LARGEST_LIGHT))
         return false;
@@ -226,27 +232,30 @@ static bool cut_pays(const struct partitioner *self, const struct group *group)
 }
 
 /* How much a further cut is wanted, for cut_until(); 0 is not at all. */
-static uint64_t by_cost(const struct group *group)
+static uint64_t by_cost(const struct partitioner *self, const struct group *group)
 {
+    (void)self;
     return group->cost;
 }
 
-static uint64_t by_count_if_cheap(const struct group *group)
+static uint64_t by_count_if_cheap(const struct partitioner *self, const struct group *group)
 {
-    return duplicated_by_cut(group) <= OFFCUT_PROCESS_COST ? group->end - group->begin : 0;
+    return duplicated_by_cut(group) <= OFFCUT_PROCESS_COST && !is_too_cheap(self, group)
+               ? group->end - group->begin
+               : 0;
 }
 
-typedef uint64_t priority_of(const struct group *group);
+typedef uint64_t priority_of(const struct partitioner *self, const struct group *group);
 
 static bool goes_first(const struct partitioner *self, uint32_t a, uint32_t b, priority_of *priority)
 {
-    uint64_t left = priority(&self->groups[a]), right = priority(&self->groups[b]);
+    uint64_t left = priority(self, &self->groups[a]), right = priority(self, &self->groups[b]);
     return left != right ? left > right : a < b;
 }
 
 static void offer(struct partitioner *self, uint32_t group, priority_of *priority)
 {
-    if (!self->groups[group].middle || !priority(&self->groups[group]))
+    if (!self->groups[group].middle || !priority(self, &self->groups[group]))
         return;
     size_t place = self->heap_count++;
     for (; place && goes_first(self, group, self->heap[(place - 1) / 2], priority); place = (place - 1) / 2)

@@ -9,7 +9,8 @@
 #define OFFCUT_MAX_PARTS 100000
 
 struct offcut_split_options {
-    uint32_t parts; /* 0 lets the cost model choose */
+    uint32_t parts;        /* 0 lets the cost model choose */
+    uint64_t least_to_cut; /* see graph.h */
     struct offcut_ir_pipeline pipeline;
 };
 

@@ -34,7 +34,7 @@ offcut_enable(caller COMPRESS \${MODE})
 END
   local flags="-B$LLVM --offload-arch=gfx90a -nogpuinc -nogpulib -Wno-unused-command-line-argument"
   configure -DMODE=max "-DCMAKE_$1_COMPILER=$LLVM/clang++" "-DCMAKE_$1_FLAGS=$flags" "${@:2}"
-  build
+  OFFCUT_PARTS=2 build
   assert_splits 'length == 3 and .[2].output == "libcaller.so" and .[2].parts == 2'
   assert_bundle "my build/libcaller.so" zstd gfx90a=9
 }

@@ -20,6 +20,7 @@ use_hipcc() {
 # Selects the newest clang, without headers.
 launcher_setup() {
   common_setup
+  export OFFCUT_PARTS=4 # The fixtures are too cheap to be split unasked.
   need jq python3
   find_compilers
   use_bare

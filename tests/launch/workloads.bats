@@ -9,6 +9,7 @@ load ../helpers/workloads
 
 setup() {
   launcher_setup
+  unset OFFCUT_PARTS
 }
 
 use_rocprim() {

@@ -18,6 +18,11 @@ static void describe(struct offcut_device *device)
             offcut_build_text(device->step.build, "the device linker is given %s", option));
 }
 
+static bool confirms(const struct offcut_device *device, struct offcut_span part)
+{
+    return offcut_part_is_direct(part, &device->assumptions.kernels, &device->assumptions.functions);
+}
+
 /* An object holds placeholders, as in the cache; the file that is linked gets the real values. Thousands of
  * parts could pass the limit on a command line, so their paths go into the file `list`. */
 static bool write_objects(struct offcut_device *device, const char *list)
@@ -147,6 +152,7 @@ const struct offcut_gpu_vendor offcut_vendor_amd = {
     .section = ".hip_fatbin",
     .patches = true,
     .describe = describe,
+    .confirms = confirms,
     .link = link_parts,
     .link_whole = link_whole,
     .pack = pack,

@@ -63,6 +63,11 @@ static bool take_parts(struct offcut_device *self)
 static bool link_parts(void *owner)
 {
     struct offcut_device *self = owner;
+    if (!self->whole && !offcut_parts_are_confirmed(self)) {
+        self->ties_all_pointers = true;
+        offcut_device_add_back_end(self);
+        return true;
+    }
     if (!self->whole && !take_parts(self))
         return false;
     if (!self->whole && !self->unit->vendor->link(self))

@@ -24,10 +24,20 @@ static void expect(struct offcut_device *device)
 static void inspect(struct offcut_device *device, const struct offcut_split *split)
 {
     struct offcut_error why;
-    device->order.arena = &device->step.build->arena;
+    device->order = (struct offcut_strv){ .arena = &device->step.build->arena };
     if (!offcut_ir_nvptx_check(&split->ir, &why) ||
         !offcut_ir_nvptx_order(split->writer, &device->order, &why))
         device->whole = offcut_build_text(device->step.build, "%s", why.text);
+}
+
+/* An indirect call needs a prototype, and a function that is left has its name in the text. */
+static bool confirms(const struct offcut_device *device, struct offcut_span part)
+{
+    const struct offcut_strv *functions = &device->assumptions.functions.list;
+    for (size_t i = 0; i < functions->count; i++)
+        if (offcut_span_find(part, functions->items[i]))
+            return false;
+    return !offcut_span_find(part, ".callprototype");
 }
 
 struct assembly {
@@ -144,6 +154,7 @@ const struct offcut_gpu_vendor offcut_vendor_nvidia = {
     .describe = describe,
     .expect = expect,
     .inspect = inspect,
+    .confirms = confirms,
     .link = link_parts,
     .link_whole = assemble,
     .pack = pack,

@@ -9,6 +9,9 @@
 /* About three times the cost of starting the assembler, and soon done, so that compiles can begin. */
 enum { BATCH_BYTES = 1 << 21, BATCH_PARTS = 256 };
 
+/* Below this, a further process costs every cold build more than it saves an edit. */
+enum { LEAST_TO_CUT = 2 * OFFCUT_PROCESS_COST };
+
 struct batch {
     struct offcut_device *device;
     struct offcut_job *job;
@@ -97,7 +100,8 @@ static void add_part(struct offcut_device *device, const struct offcut_split *sp
     offcut_action_open(action, build,
                        offcut_build_text(build, "%s part %u (estimate %.2f s)", device->step.cc1->processor,
                                          number, (double)cost / 1e6),
-                       offcut_build_text(build, "%s-part%u", device->step.prefix, number),
+                       offcut_build_text(build, "%s-%spart%u", device->step.prefix,
+                                         device->ties_all_pointers ? "tied-" : "", number),
                        OFFCUT_ACTION_IS_PART |
                            (includes_file ? OFFCUT_ACTION_UNCACHED : OFFCUT_ACTION_TRAVELS));
     part->text = offcut_build_text(build, "%s.ll", action->prefix);
@@ -128,10 +132,12 @@ static bool add_parts(struct offcut_device *device, const struct offcut_split *s
     struct offcut_buf text = { .arena = &build->arena };
     struct batch *batch = NULL;
     device->parts = offcut_arena_new(&build->arena, split->partition.part_count, sizeof *device->parts);
-    if (!device->parts || !offcut_arena_defer(&build->arena, drop_accounts, device))
+    if (!device->parts ||
+        !(device->ties_all_pointers || offcut_arena_defer(&build->arena, drop_accounts, device)))
         return offcut_fail_memory(err);
+    drop_accounts(device);
     device->accounts = offcut_split_accounts(split);
-    for (; device->part_count < split->partition.part_count; device->part_count++) {
+    for (device->part_count = 0; device->part_count < split->partition.part_count; device->part_count++) {
         struct offcut_buf *patches = &device->parts[device->part_count].patches;
         patches->arena = &build->arena;
         offcut_buf_resize(&text, 0);
@@ -151,6 +157,23 @@ static bool add_parts(struct offcut_device *device, const struct offcut_split *s
     return true;
 }
 
+static bool has_assumptions(const struct offcut_device *device)
+{
+    return device->assumptions.kernels.list.count || device->assumptions.functions.list.count;
+}
+
+bool offcut_parts_are_confirmed(const struct offcut_device *device)
+{
+    if (!has_assumptions(device))
+        return true;
+    for (uint32_t i = 0; i < device->part_count; i++)
+        if (i != device->assumptions.tied_part &&
+            !device->unit->vendor->confirms(device, offcut_buf_span(&device->parts[i].action.files[0])))
+            return false;
+    (void)unlink(device->module);
+    return true;
+}
+
 bool offcut_parts_split(void *owner)
 {
     struct offcut_device *device = owner;
@@ -158,11 +181,13 @@ bool offcut_parts_split(void *owner)
     const struct offcut_cc1 *cc1 = device->step.cc1;
     const struct offcut_split_options options = {
         .parts = build->settings->parts,
+        .least_to_cut = LEAST_TO_CUT,
         .pipeline = { .internalizes = cc1->internalizes && cc1->optimizes,
                       .inlines_all = cc1->inlines_all,
                       .unoptimized = !cc1->optimizes,
                       .compresses_debug_info = cc1->compresses_debug_info,
-                      .linked = !device->unit->mode->compiler_passes },
+                      .linked = !device->unit->mode->compiler_passes,
+                      .assumes_direct_calls = !device->ties_all_pointers },
     };
     struct offcut_view view;
     struct offcut_split split = { 0 };
@@ -171,11 +196,16 @@ bool offcut_parts_split(void *owner)
               offcut_split_open(device->module, view.bytes, &options, &split, &err);
     if (ok && device->unit->vendor->inspect)
         device->unit->vendor->inspect(device, &split);
-    ok = ok && (device->whole || add_parts(device, &split, &err));
+    device->assumptions = (struct offcut_ir_assumptions){ .kernels.list.arena = &build->arena,
+                                                          .functions.list.arena = &build->arena };
+    ok = ok && (device->whole ||
+                (offcut_ir_list_assumptions(&split.module, &split.partition, &device->assumptions, &err) &&
+                 add_parts(device, &split, &err)));
     offcut_split_close(&split);
     offcut_view_close(&view);
-    (void)unlink(device->module);
-    if (ok && !device->whole)
+    if (!has_assumptions(device))
+        (void)unlink(device->module);
+    if (ok && !device->whole && !device->ties_all_pointers)
         offcut_step_record_inputs(&device->step);
     return ok || (err.code == OFFCUT_EFORMAT
                       ? offcut_device_forgo_parts(device, OFFCUT_REASON_UNREADABLE_IR, err.text)

@@ -6,5 +6,7 @@
 
 /* A job: adds an action for each part of the device's module, unless the vendor wants it whole. */
 bool offcut_parts_split(void *device);
+/* Once they are compiled or fetched: whether what the split assumed of function pointers is true. */
+bool offcut_parts_are_confirmed(const struct offcut_device *device);
 
 #endif

@@ -7,6 +7,7 @@
 #include "driver/clang/hip_runtime.h"
 #include "driver/clang/step.h"
 #include "driver/toolkit.h"
+#include "split/ir/pointers.h"
 #include "split/split.h"
 
 /* Longest first: a host compile cannot be cut up, and front ends make all the other work. */
@@ -41,9 +42,11 @@ struct offcut_device {
     const char *module;      /* the path of the IR */
     struct offcut_device_part *parts;
     uint32_t part_count;
-    json_t *accounts;         /* of the parts; see split/bottleneck.h */
-    struct offcut_strv order; /* of the module's symbols, if the vendor asks for it */
-    const char *whole;        /* why the module is compiled in one piece after all, or NULL */
+    json_t *accounts;                         /* of the parts; see split/bottleneck.h */
+    struct offcut_strv order;                 /* of the module's symbols, if the vendor asks for it */
+    struct offcut_ir_assumptions assumptions; /* while there are any, the module's file is kept */
+    bool ties_all_pointers;                   /* they did not hold, and this is the second split */
+    const char *whole;                        /* why the module is compiled in one piece after all, or NULL */
 };
 
 /* One source file, or the device code of one link. */
@@ -71,6 +74,8 @@ struct offcut_gpu_vendor {
     /* Each may be NULL. Before the front end, and before any part: sets `whole` if parts will not do. */
     void (*expect)(struct offcut_device *device);
     void (*inspect)(struct offcut_device *device, const struct offcut_split *split);
+    /* Whether a compiled part bears out the device's assumptions. False if it cannot be read. */
+    bool (*confirms)(const struct offcut_device *device, struct offcut_span part);
     /* Makes the step's files from the parts, or sets `whole`. */
     bool (*link)(struct offcut_device *device);
     /* Makes them from what the plan's own compile wrote. */

@@ -1,6 +1,12 @@
 #include "format/amd/part.h"
 
-#include "format/elf/elf.h"
+#include "format/amd/kernel_metadata.h"
+#include "format/amd/metadata.h"
+
+#include <stdlib.h>
+
+/* What the back end reserves for an unknown callee, in code objects that cannot ask for a dynamic stack. */
+enum { ASSUMED_STACK_SIZE = 16384 };
 
 /* Deleting the symbol would renumber the others. It becomes instead a second, undefined mention of another
  * global of the same object, which the linker folds into the first. A part with no other global keeps it:
@@ -68,4 +74,49 @@ bool offcut_part_links_check(const struct offcut_part_links *links, struct offcu
                                "one part calls %s in another, so its registers would be wrong",
                                wanted->items[i]);
     return offcut_strv_ok(wanted, err) && offcut_strv_ok(&links->functions.list, err);
+}
+
+static bool has_none_of(const struct offcut_elf *elf, const struct offcut_set *functions)
+{
+    struct offcut_symbols symbols;
+    struct offcut_error ignored;
+    if (!offcut_elf_symbols(elf, SHT_SYMTAB, &symbols, &ignored))
+        return false;
+    for (size_t i = 0; i < symbols.count; i++) {
+        GElf_Sym symbol = offcut_elf_symbol(&symbols, i);
+        struct offcut_span name;
+        if (!offcut_elf_symbol_name(&symbols, &symbol, &name, &ignored) || offcut_set_has(functions, name))
+            return false;
+    }
+    return true;
+}
+
+/* The back end cannot bound the stack of a kernel that makes an indirect call. */
+static bool has_bounded_stacks(const struct offcut_note *note, const struct offcut_set *kernels)
+{
+    struct offcut_pack_reader in = offcut_pack_open(note->kernels);
+    struct offcut_kernel_metadata kernel = { 0 };
+    bool bounded = true;
+    for (size_t i = 0; bounded && i < note->kernel_count; i++)
+        bounded = offcut_kernel_metadata_take(&in, &kernel) &&
+                  (!offcut_set_has(kernels, kernel.name) ||
+                   (kernel.values[OFFCUT_KEY_DYNAMIC_STACK] != 1 &&
+                    kernel.values[OFFCUT_KEY_SCRATCH] < ASSUMED_STACK_SIZE));
+    free(kernel.arguments);
+    return bounded;
+}
+
+bool offcut_part_is_direct(struct offcut_span object, const struct offcut_set *kernels,
+                           const struct offcut_set *functions)
+{
+    struct offcut_elf elf;
+    struct offcut_notes notes = { 0 };
+    struct offcut_error ignored;
+    bool is_direct = offcut_elf_open(object, &elf, &ignored) && has_none_of(&elf, functions) &&
+                     offcut_notes_skim(&elf, &notes, &ignored);
+    for (size_t i = 0; is_direct && i < notes.count; i++)
+        is_direct = has_bounded_stacks(&notes.items[i], kernels);
+    offcut_notes_free(&notes);
+    offcut_elf_close(&elf);
+    return is_direct;
 }

@@ -20,4 +20,8 @@ bool offcut_part_prepare(char *object, size_t size, struct offcut_part_links *li
  * few registers. The splitter sees every call in the IR, but not one from inline assembly or a later pass. */
 bool offcut_part_links_check(const struct offcut_part_links *links, struct offcut_error *err);
 
+/* Whether none of `kernels` makes an indirect call, and none of `functions` is left. False if in doubt. */
+bool offcut_part_is_direct(struct offcut_span object, const struct offcut_set *kernels,
+                           const struct offcut_set *functions);
+
 #endif

@@ -2,12 +2,14 @@
  * end derives registers, stack and shared memory from the callees it can see. On other targets calls follow
  * an ABI, so each external function is an entry and other parts merely declare it.
  *
- * A kernel's registers and stack must cover any function that it might call, so all users of function
- * pointers share a part. So do all users of buffered printf, for a code object has one table of formats. */
+ * A kernel's registers and stack must cover any function that it might call, so all users of real
+ * function pointers (pointers.h) share a part. So do all users of buffered printf, for a code object has one
+ * table of formats. */
 #include "split/ir/build.h"
 
 #include "split/ir/cost.h"
 #include "split/ir/nvptx.h"
+#include "split/ir/pointers.h"
 #include "split/ir/text.h"
 
 #include <stdlib.h>
@@ -391,12 +393,13 @@ bool offcut_ir_graph_build(const struct offcut_ir *ir, struct offcut_ir_pipeline
     out->graph.edges = calloc(edges, sizeof *out->graph.edges);
     out->entity_of = calloc(nodes, sizeof *out->entity_of);
     out->stays_a_call = calloc(nodes, sizeof *out->stays_a_call);
+    out->assumed = calloc(nodes, sizeof *out->assumed);
     self.uses = calloc(nodes, sizeof *self.uses);
     self.last_user = calloc(nodes, sizeof *self.last_user);
-    bool ok = ((out->graph.nodes && out->graph.edges && out->entity_of && out->stays_a_call && self.uses &&
-                self.last_user) ||
+    bool ok = ((out->graph.nodes && out->graph.edges && out->entity_of && out->stays_a_call && out->assumed &&
+                self.uses && self.last_user) ||
                offcut_fail_memory(err)) &&
-              connect(&self, err) && offcut_ir_estimate(out, err);
+              connect(&self, err) && offcut_ir_estimate(out, err) && offcut_ir_untie_direct_calls(out, err);
     if (ok && out->for_ptx)
         offcut_ir_nvptx_apply_rules(out);
     free(self.uses);

@@ -46,5 +46,6 @@ void offcut_ir_graph_free(struct offcut_ir_graph *self)
     free(self->entity_of);
     free(self->users);
     free(self->stays_a_call);
+    free(self->assumed);
     *self = (struct offcut_ir_graph){ 0 };
 }

@@ -12,6 +12,14 @@ struct offcut_ir_pipeline {
     bool unoptimized;  /* equal literals are not merged, nor unused variables dropped; matters for PTX */
     bool compresses_debug_info; /* so that placeholders (patch.h) in it could not be found again */
     bool linked;                /* the module is what the linker made of several units */
+    bool assumes_direct_calls;  /* the caller checks the compiled parts; see pointers.h */
+};
+
+/* What a node is assumed to do once it is optimised. */
+enum {
+    OFFCUT_IR_CALLS_DIRECTLY = 1 << 0,
+    OFFCUT_IR_DROPS_ADDRESS = 1 << 1,
+    OFFCUT_IR_VANISHES = 1 << 2, /* it is the function of such an address */
 };
 
 struct offcut_ir_graph {
@@ -22,6 +30,7 @@ struct offcut_ir_graph {
     uint32_t *entity_of; /* per node */
     uint32_t *users;     /* per entity: mentions by globals. For a comdat, that is its member count */
     bool *stays_a_call;  /* per node: a helper that the estimate takes not to be inlined */
+    uint8_t *assumed;    /* per node */
     bool for_gpu;
     bool for_ptx;            /* see nvptx.h */
     bool knows_printf_users; /* they all have the tie. Otherwise every part needs the table of formats */

@@ -76,6 +76,14 @@ write_kernels() {
   assert_split '.parts == 3 * 3'
 }
 
+@test "pointers that become direct calls do not tie kernels, and one that does not joins the parts" {
+  sed /hip_runtime/d "$FIXTURES/direct_calls.hip" >direct.cu
+  same_cubin -O3 direct.cu
+  assert_split '.parts == 5'
+  same_cubin -O3 -DHIDDEN_CALL direct.cu
+  assert_split '.parts == 9'
+}
+
 @test "static and dynamic shared memory" {
   same_code -O3 "${THREE_TARGETS[@]}" "$CUDA_FIXTURES/shared_memory.cu"
   assert_split '.parts == 3 * 5'
