@@ -40,6 +40,7 @@ struct offcut_graph {
     struct offcut_graph_node *nodes;
     uint32_t *edges; /* targets, grouped by source */
     uint32_t node_count, edge_count;
+    bool limits_duplication; /* even where it would shorten a long wait */
     uint64_t least_to_cut; /* kernels that cost less together stay together, unless a number of parts is asked
                               for */
 };

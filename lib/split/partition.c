@@ -20,6 +20,7 @@ enum {
     LARGEST_LIGHT = 360000,  /* a group of light kernels is left whole up to this cost... */
     LARGEST_HEAVY = 1000000, /* ...and heavy ones up to this, about what the front end takes anyway */
     LONG_GROUP = 4000000,    /* in a group this slow, a cut pays if it shortens the wait by a fifth */
+    LONG_GROUP_SHARE = 8,    /* and, with limits_duplication, repeats at most an eighth of it */
     FEWEST_PARTS = 4,        /* an edit to a small file should not recompile all of it */
     HELPER_COST_FLOOR = 500, /* cheaper helpers are in every kernel and say nothing about affinity */
 };
@@ -225,6 +226,8 @@ static bool cut_pays(const struct partitioner *self, const struct group *group)
     if ((classes & KEY_PRINTF) || (classes && !is_too_cheap(self, group)))
         return true;
     if (group->cost <= (key & KEY_HEAVY ? LARGEST_HEAVY : LARGEST_LIGHT))
+        return false;
+    if (self->graph->limits_duplication && duplicated_by_cut(group) > group->cost / LONG_GROUP_SHARE)
         return false;
     uint64_t longer = group->left_cost > group->right_cost ? group->left_cost : group->right_cost;
     return duplicated_by_cut(group) <= group->cost / OFFCUT_DUPLICATION_SHARE ||

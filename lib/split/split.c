@@ -9,6 +9,7 @@ bool offcut_split_open(const char *path, struct offcut_span text, const struct o
     if (!offcut_ir_index(path, text, &split->ir, err) ||
         !offcut_ir_graph_build(&split->ir, options->pipeline, &split->module, err))
         return false;
+    split->module.graph.limits_duplication = true;
     split->module.graph.least_to_cut = options->least_to_cut;
     return offcut_partition_make(&split->module.graph, options->parts, &split->partition, err) &&
            offcut_ir_writer_open(&split->module, &split->partition, &split->writer, err);

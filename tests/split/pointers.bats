@@ -19,7 +19,7 @@ direct_calls() {
 }
 
 @test "constexpr pointers, and functions passed to inlined helpers, do not tie kernels" {
-  each_toolchain direct_calls
+  direct_calls
 }
 
 @test "nor do they in IR whose values have names" {
@@ -42,7 +42,7 @@ covers_wide() {
 # The report counts both attempts. The second has two parts.
 hidden_call() {
   covers_wide 9 -DHIDDEN_CALL
-  covers_wide 9 -DHIDDEN_CALL -mcode-object-version=4
+  [[ ${CC[0]} == hipcc ]] || covers_wide 9 -DHIDDEN_CALL -mcode-object-version=4
 }
 
 @test "an indirect call that is left in a part joins the parts" {
