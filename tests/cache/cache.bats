@@ -9,6 +9,7 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
+  ask_for_parts
   cp "$FIXTURES/plain.hip" .
 }
 

@@ -10,6 +10,7 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
+  ask_for_parts
   export OFFCUT_COMPRESS=off
   TARGETS=(--offload-arch=gfx90a --offload-arch=gfx1030)
 }

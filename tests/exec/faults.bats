@@ -9,6 +9,7 @@ load ../helpers/cuda
 
 setup() {
   launcher_setup
+  ask_for_parts
   use_compiler "${COMPILERS[0]}" # the quickest to start
 }
 

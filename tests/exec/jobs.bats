@@ -9,6 +9,7 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
+  ask_for_parts
   kernels a b c d >k.hip
   export OFFCUT_CACHE=off TMPDIR=$PWD/tmp HERE=$PWD REAL=$LLVM/clang
   mkdir tmp bin

@@ -20,11 +20,15 @@ use_hipcc() {
 # Selects the newest clang, without headers.
 launcher_setup() {
   common_setup
-  export OFFCUT_PARTS=4 # The fixtures are too cheap to be split unasked.
   need jq python3
   find_compilers
   use_bare
   NEWEST=$LLVM
+}
+
+# The fixtures are too cheap to be split unasked.
+ask_for_parts() {
+  export OFFCUT_PARTS=4
 }
 
 # Calls a function for hipcc and, if that is another, for the newest clang, each time in a new folder. If thorough,

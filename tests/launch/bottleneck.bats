@@ -8,7 +8,6 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
-  unset OFFCUT_PARTS
   cat >heavy.h <<'EOF'
 #include <hip/hip_runtime.h>
 #define WORK(p, trips) _Pragma("unroll") for (int i = 0; i < trips; i++) p[i] = p[i + 1] * p[i + 2] + p[i + 3];

@@ -10,6 +10,7 @@ load ../helpers/comgr
 
 setup() {
   launcher_setup
+  ask_for_parts
   cp "$FIXTURES/plain.hip" .
 }
 
@@ -478,6 +479,7 @@ install_rocm() {
 
 @test "ccache in front of the launcher, behind it, or with it as a prefix" {
   need ccache
+  unset OFFCUT_PARTS
   export CCACHE_DIR=$PWD/ccache
   stock -O2 -c plain.hip -o stock.o
   set -- "${CC[@]}" --offload-arch=gfx90a -O2 -c plain.hip
@@ -497,13 +499,14 @@ install_rocm() {
 @test "behind ccache the output follows the command line alone, and no warning is stored" {
   need ccache
   need_llvm 19
+  unset OFFCUT_PARTS
   install_rocm sound
   export CCACHE_DIR=$PWD/ccache CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
   # By name, for `ccache offcut` takes a compiler's path for a second source, and then caches nothing.
   PATH=$LLVM:$PATH:$PWD
   set -- clang++ "${CC[@]:1}" --offload-arch=gfx90a -O2 -c plain.hip
   offcut "$@"
-  assert_split '.compression == "fast" and .parts == 3'
+  assert_split '.compression == "fast" and .parts == 1'
   local ignored='is ignored behind ccache, which cannot see it;'
   printf '#!/bin/sh\noffcut "$@"\nexit\n' >via-offcut
   chmod +x via-offcut
@@ -511,10 +514,10 @@ install_rocm() {
   for way in 'env CCACHE_PREFIX=offcut ccache' 'env CCACHE_PREFIX=via-offcut ccache' 'ccache offcut'; do
     rm -rf ccache
     # shellcheck disable=SC2086  # a command line
-    OFFCUT_COMPRESS=max OFFCUT_PARTS=1 run -0 $way "$@"
+    OFFCUT_COMPRESS=max OFFCUT_PARTS=3 run -0 $way "$@"
     [[ ${lines[0]} == *"OFFCUT_COMPRESS $ignored pass --offload-compress --offload-compression-level=19" ]]
     [[ ${lines[1]} == *"OFFCUT_PARTS $ignored"* && ${#lines[@]} == 2 ]]
-    assert_split '.compression == "off" and .parts == 3'
+    assert_split '.compression == "off" and .parts == 1'
     rm "$OFFCUT_REPORT" plain.o
     # shellcheck disable=SC2086
     OFFCUT_COMPRESS=off run -0 $way "$@"
@@ -533,6 +536,7 @@ install_rocm() {
 
 @test "behind ccache, nvcc's own options decide on compression" {
   need ccache nvcc
+  unset OFFCUT_PARTS
   export CCACHE_DIR=$PWD/ccache CCACHE_PREFIX=offcut
   echo '__global__ void k(int *p) { *p = 1; }' >k.cu
   set -- nvcc -arch=sm_80 -c k.cu -o k.o
@@ -549,6 +553,7 @@ install_rocm() {
 
 @test "ccache, which takes the launcher for the compiler, misses when the real one changes" {
   need ccache
+  unset OFFCUT_PARTS
   export CCACHE_DIR=$PWD/ccache CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
   echo 'int f(void) { return 1; }' >f.c
   local name
@@ -563,6 +568,7 @@ install_rocm() {
 
 @test "sccache in front of the launcher, or behind it" {
   need sccache
+  unset OFFCUT_PARTS
   export SCCACHE_DIR=$PWD/sccache SCCACHE_SERVER_UDS=$PWD/socket SCCACHE_IDLE_TIMEOUT=5
   stock -O2 -c plain.hip -o stock.o
   set -- "${CC[@]}" --offload-arch=gfx90a -O2 -c plain.hip

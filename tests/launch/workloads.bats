@@ -9,7 +9,6 @@ load ../helpers/workloads
 
 setup() {
   launcher_setup
-  unset OFFCUT_PARTS
 }
 
 use_rocprim() {

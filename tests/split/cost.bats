@@ -8,7 +8,6 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
-  unset OFFCUT_PARTS
   cat >work.h <<'END'
 #include <hip/hip_runtime.h>
 #define WORK(loop) _Pragma("unroll") for (loop) p[i] = p[i + 1] * p[i + 2] + p[i + 3];

@@ -8,6 +8,7 @@ load ../helpers/launcher
 
 setup() {
   launcher_setup
+  ask_for_parts
 }
 
 shared_variables() {

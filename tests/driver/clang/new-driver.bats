@@ -9,6 +9,7 @@ load ../../helpers/drivers
 
 setup() {
   launcher_setup
+  ask_for_parts
   need_llvm 21
   use_driver new
 }
