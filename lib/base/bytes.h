@@ -53,6 +53,14 @@ static inline const char *offcut_span_find(struct offcut_span span, const char *
     return span.size ? memmem(span.data, span.size, text, strlen(text)) : NULL;
 }
 
+static inline size_t offcut_span_count(struct offcut_span span, const char *text)
+{
+    size_t count = 0;
+    for (const char *at; (at = offcut_span_find(span, text)); count++)
+        span = offcut_span_between(at + strlen(text), span.data + span.size);
+    return count;
+}
+
 /* Takes the next line, without its newline, off the front of *rest. False once *rest is empty. */
 static inline bool offcut_span_line(struct offcut_span *rest, struct offcut_span *line)
 {

@@ -192,25 +192,91 @@ static bool may_write(const struct offcut_store *store)
     return !store->keys_hold || store->keys_hold(store->owner);
 }
 
+/* An entry that is larger than the store would only push out all the others. */
+static bool write_entry(struct offcut_store *store, const struct offcut_digest *key, struct offcut_span bytes)
+{
+    struct offcut_buf path = { 0 }, folder = { 0 };
+    struct offcut_error ignored;
+    entry_path(store, key, &path);
+    offcut_buf_add_span(&folder, offcut_path_dir(offcut_buf_text(&path)));
+    bool ok = !path.failed && !folder.failed && bytes.size <= store->limit &&
+              offcut_dir_make(folder.data, &ignored) && offcut_file_write(path.data, bytes, &ignored);
+    if (ok)
+        account(store, size_on_disk(bytes.size));
+    offcut_buf_free(&path);
+    offcut_buf_free(&folder);
+    return ok;
+}
+
 void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
                       struct offcut_span contents)
 {
     if (!store->dir || !may_write(store))
         return;
-    struct offcut_buf path = { 0 }, folder = { 0 }, entry = { 0 };
-    struct offcut_error ignored;
-    entry_path(store, key, &path);
-    offcut_buf_add_span(&folder, offcut_path_dir(offcut_buf_text(&path)));
-    /* An entry that is larger than the store would only push out all the others. */
-    if (!path.failed && !folder.failed && offcut_entry_encode(contents, key, &entry) &&
-        entry.size <= store->limit && offcut_dir_make(folder.data, &ignored) &&
-        offcut_file_write(path.data, offcut_buf_span(&entry), &ignored))
-        account(store, size_on_disk(entry.size));
-    else
+    struct offcut_buf entry = { 0 };
+    if (!offcut_entry_encode(contents, key, &entry) || !write_entry(store, key, offcut_buf_span(&entry)))
         store->write_failures++;
-    offcut_buf_free(&path);
-    offcut_buf_free(&folder);
     offcut_buf_free(&entry);
+}
+
+static struct offcut_digest key_of_file(struct offcut_span bytes)
+{
+    unsigned char sum[16];
+    struct offcut_hash hash;
+    offcut_checksum_128(bytes, sum);
+    offcut_hash_begin(&hash, "file 1");
+    offcut_hash_field(&hash, "checksum", (struct offcut_span){ (const char *)sum, sizeof sum });
+    return offcut_hash_end(&hash);
+}
+
+bool offcut_store_put_file(struct offcut_store *store, const char *path, struct offcut_digest *key)
+{
+    struct offcut_view view = { 0 };
+    struct offcut_error ignored;
+    bool ok = store->dir && may_write(store) && offcut_view_open(path, &view, &ignored);
+    if (ok) {
+        *key = key_of_file(view.bytes);
+        ok = write_entry(store, key, view.bytes);
+        store->write_failures += !ok;
+    }
+    offcut_view_close(&view);
+    return ok;
+}
+
+bool offcut_store_find_file(struct offcut_store *store, const struct offcut_digest *key,
+                            struct offcut_buf *path)
+{
+    struct offcut_view view = { 0 };
+    struct offcut_error ignored;
+    if (store->dir)
+        entry_path(store, key, path);
+    bool ok = store->dir && !path->failed && offcut_view_open(path->data, &view, &ignored);
+    if (ok) {
+        struct offcut_digest found = key_of_file(view.bytes);
+        ok = memcmp(&found, key, sizeof found) == 0;
+        store->damaged += !ok;
+        (void)(ok ? utimensat(AT_FDCWD, path->data, NULL, 0) : unlink(path->data));
+    }
+    offcut_view_close(&view);
+    return ok;
+}
+
+/* Each key has a byte of one file. A file system without locks lets everyone through. */
+int offcut_store_claim(const struct offcut_store *store, const struct offcut_digest *key)
+{
+    struct offcut_buf path = { 0 };
+    struct offcut_error ignored;
+    struct flock byte = { .l_type = F_WRLCK, .l_start = (off_t)offcut_load_le(key->bytes, 3), .l_len = 1 };
+    offcut_buf_printf(&path, "%s/claims", store->dir);
+    int fd = !path.failed && offcut_dir_make(store->dir, &ignored)
+                 ? open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0666)
+                 : -1;
+    offcut_buf_free(&path);
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &byte) != 0 && (errno == EAGAIN || errno == EACCES)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
 }
 
 bool offcut_store_collect(struct offcut_store *store, const struct offcut_digest *key,

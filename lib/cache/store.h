@@ -2,6 +2,8 @@
  * build: a damaged entry is a miss, and a write that does not work is only counted.
  *
  *   DIR/v1/XX/REST   an entry (entry.h), named by its key in hex; its modification time is its last use
+ *                    or a file that a compiler reads in place, whose key comes from its checksum
+ *   DIR/claims       empty; see offcut_store_claim()
  *   DIR/size         the bytes that entries take on disk, as 8 little-endian bytes; also the lock for that
  *   DIR/stats        see stats.h
  *   DIR/outage-*     see outage.h
@@ -33,10 +35,19 @@ bool offcut_store_get(struct offcut_store *store, const struct offcut_digest *ke
 void offcut_store_put(struct offcut_store *store, const struct offcut_digest *key,
                       struct offcut_span contents);
 
-/* The same in the shared cache alone, if there is one. */
+/* Stores a copy of a file, as it is, and gives its key. */
+bool offcut_store_put_file(struct offcut_store *store, const char *path, struct offcut_digest *key);
+/* Appends the path of that copy, if it is there and whole. It can be evicted at any time. */
+bool offcut_store_find_file(struct offcut_store *store, const struct offcut_digest *key,
+                            struct offcut_buf *path);
+/* Tells other commands that the caller is making an entry. Returns a descriptor to close afterwards, or -1 if
+ * another has claimed the key. */
+int offcut_store_claim(const struct offcut_store *store, const struct offcut_digest *key);
+
+/* Puts an entry in the shared cache alone, if there is one. */
 void offcut_store_share(struct offcut_store *store, const struct offcut_digest *key,
                         struct offcut_span contents);
-/* Both, for entries that hold on any machine. */
+/* In both, for entries that hold on any machine. */
 void offcut_store_put_shared(struct offcut_store *store, const struct offcut_digest *key,
                              struct offcut_span contents);
 /* In the shared cache alone, for an index (remote.h). The first waits for the answer. */

@@ -52,13 +52,20 @@ static void *field_of(const struct setting_row *row, struct offcut_settings *set
     return (char *)settings + row->field;
 }
 
+/* That of the NULL at their end, if it is none of them. */
+static size_t place_among(const char *const *words, const char *text)
+{
+    size_t i = 0;
+    while (words[i] && !offcut_config_is_word(text, words[i]))
+        i++;
+    return i;
+}
+
 static const char *const switch_words[] = { "off", "on", "no", "yes", "false", "true", "0", "1", NULL };
 
 static bool parse_switch(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
-    size_t i = 0;
-    while (switch_words[i] && !offcut_config_is_word(text, switch_words[i]))
-        i++;
+    size_t i = place_among(switch_words, text);
     *(bool *)field_of(row, out) = i % 2;
     return switch_words[i];
 }
@@ -113,11 +120,21 @@ static const char *const layouts[] = {
 
 static bool parse_layout(const char *text, const struct setting_row *row, struct offcut_settings *out)
 {
-    size_t i = 0;
-    while (layouts[i] && !offcut_config_is_word(text, layouts[i]))
-        i++;
+    size_t i = place_among(layouts, text);
     *(enum offcut_remote_layout *)field_of(row, out) = (enum offcut_remote_layout)i;
     return layouts[i];
+}
+
+static const char *const preamble_words[] = { [OFFCUT_PREAMBLES_AUTO] = "auto",
+                                              [OFFCUT_PREAMBLES_ALWAYS] = "always",
+                                              [OFFCUT_PREAMBLES_NEVER] = "never",
+                                              NULL };
+
+static bool parse_preambles(const char *text, const struct setting_row *row, struct offcut_settings *out)
+{
+    size_t i = place_among(preamble_words, text);
+    *(enum offcut_preambles *)field_of(row, out) = (enum offcut_preambles)i;
+    return preamble_words[i];
 }
 
 static bool parse_location(const char *text, const struct setting_row *row, struct offcut_settings *out)
@@ -146,6 +163,7 @@ static const struct setting_kind a_compression = { parse_compression,
                                                    WORDS("auto", "off", "fast", "max") };
 static const struct setting_kind
     a_layout = { parse_layout, "subdirs, flat or bazel", layouts },
+    a_preambles = { parse_preambles, "auto, always or never", preamble_words },
     a_location = { parse_location,
                    "an absolute path, one http, https or file URL without a query or |attributes, or "
                    "s3://BUCKET/PREFIX with only letters, digits and -._ between its slashes",
@@ -160,6 +178,7 @@ static const struct setting_row rows[] = {
     { "cache", &a_switch, FIELD(cache_on), .preset = "on", .flags = ANY_PROJECT },
     { "cache_dir", &a_path, FIELD(cache_dir) },
     { "cache_size", &a_size, FIELD(cache_size), .preset = "5G" },
+    { "preambles", &a_preambles, FIELD(preambles), .preset = "auto", .flags = ANY_PROJECT },
     { "compress", &a_compression, FIELD(compression), .preset = "auto", .flags = ANY_PROJECT,
       .most = MAX_LEVEL },
     { "min_rocm", &a_release, FIELD(min_rocm), .preset = "auto", .flags = ANY_PROJECT },

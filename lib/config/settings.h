@@ -14,6 +14,8 @@
 
 #define OFFCUT_MEMORY_UNCHECKED UINT64_MAX /* as `job_memory` */
 
+enum offcut_preambles { OFFCUT_PREAMBLES_AUTO, OFFCUT_PREAMBLES_ALWAYS, OFFCUT_PREAMBLES_NEVER };
+
 /* What was set, and is ignored behind another cache. */
 struct offcut_overruled {
     bool names_mode;
@@ -29,6 +31,7 @@ struct offcut_settings {
     const char *cache_dir; /* NULL if no folder can be named */
     bool cache_on;
     uint64_t cache_size;
+    enum offcut_preambles preambles;
     bool compress_auto;
     struct offcut_compression compression; /* unless compress_auto */
     unsigned min_rocm;                     /* 0 if unset */

@@ -236,6 +236,11 @@ void offcut_build_note_miss(struct offcut_build *self, const char *why)
     (void)atomic_compare_exchange_strong(&self->miss, &none, offcut_build_text(self, "%s", why));
 }
 
+void offcut_build_note_preamble_problem(struct offcut_build *build, const char *why)
+{
+    build->preamble_problem = offcut_build_text(build, "%s", why);
+}
+
 void offcut_build_note_uncacheable(struct offcut_build *self, const char *why)
 {
     self->tally.steps_uncacheable++;

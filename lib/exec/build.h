@@ -19,6 +19,7 @@ struct offcut_tally {
     atomic_uint parts, parts_compiled, parts_cached;
     atomic_uint steps, steps_cached, steps_uncacheable;
     atomic_uint host_objects_cached; /* of host steps that missed */
+    atomic_uint preambles_used, preambles_written;
 };
 
 /* Its texts and lists live in its arena. */
@@ -37,12 +38,13 @@ struct offcut_build {
     const char *_Atomic source, *_Atomic output; /* of the command's first unit; empty if unknown */
     const char *_Atomic uncacheable;             /* why the latest such step was, or NULL */
     const char *_Atomic miss;                    /* why the first step that missed did, or NULL */
-    const char *_Atomic whole;       /* why the latest module that was compiled in one piece was, or NULL */
-    const char *_Atomic compression; /* NULL if no bundle was written */
-    const char *verification;        /* the checker's verdict; NULL unless OFFCUT_VERIFY asked for one */
-    json_t *bottleneck;              /* of the module with the slowest part; NULL if none was split */
-    struct offcut_strv published;    /* the command's own outputs */
-    struct offcut_strv warnings;     /* Offcut's own, for the caller to print */
+    const char *_Atomic whole; /* why the latest module that was compiled in one piece was, or NULL */
+    const char *_Atomic preamble_problem; /* why the latest preamble was not written or used, or NULL */
+    const char *_Atomic compression;      /* NULL if no bundle was written */
+    const char *verification;             /* the checker's verdict; NULL unless OFFCUT_VERIFY asked for one */
+    json_t *bottleneck;                   /* of the module with the slowest part; NULL if none was split */
+    struct offcut_strv published;         /* the command's own outputs */
+    struct offcut_strv warnings;          /* Offcut's own, for the caller to print */
     struct offcut_tally tally;
     struct offcut_scheduler_summary summary;
     struct offcut_remote_summary remote;
@@ -128,6 +130,7 @@ static inline bool offcut_build_shares(const struct offcut_build *build)
 void offcut_build_count_part(struct offcut_build *build, bool cached);
 void offcut_build_note_miss(struct offcut_build *build, const char *why);
 void offcut_build_note_uncacheable(struct offcut_build *build, const char *why);
+void offcut_build_note_preamble_problem(struct offcut_build *build, const char *why);
 /* Offers a module's slowest part. For `accounts`, see split/bottleneck.h. */
 void offcut_build_note_bottleneck(struct offcut_build *build, const char *architecture,
                                   const json_t *accounts);

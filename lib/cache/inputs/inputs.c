@@ -19,6 +19,15 @@ struct offcut_inputs offcut_inputs_in(struct offcut_arena *arena)
                                    .named_files.arena = arena };
 }
 
+bool offcut_inputs_is_system(const struct offcut_inputs *inputs, const char *path)
+{
+    const struct offcut_strv *dirs = &inputs->system_dirs.list;
+    for (size_t i = 0; i < dirs->count; i++)
+        if (*dirs->items[i] ? offcut_starts(path, dirs->items[i]) : *path != '/')
+            return true;
+    return false;
+}
+
 const char *offcut_named_file(const char *argument)
 {
     for (const char *name = argument;; name++) {

@@ -22,6 +22,9 @@ struct offcut_inputs offcut_inputs_in(struct offcut_arena *arena);
 /* Takes the value of a -D option. */
 void offcut_inputs_add_macro(struct offcut_inputs *inputs, const char *definition);
 
+/* Whether the path lies in a system folder. */
+bool offcut_inputs_is_system(const struct offcut_inputs *inputs, const char *path);
+
 /* The file that an argument names, as a whole or after '='; NULL if it names none. */
 const char *offcut_named_file(const char *argument);
 

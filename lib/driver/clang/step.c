@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "cache/inputs/depfile.h"
 #include "cache/inputs/own_headers.h"
+#include "driver/clang/preamble/preamble.h"
 #include "driver/clang/unit_id.h"
 #include "driver/portable_options.h"
 
@@ -98,6 +99,7 @@ void offcut_step_describe(struct offcut_step *self, bool (*make)(void *owner), v
     describe_front_end(self);
     offcut_action_command(action, &cc1->back_end, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_input(action, NULL, offcut_span_of(cc1->action));
+    offcut_action_setting(action, "preambles", self->build->settings->preambles);
     offcut_action_setting(action, "omits system headers", self->omits_system_headers);
 }
 
@@ -119,11 +121,9 @@ static bool read_depfile(const struct offcut_step *self, const char *path, struc
     return ok;
 }
 
-static bool read_dependencies(struct offcut_step *self, const char *depfile)
+static bool list_dependencies(struct offcut_step *self, const char *depfile)
 {
     struct offcut_set *listed = &self->action.dependencies;
-    if (!read_depfile(self, depfile, &self->files))
-        return false;
     if (!self->omits_system_headers) {
         offcut_set_extend(listed, &self->files.list);
         return true;
@@ -160,36 +160,62 @@ static bool search_module(struct offcut_step *self, const struct offcut_strv *ar
     return seen;
 }
 
-enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label,
-                                     const struct offcut_strv *arguments)
+static enum offcut_step_end run_real(struct offcut_step *self, struct offcut_front_end *front_end,
+                                     const char *depfile)
 {
     struct offcut_build *build = self->build;
     struct offcut_action *action = &self->action;
-    const char *depfile = offcut_build_text(build, "%s.d", self->prefix);
     struct offcut_strv argv = { .arena = &build->arena };
-    offcut_strv_extend(&argv, self->front_end.count ? &self->front_end : &self->cc1->front_end);
-    offcut_strv_extend(&argv, arguments);
+    offcut_strv_extend(&argv, front_end->words);
+    offcut_strv_extend(&argv, front_end->arguments);
     /* clang 19 and later ask only the host job for dependencies, and so miss headers of device code. */
     offcut_strv_add_each(&argv, "-dependency-file", depfile, "-MT", "step", "-sys-header-deps", NULL);
-    offcut_action_clear(action);
-    self->started = offcut_stamp_clock();
+    offcut_preamble_watch(front_end, &argv);
     struct offcut_command command = {
-        .argv = &argv, .env = offcut_step_env(), .out = &action->out, .log = &action->log
+        .argv = &argv, .env = front_end->env, .out = &action->out, .log = &action->log
     };
     struct offcut_exit result;
-    if (!offcut_build_spawn(build, label, command, &result))
+    if (!offcut_build_spawn(build, front_end->label, command, &result))
         return OFFCUT_STEP_ABANDONED;
+    offcut_preamble_learn(front_end, &action->out, result.status == 0);
     /* Only an error count shows that the source is at fault, not a crash or a full scratch folder. */
     struct offcut_span log = offcut_buf_span(&action->log);
     if (result.status == 1 && offcut_span_find(log, " generated when compiling for ") &&
         !offcut_span_find(log, build->scratch))
         return OFFCUT_STEP_REJECTED;
-    self->strings_were_seen = result.status == 0 && search_module(self, arguments);
     bool ok = result.status == 0
-                  ? read_dependencies(self, depfile)
+                  ? read_depfile(self, depfile, &self->files)
                   : offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED, "%s failed with status %d: %s",
-                                        label, result.status, log.data);
+                                        front_end->label, result.status, log.data);
     return ok ? OFFCUT_STEP_PASSED : OFFCUT_STEP_ABANDONED;
+}
+
+enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label,
+                                     const struct offcut_strv *arguments)
+{
+    const char *depfile = offcut_build_text(self->build, "%s.d", self->prefix);
+    struct offcut_front_end front_end = { self->build,
+                                          self->cc1,
+                                          self->front_end.count ? &self->front_end : &self->cc1->front_end,
+                                          arguments,
+                                          offcut_step_env(),
+                                          label,
+                                          self->prefix,
+                                          .clang_release = self->clang_release };
+    struct offcut_front_end_run run = { .passed = false };
+    offcut_action_clear(&self->action);
+    self->started = offcut_stamp_clock();
+    if (self->action.cacheable && self->action.search)
+        run = offcut_preamble_use(&front_end);
+    if (run.passed) {
+        self->files = run.files;
+        offcut_buf_add_span(&self->action.log, offcut_buf_span(&run.log));
+    }
+    enum offcut_step_end end = run.passed ? OFFCUT_STEP_PASSED : run_real(self, &front_end, depfile);
+    if (end != OFFCUT_STEP_PASSED)
+        return end;
+    self->strings_were_seen = search_module(self, arguments);
+    return list_dependencies(self, depfile) ? end : OFFCUT_STEP_ABANDONED;
 }
 
 static bool end_with_errors(void *owner)
