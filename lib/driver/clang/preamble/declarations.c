@@ -29,6 +29,7 @@ enum declaration_mark {
     OPENS_CLASS = 1 << 18,
     CLASS_KEY = 1 << 19, /* as opposed to struct */
     INLINE = 1 << 20,
+    OPAQUE = 1 << 21, /* the body has assembly or a class, which may be for one side only */
 };
 
 struct scope {
@@ -164,9 +165,10 @@ static void read_group(struct declaration_reader *self, struct declaration *decl
                 add_span(&declaration->words, self->token.text);
             else
                 add_span(&declaration->members, self->token.text);
-            if (is_among(self->token, OFFCUT_NAMES("try", "throw", "asm", "__asm", "__asm__",
-                                                   "__builtin_va_arg", "struct", "class", "union")))
+            if (is_among(self->token, OFFCUT_NAMES("try", "throw", "__builtin_va_arg")))
                 declaration->marks |= HOST_CONSTRUCT;
+            if (!declaration->is_system && is_among(self->token, OFFCUT_NAMES("asm", "__asm", "__asm__", "struct", "class")))
+                declaration->marks |= OPAQUE;
         } else if (is_one_of(self->token, "([{")) {
             declaration->marks |= opens_lambda(self) ? LAMBDA : 0;
             depth++;
@@ -377,8 +379,7 @@ static void end_declaration(struct declaration_reader *self, struct scope *scope
     if (is_early && (is_shared || marks & LAMBDA)) {
         put_all(self, &declaration->words, &self->shared_words);
         put_all(self, &declaration->members, &self->shared_words);
-        if (self->is_device ? marks & HOST_CONSTRUCT
-                            : marks & SHARED || (is_shared && marks & HOST_CONSTRUCT))
+        if (self->is_device ? marks & (HOST_CONSTRUCT | OPAQUE) : marks & SHARED || (is_shared && marks & OPAQUE))
             add_patterns(self, scope, declaration, false);
     }
     if (is_early && (!is_device_only || marks & LAMBDA)) {
