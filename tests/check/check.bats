@@ -212,6 +212,36 @@ END
   assert_check 1 instructions-differ --against base --fail-on instructions-differ edited
 }
 
+size_of_loop() {
+  "$LLVM/llvm-nm" -S "$1" | awk '$3 ~ /[tT]/ && /loop/ { print $2 }'
+}
+
+@test "the padding that aligns a loop is no difference, wherever its function starts" {
+  find_compilers
+  use_compiler "${COMPILERS[-1]}"
+  cat >k.hip <<'END'
+extern "C" __global__ void first() { asm volatile(WORDS); }
+__device__ __attribute__((noinline)) void loop(int count) {
+#pragma nounroll
+  for (int i = 0; i < count; i++) {
+#pragma unroll
+    for (int j = 0; j < 20; j++) __builtin_amdgcn_s_sleep(STEP);
+  }
+}
+extern "C" __global__ void caller(int count) { loop(count); }
+END
+  for target in gfx1030 gfx1100; do
+    bare_code "$target" k.hip base -DWORDS='""' -DSTEP=1
+    bare_code "$target" k.hip moved -DWORDS='"s_sleep 1"' -DSTEP=1
+    bare_code "$target" k.hip edited -DWORDS='""' -DSTEP=2
+    [[ $(size_of_loop base) != "$(size_of_loop moved)" ]]
+    assert_clean --against base moved
+    assert_result '[.findings[] | select(.id == "instructions-differ").kernel] == ["first"]'
+    assert_clean --against base edited
+    assert_result '[.findings[] | select(.id == "instructions-differ").kernel] == ["caller"]'
+  done
+}
+
 @test "CUDA builds compare by their kernels, whatever the folder puts in their names" {
   need nvcc
   mkdir a b

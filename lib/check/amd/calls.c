@@ -4,6 +4,8 @@
  * is not followed by the second. */
 #include "check/amd/calls.h"
 
+#include "check/amd/padding.h"
+
 enum { WORD = 4, REACH = 8 /* words, for waits and a sign extension may come between */ };
 enum { SOP2_ADD = 0x00, SOP2_ADD_CARRY = 0x04, SOP2_ADD_WIDE = 0x53, LITERAL = 0xff, WIDE_LITERAL = 0xfe };
 
@@ -81,6 +83,8 @@ void offcut_amd_trace_calls(struct offcut_amd_object *object)
         for (size_t at = 0; at < copy.size / WORD; at++)
             if (is_getpc(word_at(function->code, at), object->limits->generation))
                 blank_reference(object, function, at, copy.data);
+        if (!function->is_kernel) /* Kernels are aligned more strictly than loops. */
+            offcut_amd_remove_padding(&copy, function->address, object->limits->generation);
         offcut_calls_add(&object->calls, offcut_buf_span(&copy), function->is_kernel);
     }
     offcut_calls_close(&object->calls);
