@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 enum {
-    LIGHTEST = 1 << 19,      /* bytes of headers; fewer are read about as fast as a preamble is loaded */
-    SMALLEST_STEP = 20,      /* a longer preamble must be heavier by one part in so many */
-    CACHE_PER_BYTE = 40,     /* it takes about three bytes for each, and is to leave room for other entries */
-    REFUSAL_LASTS = 200,     /* compiles */
+    LIGHTEST = 1 << 19,  /* bytes of headers; fewer are read about as fast as a preamble is loaded */
+    SMALLEST_STEP = 20,  /* a longer preamble must be heavier by one part in so many */
+    CACHE_PER_BYTE = 40, /* it takes about three bytes for each, and is to leave room for other entries */
+    REFUSAL_LASTS = 200, /* compiles */
     MOST_DOUBLINGS = 8,
     FEWEST_TRIALS = 4,       /* before a preamble can count as useless */
     WASTED_USES_PER_GAIN = 4 /* a use takes about a fifth of the real front end's time */
@@ -158,9 +158,12 @@ void offcut_preamble_note_demand(const struct offcut_front_end *self, const stru
         for (size_t until = end_among(self, end, inclusions); next < until; next++)
             if (offcut_set_add(&files, offcut_span_of(inclusions->paths.items[next])))
                 weight += offcut_stamp_at(inclusions->paths.items[next]).size;
-        if (weight >= LIGHTEST && weight > noted + noted / SMALLEST_STEP) {
-            count_demand(self, end, &files.list, weight);
-            noted = weight;
+        uint64_t closed = weight;
+        for (const struct offcut_directive *at = end; at && at->file->included_by; at = at->file->included_by)
+            closed -= closed < at->file->stamp.size ? closed : at->file->stamp.size;
+        if (closed >= LIGHTEST && closed > noted + noted / SMALLEST_STEP) {
+            count_demand(self, end, &files.list, closed);
+            noted = closed;
         }
     }
 }

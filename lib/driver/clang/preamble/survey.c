@@ -170,12 +170,11 @@ static bool search_file(struct surveyor *self, const char *path, bool is_system)
 
 static bool read_text(struct surveyor *self, bool is_device)
 {
-    const char *again = offcut_span_find(self->text, "\n" AGAIN "\n");
+    const char *again = offcut_span_find(self->text, AGAIN);
     if (!again || self->text.size >= OFFCUT_NONE)
         return offcut_fail(self->err, OFFCUT_EFORMAT, "the preprocessor's output is not understood");
-    struct offcut_span first = offcut_span_between(self->text.data, again + 1);
-    struct offcut_span second =
-        offcut_span_between(again + strlen("\n" AGAIN), self->text.data + self->text.size);
+    struct offcut_span first = offcut_span_between(self->text.data, again);
+    struct offcut_span second = offcut_span_between(again + strlen(AGAIN), self->text.data + self->text.size);
     if (!take_lines(self, first))
         return false;
     self->is_again = true;

@@ -19,6 +19,7 @@ enum { MOST_RESPELT = 8 };
 
 /* They show what pragmas have left in force: packing, sections, attributes, optimisation, floating point. */
 static const char probe_code[] =
+    "#pragma clang diagnostic push\n"
     "#pragma clang diagnostic ignored \"-Weverything\"\n"
     "struct offcut_probe_s { char offcut_c; double offcut_d; };\n"
     "#define OFFCUT_PROBE(offcut_name) float offcut_name(float offcut_x) "
@@ -26,7 +27,8 @@ static const char probe_code[] =
     "OFFCUT_PROBE(offcut_probe_host)\n"
     "__attribute__((device)) OFFCUT_PROBE(offcut_probe_device)\n"
     "int offcut_probe_data = 1, offcut_probe_zero;\n"
-    "extern const int offcut_probe_constant = 1;\n";
+    "extern const int offcut_probe_constant = 1;\n"
+    "#pragma clang diagnostic pop\n";
 
 struct preamble_writer {
     const struct offcut_front_end *front_end;
@@ -154,6 +156,10 @@ static bool precompile(struct preamble_writer *self, const char *path)
         self->out->weight += offcut_stamp_at(run.files.list.items[i]).size;
     }
     self->out->messages = offcut_buf_span(&run.log);
+    offcut_buf_resize(&text, 0);
+    if (!offcut_messages_join(self->out->messages, offcut_span_of(""), "", self->out->end, &text))
+        return offcut_fail(self->err, OFFCUT_EUNSUPPORTED,
+                           "the headers give other warnings once precompiled");
     return note_starts(self, &run);
 }
 
