@@ -4,8 +4,8 @@
  * nothing, and so do locals, and arithmetic on constants and on the counters of unrolled loops. clang lays a
  * loop out from its header to its latch, so what was counted between the two is multiplied by the trips.
  *
- * This is a guess that no output depends on: widths and signs are ignored, and a callee has one size whatever
- * its arguments are. */
+ * It is a guess, for correctness does not rest on it: widths and signs are ignored, and a callee has one size
+ * whatever its arguments are. */
 #include "split/ir/size.h"
 
 #include "base/buf.h"
