@@ -223,6 +223,16 @@ static bool send_to_runner(void *owner)
     return true;
 }
 
+static void take_snapshot(struct offcut_action *self)
+{
+    struct offcut_build *build = self->build;
+    struct offcut_digest offcut;
+    struct offcut_error ignored;
+    if (offcut_identity_of_self(&build->identities, &offcut, &ignored))
+        offcut_file_notes_load(&build->file_notes, &offcut, self->search);
+    offcut_snapshot_take(&build->snapshot, self->search, self->source);
+}
+
 static bool make(void *owner)
 {
     struct offcut_action *self = owner;
@@ -231,7 +241,7 @@ static bool make(void *owner)
         self->job->label = self->returned ? "take part" : self->label;
         offcut_outputs_watch_side_files(self);
         if (self->search && self->cacheable)
-            offcut_snapshot_take(&self->build->snapshot, self->search, self->source);
+            take_snapshot(self);
         ok = self->make ? self->make(self->owner)
                         : (self->returned || offcut_action_execute(self)) &&
                               (!self->revise || self->revise(self->owner));

@@ -31,6 +31,7 @@ void offcut_build_open(struct offcut_build *self)
     offcut_job_graph_open(&self->graph, &self->arena);
     offcut_files_open(&self->files, &self->arena);
     self->files.store = &self->store;
+    offcut_file_notes_open(&self->file_notes, &self->files);
     offcut_snapshot_open(&self->snapshot, &self->files, &self->store);
     offcut_identities_open(&self->identities, &self->store, &self->files);
 }
@@ -54,6 +55,7 @@ void offcut_build_run(struct offcut_build *self)
             self->store.remote = remote = offcut_remote_open(&settings->remote, cache_dir);
         offcut_runner_open(&self->runner, settings, &self->arena, self->scheduler, cache_dir);
         ok = offcut_scheduler_run(self->scheduler, &err);
+        offcut_file_notes_save(&self->file_notes);
         if (self->finally)
             self->finally(self->finally_owner);
         offcut_runner_close(&self->runner);

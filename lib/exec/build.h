@@ -2,6 +2,7 @@
 #ifndef OFFCUT_EXEC_BUILD_H
 #define OFFCUT_EXEC_BUILD_H
 
+#include "cache/inputs/file_notes.h"
 #include "cache/inputs/identity.h"
 #include "cache/inputs/snapshot.h"
 #include "exec/reason.h"
@@ -64,6 +65,7 @@ struct offcut_build {
     struct offcut_scheduler *scheduler;
     struct offcut_store store;
     struct offcut_files files;
+    struct offcut_file_notes file_notes;
     struct offcut_snapshot snapshot;
     struct offcut_identities identities;
     pthread_mutex_t lock; /* guards the bottleneck, the warnings and the published files */

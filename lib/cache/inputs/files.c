@@ -104,6 +104,8 @@ static struct offcut_known_file *entry_for(struct offcut_files *files, const str
     struct offcut_known_file *file = offcut_arena_new(files->arena, 1, sizeof *file);
     if (file)
         file->stamp = *stamp;
+    if (file && files->recall)
+        files->recall(files->recall_owner, file);
     if (!file || !offcut_map_put(&files->index, inode_of(&file->stamp), (uint32_t)files->count))
         return NULL;
     return items[files->count++] = file;

@@ -64,6 +64,9 @@ struct offcut_files {
     struct offcut_set looked_at;
     struct offcut_buf looks;
     struct offcut_store *store; /* the owner may set it; it then keeps the digests of large files */
+    /* The owner may set this too, with the lock. It fills in what is known of a file with that stamp. */
+    void (*recall)(void *owner, struct offcut_known_file *file);
+    void *recall_owner;
 };
 
 /* It lives in the arena, and needs no closing. */
