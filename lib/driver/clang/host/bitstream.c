@@ -4,7 +4,7 @@ enum { END_BLOCK, ENTER_BLOCK, DEFINE_ABBREVIATION, PLAIN_RECORD, FIRST_ABBREVIA
 enum { LITERAL, FIXED, VARIABLE, ARRAY, CHAR6, BLOB };
 enum { WORD_BITS = 32, WORD_BYTES = 4 };
 
-struct operand {
+struct abbreviation_operand {
     unsigned encoding, value; /* which is a width, unless it is a literal */
 };
 
@@ -52,16 +52,17 @@ static bool take_bytes(struct offcut_bits *in, size_t size, struct offcut_span *
     return true;
 }
 
-static struct operand read_operand(struct offcut_bits *definition)
+static struct abbreviation_operand read_operand(struct offcut_bits *definition)
 {
     if (fixed(definition, 1))
-        return (struct operand){ LITERAL, offcut_bits_variable(definition, 8) };
+        return (struct abbreviation_operand){ LITERAL, offcut_bits_variable(definition, 8) };
     unsigned encoding = fixed(definition, 3);
     bool has_width = encoding == FIXED || encoding == VARIABLE;
-    return (struct operand){ encoding, has_width ? offcut_bits_variable(definition, 5) : 6 };
+    return (struct abbreviation_operand){ encoding, has_width ? offcut_bits_variable(definition, 5) : 6 };
 }
 
-static void read_value(struct offcut_block *block, struct operand operand, struct offcut_block_entry *out)
+static void read_value(struct offcut_block *block, struct abbreviation_operand operand,
+                       struct offcut_block_entry *out)
 {
     unsigned value = operand.encoding == LITERAL    ? operand.value
                      : operand.encoding == VARIABLE ? offcut_bits_variable(&block->in, operand.value)
@@ -72,7 +73,8 @@ static void read_value(struct offcut_block *block, struct operand operand, struc
         offcut_buf_add_char(block->text, (char)value);
 }
 
-static void read_array(struct offcut_block *block, struct operand element, struct offcut_block_entry *out)
+static void read_array(struct offcut_block *block, struct abbreviation_operand element,
+                       struct offcut_block_entry *out)
 {
     for (unsigned left = offcut_bits_variable(&block->in, 6); left && has_more(&block->in); left--)
         read_value(block, element, out);
@@ -84,7 +86,7 @@ static bool read_abbreviated(struct offcut_block *block, size_t number, struct o
         return false;
     struct offcut_bits definition = { block->in.bytes, block->abbreviations[number] };
     for (unsigned left = offcut_bits_variable(&definition, 5); left && has_more(&definition); left--) {
-        struct operand operand = read_operand(&definition);
+        struct abbreviation_operand operand = read_operand(&definition);
         if (operand.encoding == BLOB)
             return take_bytes(&block->in, offcut_bits_variable(&block->in, 6), &out->blob);
         if (operand.encoding == ARRAY) {
@@ -124,8 +126,8 @@ bool offcut_block_next(struct offcut_block *block, struct offcut_block_entry *ou
     case ENTER_BLOCK:
         return read_block(in, &out->block);
     case PLAIN_RECORD:
-        read_value(block, (struct operand){ VARIABLE, 6 }, out);
-        read_array(block, (struct operand){ VARIABLE, 6 }, out);
+        read_value(block, (struct abbreviation_operand){ VARIABLE, 6 }, out);
+        read_array(block, (struct abbreviation_operand){ VARIABLE, 6 }, out);
         return true;
     default:
         return read_abbreviated(block, kind - FIRST_ABBREVIATION, out);

@@ -32,15 +32,15 @@ enum declaration_mark {
     OPAQUE = 1 << 21, /* the body has assembly or a class, which may be for one side only */
 };
 
-struct scope {
-    struct scope *outer;
+struct cxx_scope {
+    struct cxx_scope *outer;
     struct offcut_span name;
     bool is_class, is_template, has_template_name;
     bool has_private, is_incomplete;
     struct offcut_strv friends;
 };
 
-struct declaration {
+struct cxx_declaration {
     unsigned marks;
     bool is_system;
     struct offcut_span name; /* of the class or namespace that it opens */
@@ -153,7 +153,7 @@ static bool opens_lambda(const struct declaration_reader *self)
 }
 
 /* At an opening bracket. Stops at the one that closes it. */
-static void read_group(struct declaration_reader *self, struct declaration *declaration)
+static void read_group(struct declaration_reader *self, struct cxx_declaration *declaration)
 {
     self->bodies++;
     for (size_t depth = 0; self->token.kind != OFFCUT_CUDA_END; advance(self)) {
@@ -167,7 +167,8 @@ static void read_group(struct declaration_reader *self, struct declaration *decl
                 add_span(&declaration->members, self->token.text);
             if (is_among(self->token, OFFCUT_NAMES("try", "throw", "__builtin_va_arg")))
                 declaration->marks |= HOST_CONSTRUCT;
-            if (!declaration->is_system && is_among(self->token, OFFCUT_NAMES("asm", "__asm", "__asm__", "struct", "class")))
+            if (!declaration->is_system &&
+                is_among(self->token, OFFCUT_NAMES("asm", "__asm", "__asm__", "struct", "class")))
                 declaration->marks |= OPAQUE;
         } else if (is_one_of(self->token, "([{")) {
             declaration->marks |= opens_lambda(self) ? LAMBDA : 0;
@@ -179,14 +180,15 @@ static void read_group(struct declaration_reader *self, struct declaration *decl
     self->bodies--;
 }
 
-static void add_function(struct declaration *declaration, struct offcut_span name, struct offcut_span code)
+static void add_function(struct cxx_declaration *declaration, struct offcut_span name,
+                         struct offcut_span code)
 {
     add_span(&declaration->functions, name);
     add_span(&declaration->codes, code);
 }
 
 /* At "operator". new and delete exist on both sides. Stops before the parameters. */
-static void read_operator(struct declaration_reader *self, struct declaration *declaration)
+static void read_operator(struct declaration_reader *self, struct cxx_declaration *declaration)
 {
     static const char table[] =
         " + pl ps  - mi ng  * ml de  & an ad  / dv  % rm  | or  ^ eo  ~ co  ! nt  = aS "
@@ -216,8 +218,8 @@ static void read_operator(struct declaration_reader *self, struct declaration *d
 }
 
 /* At a word before a parenthesis. A function's own code is left empty. */
-static void read_call(const struct declaration_reader *self, const struct scope *scope,
-                      struct declaration *declaration)
+static void read_call(const struct declaration_reader *self, const struct cxx_scope *scope,
+                      struct cxx_declaration *declaration)
 {
     static const char constructors[] = "C1C2", destructors[] = "D1D2D0";
     const struct offcut_span none = { "", 0 };
@@ -230,7 +232,7 @@ static void read_call(const struct declaration_reader *self, const struct scope 
 }
 
 /* At "class", "struct" or "union". It opens a class unless it only names one. */
-static void read_class_head(struct declaration_reader *self, struct declaration *declaration)
+static void read_class_head(struct declaration_reader *self, struct cxx_declaration *declaration)
 {
     unsigned key = offcut_cuda_is_word(self->token, "class") ? CLASS_KEY : 0;
     struct offcut_span name = { "", 0 };
@@ -276,7 +278,8 @@ static unsigned keyword_mark(const struct declaration_reader *self)
     return 0;
 }
 
-static void read_word(struct declaration_reader *self, struct scope *scope, struct declaration *declaration)
+static void read_word(struct declaration_reader *self, struct cxx_scope *scope,
+                      struct cxx_declaration *declaration)
 {
     unsigned mark = keyword_mark(self);
     if (mark) {
@@ -304,13 +307,13 @@ static void read_word(struct declaration_reader *self, struct scope *scope, stru
     }
 }
 
-static void add_patterns(struct declaration_reader *self, const struct scope *scope,
-                         const struct declaration *declaration, bool if_mentioned)
+static void add_patterns(struct declaration_reader *self, const struct cxx_scope *scope,
+                         const struct cxx_declaration *declaration, bool if_mentioned)
 {
     while (declaration->marks & FRIEND && scope->is_class)
         scope = scope->outer;
-    const struct scope *named = scope;
-    for (const struct scope *outer = scope; outer->is_class; outer = outer->outer)
+    const struct cxx_scope *named = scope;
+    for (const struct cxx_scope *outer = scope; outer->is_class; outer = outer->outer)
         named = outer->has_template_name ? outer : named;
     struct offcut_span name, code,
         class = named->name.size || !named->is_class ? named->name : offcut_span_of("*");
@@ -332,8 +335,8 @@ static void add_patterns(struct declaration_reader *self, const struct scope *sc
 }
 
 /* "T x(y);" may be a variable. In a system header it is taken for a function. */
-static void take_variables(struct declaration_reader *self, const struct scope *scope,
-                           const struct declaration *declaration)
+static void take_variables(struct declaration_reader *self, const struct cxx_scope *scope,
+                           const struct cxx_declaration *declaration)
 {
     unsigned marks = declaration->marks;
     bool is_function =
@@ -350,7 +353,7 @@ static void take_variables(struct declaration_reader *self, const struct scope *
         offcut_buf_add_span(&self->variable_list, offcut_buf_span(&declaration->words));
 }
 
-static void take_members(struct scope *scope, const struct declaration *declaration)
+static void take_members(struct cxx_scope *scope, const struct cxx_declaration *declaration)
 {
     struct offcut_span name;
     bool lacks_body = !(declaration->marks & (BODY | ASSIGNED));
@@ -367,8 +370,8 @@ static void take_members(struct scope *scope, const struct declaration *declarat
 
 /* A template is instantiated in the source, with all its errors, unless a constant or a type needs it early.
  * A function of the wrong side is not emitted, unless it is defined in its class. */
-static void end_declaration(struct declaration_reader *self, struct scope *scope,
-                            struct declaration *declaration)
+static void end_declaration(struct declaration_reader *self, struct cxx_scope *scope,
+                            struct cxx_declaration *declaration)
 {
     unsigned marks = declaration->marks;
     bool is_forced = self->forced > 0 && !(marks & KERNEL),
@@ -379,7 +382,8 @@ static void end_declaration(struct declaration_reader *self, struct scope *scope
     if (is_early && (is_shared || marks & LAMBDA)) {
         put_all(self, &declaration->words, &self->shared_words);
         put_all(self, &declaration->members, &self->shared_words);
-        if (self->is_device ? marks & (HOST_CONSTRUCT | OPAQUE) : marks & SHARED || (is_shared && marks & OPAQUE))
+        if (self->is_device ? marks & (HOST_CONSTRUCT | OPAQUE)
+                            : marks & SHARED || (is_shared && marks & OPAQUE))
             add_patterns(self, scope, declaration, false);
     }
     if (is_early && (!is_device_only || marks & LAMBDA)) {
@@ -402,7 +406,7 @@ static void end_declaration(struct declaration_reader *self, struct scope *scope
     declaration->functions.size = declaration->codes.size = declaration->variables.size = 0;
 }
 
-static void end_class(struct declaration_reader *self, const struct scope *scope)
+static void end_class(struct declaration_reader *self, const struct cxx_scope *scope)
 {
     scope->outer->is_incomplete |= scope->is_incomplete;
     offcut_strv_extend(&scope->outer->friends, &scope->friends);
@@ -416,14 +420,14 @@ static void end_class(struct declaration_reader *self, const struct scope *scope
                                                           scope->name.data)));
 }
 
-static void read_scope(struct declaration_reader *self, struct scope *scope, unsigned depth);
+static void read_scope(struct declaration_reader *self, struct cxx_scope *scope, unsigned depth);
 
 /* At a '{'. Stops at its '}', and says whether the declaration ends there. */
-static bool read_braces(struct declaration_reader *self, struct scope *scope, struct declaration *declaration,
-                        unsigned depth)
+static bool read_braces(struct declaration_reader *self, struct cxx_scope *scope,
+                        struct cxx_declaration *declaration, unsigned depth)
 {
     unsigned marks = declaration->marks;
-    struct scope inner = { scope, declaration->name, .friends.arena = self->arena };
+    struct cxx_scope inner = { scope, declaration->name, .friends.arena = self->arena };
     if (marks & EXTERN && self->last.kind == OFFCUT_CUDA_LITERAL) {
         read_scope(self, scope, depth + 1);
     } else if (marks & NAMESPACE) {
@@ -451,10 +455,10 @@ static bool read_braces(struct declaration_reader *self, struct scope *scope, st
 
 /* At the token before its first. Stops at its '}'. An '=' in a template's parameters assigns nothing, and the
  * '>' after it shows that. */
-static void read_scope(struct declaration_reader *self, struct scope *scope, unsigned depth)
+static void read_scope(struct declaration_reader *self, struct cxx_scope *scope, unsigned depth)
 {
     const struct offcut_buf empty = { .arena = self->arena };
-    struct declaration declaration = {
+    struct cxx_declaration declaration = {
         .words = empty, .members = empty, .functions = empty, .codes = empty, .variables = empty
     };
     self->is_too_deep |= depth > DEEPEST;
@@ -512,7 +516,7 @@ bool offcut_declarations_read(struct offcut_arena *arena, struct offcut_span tex
                                        .variable_list.arena = arena,
                                        .candidates.arena = arena,
                                        .out = out };
-    struct scope global = { .name = { "", 0 }, .friends.arena = arena };
+    struct cxx_scope global = { .name = { "", 0 }, .friends.arena = arena };
     *out = (struct offcut_declarations){ .patterns.list.arena = arena,
                                          .weak.arena = arena,
                                          .completers.list.arena = arena };

@@ -20,7 +20,7 @@ struct opening_reader {
     struct offcut_opening *out;
 };
 
-struct cursor {
+struct opening_cursor {
     const char *at, *end;
     unsigned line;
 };
@@ -97,7 +97,7 @@ static const char *find(const struct opening_reader *self, const char *beside, c
     return path ? path : find_in(self, self->angle_dirs.items, self->angle_dirs.count, name);
 }
 
-static struct offcut_span rest_of(const struct cursor *in)
+static struct offcut_span rest_of(const struct opening_cursor *in)
 {
     return offcut_span_between(in->at, in->end);
 }
@@ -118,7 +118,7 @@ static bool is_plain(struct offcut_span text)
 }
 
 /* Skips blanks, line ends and comments. */
-static bool skip_space(struct cursor *in)
+static bool skip_space(struct opening_cursor *in)
 {
     const char *begin = in->at;
     for (const char *before = NULL; in->at != before && in->at < in->end;) {
@@ -142,12 +142,12 @@ static bool skip_space(struct cursor *in)
 }
 
 /* Gives what follows the '#'. */
-static bool next_directive(struct cursor *in, struct cursor *out)
+static bool next_directive(struct opening_cursor *in, struct opening_cursor *out)
 {
     if (!skip_space(in) || !offcut_span_starts(rest_of(in), "#"))
         return false;
     const char *newline = memchr(in->at, '\n', (size_t)(in->end - in->at));
-    *out = (struct cursor){ in->at + 1, newline ? newline : in->end, in->line };
+    *out = (struct opening_cursor){ in->at + 1, newline ? newline : in->end, in->line };
     in->at = out->end;
     return is_plain(rest_of(out)) && !memchr(out->at, '\0', (size_t)(out->end - out->at));
 }
@@ -157,7 +157,7 @@ static bool is_word_char(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c > 127;
 }
 
-static struct offcut_span take_word(struct cursor *in)
+static struct offcut_span take_word(struct opening_cursor *in)
 {
     const char *begin = skip_space(in) ? in->at : in->end;
     for (in->at = begin; in->at < in->end && is_word_char(*in->at);)
@@ -165,20 +165,20 @@ static struct offcut_span take_word(struct cursor *in)
     return offcut_span_between(begin, in->at);
 }
 
-static bool take_sign(struct cursor *in, const char *sign)
+static bool take_sign(struct opening_cursor *in, const char *sign)
 {
     bool found = skip_space(in) && offcut_span_starts(rest_of(in), sign);
     in->at += found;
     return found;
 }
 
-static bool is_done(struct cursor *in)
+static bool is_done(struct opening_cursor *in)
 {
     return skip_space(in) && in->at == in->end;
 }
 
 /* A comment that a #define leaves open would go on in the next line. */
-static bool is_one_line(struct cursor definition)
+static bool is_one_line(struct opening_cursor definition)
 {
     for (const char *open; (open = offcut_span_find(rest_of(&definition), "/*"));) {
         const char *close = offcut_span_find(offcut_span_between(open + 2, definition.end), "*/");
@@ -190,14 +190,14 @@ static bool is_one_line(struct cursor definition)
 }
 
 /* After "ifndef" or "if". */
-static const char *read_guard(const struct opening_reader *self, struct cursor *file, struct cursor *test,
-                              bool is_spelt_out)
+static const char *read_guard(const struct opening_reader *self, struct opening_cursor *file,
+                              struct opening_cursor *test, bool is_spelt_out)
 {
     if (is_spelt_out && !(take_sign(test, "!") && offcut_span_is(take_word(test), "defined")))
         return NULL;
     bool has_parentheses = is_spelt_out && take_sign(test, "(");
     struct offcut_span name = take_word(test);
-    struct cursor definition;
+    struct opening_cursor definition;
     if (!name.size || (has_parentheses && !take_sign(test, ")")) || !is_done(test) ||
         !next_directive(file, &definition) || !offcut_span_is(take_word(&definition), "define") ||
         !offcut_span_equal(take_word(&definition), name) || !is_one_line(definition))
@@ -223,7 +223,7 @@ static bool is_same_path(const char *a, const char *b)
 }
 
 /* A header that lies beside its includer is named from where the includer is named. */
-static bool read_include(struct opening_reader *self, struct cursor *in, struct offcut_directive *out)
+static bool read_include(struct opening_reader *self, struct opening_cursor *in, struct offcut_directive *out)
 {
     bool is_quoted = take_sign(in, "\"");
     const char *close = is_quoted || take_sign(in, "<")
@@ -285,7 +285,7 @@ static bool read_file(struct opening_reader *self, struct offcut_open_file *file
     if (!offcut_file_read(file->path, &bytes, &ignored))
         return false;
     struct offcut_span text = offcut_span_skip_bom(offcut_buf_span(&bytes));
-    struct cursor in = { text.data, text.data + text.size, 1 }, line;
+    struct opening_cursor in = { text.data, text.data + text.size, 1 }, line;
     for (bool is_first = true; next_directive(&in, &line);) {
         struct offcut_span whole = rest_of(&line), word = take_word(&line);
         if (offcut_span_is(word, "pragma") && offcut_span_is(take_word(&line), "once") && is_done(&line))
