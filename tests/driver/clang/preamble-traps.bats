@@ -157,6 +157,8 @@ template <class T> __device__ const char *here() { return file(); }'
   printf '#pragma once\n#undef MODE\n' >plain.h
   printf '#define MODE\n#include "common.h"\n#include "plain.h"\n#ifdef MODE\n#error\n#endif\n__global__ void k() {}\n' >k.hip
   as_without "$USED and $(problem MODE)"
+  printf '#define MODE 1\n#undef MODE\n#define MODE 2\n#include "common.h"\n__global__ void k() {}\n' >k.hip
+  as_without "$(problem 'other warnings')"
 }
 
 @test "a header that tests the guard of the one that includes it sees that defined" {

@@ -71,6 +71,17 @@ REUSED='.preambles_used == 2 and .preambles_written == 0'
   done
 }
 
+@test "a block of conditions can be part of it, and an edit after that in the same header leaves it whole" {
+  mv common.h heavy.h
+  printf '#pragma once\n#ifdef ELSEWHERE\n#include "absent.h"\n#else\n#define MODE 1\n#include "heavy.h"\n#endif\n' >common.h
+  next_unit "$NONE"
+  next_unit "$WRITTEN"
+  echo '__device__ int mode = MODE;' >>common.h
+  as_without "$REUSED"
+  sed -i 's/MODE 1/MODE 2/' common.h
+  as_without "$NONE"
+}
+
 @test "a new header that shadows one in it is noticed" {
   mkdir first second
   FLAGS=(-Ifirst -isystem second)

@@ -8,10 +8,11 @@
 #include <unistd.h>
 
 enum {
-    LIGHTEST = 1 << 19,  /* bytes of headers; fewer are read about as fast as a preamble is loaded */
-    SMALLEST_STEP = 20,  /* a longer preamble must be heavier by one part in so many */
-    CACHE_PER_BYTE = 40, /* it takes about three bytes for each, and is to leave room for other entries */
-    REFUSAL_LASTS = 200, /* compiles */
+    LIGHTEST = 1 << 19,     /* bytes of headers; fewer are read about as fast as a preamble is loaded */
+    SMALLEST_STEP = 20,     /* a longer preamble must be heavier by one part in so many */
+    LARGE_HEADER = 1 << 13, /* bytes */
+    CACHE_PER_BYTE = 40,    /* it takes about three bytes for each, and is to leave room for other entries */
+    REFUSAL_LASTS = 200,    /* compiles */
     MOST_DOUBLINGS = 8,
     FEWEST_TRIALS = 4,       /* before a preamble can count as useless */
     WASTED_USES_PER_GAIN = 4 /* a use takes about a fifth of the real front end's time */
@@ -127,8 +128,22 @@ static size_t end_among(const struct offcut_front_end *self, const struct offcut
         return place;
     for (const struct offcut_directive *at = end; at; at = at->file->included_by)
         depth++;
-    place = offcut_inclusions_find(inclusions, end, depth);
-    return place < inclusions->paths.count ? offcut_inclusions_skip(inclusions, place) : 0;
+    for (const struct offcut_directive *at = end;
+         at && at->file == end->file && (at == end || at->is_conditional); at = at->previous) {
+        size_t found = offcut_inclusions_find(inclusions, at, depth);
+        if (found < inclusions->paths.count && offcut_inclusions_skip(inclusions, found) > place)
+            place = offcut_inclusions_skip(inclusions, found);
+    }
+    return place;
+}
+
+/* A header's own code costs far more to parse, byte for byte, than what it includes. */
+static bool closes_large_header(const struct offcut_directive *end, const struct offcut_directive *inner)
+{
+    for (; end && inner; inner = inner->file->included_by)
+        if (inner->file->included_by == end)
+            return inner->file->stamp.size >= LARGE_HEADER;
+    return false;
 }
 
 static void count_demand(const struct offcut_front_end *self, const struct offcut_directive *end,
@@ -151,6 +166,7 @@ void offcut_preamble_note_demand(const struct offcut_front_end *self, const stru
 {
     struct offcut_set files = { .list.arena = &self->build->arena };
     uint64_t weight = used ? used->weight : 0, noted = self->covered;
+    const struct offcut_directive *last = used ? used->end : NULL;
     if (used)
         offcut_set_extend(&files, &used->files);
     for (size_t place = used != NULL, next = 0; place < self->opening.count; place++) {
@@ -161,9 +177,11 @@ void offcut_preamble_note_demand(const struct offcut_front_end *self, const stru
         uint64_t closed = weight;
         for (const struct offcut_directive *at = end; at && at->file->included_by; at = at->file->included_by)
             closed -= closed < at->file->stamp.size ? closed : at->file->stamp.size;
-        if (closed >= LIGHTEST && closed > noted + noted / SMALLEST_STEP) {
+        if (closed >= LIGHTEST && closed > noted &&
+            (closed > noted + noted / SMALLEST_STEP || closes_large_header(end, last))) {
             count_demand(self, end, &files.list, closed);
             noted = closed;
+            last = end;
         }
     }
 }

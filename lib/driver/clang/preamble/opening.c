@@ -1,5 +1,6 @@
-/* Reading stops at the first thing that is not plainly an #include, a #define, "#pragma once" or the start of
- * an include guard. Headers are looked for only in the project's folders; any other counts by its name. */
+/* Reading stops at the first thing that is not plainly an #include, a #define or #undef, a conditional,
+ * "#pragma once" or the start of an include guard. Conditions are left to the compiler, so no header under
+ * one is followed. Headers are looked for only in the project's folders; any other counts by its name. */
 #include "driver/clang/preamble/opening.h"
 
 #include "base/file.h"
@@ -278,6 +279,53 @@ static void follow(struct opening_reader *self, const struct offcut_directive *d
     self->out->ends[self->out->count++] = directive;
 }
 
+static bool is_among(struct offcut_span word, const char *const *words)
+{
+    while (*words && !offcut_span_is(word, *words))
+        words++;
+    return *words;
+}
+
+/* The directive will be carried out in another file. */
+static bool can_move(struct opening_cursor line)
+{
+    static const char *const words[] = { "__has_include", "__INCLUDE_LEVEL__", "__LINE__", "__COUNTER__" };
+    for (size_t i = 0; i < OFFCUT_COUNT(words); i++)
+        if (offcut_span_find(rest_of(&line), words[i]))
+            return false;
+    return is_one_line(line);
+}
+
+/* `nesting` counts the open #if blocks. */
+static bool read_directive(struct opening_reader *self, const struct offcut_open_file *file,
+                           struct opening_cursor line, unsigned *nesting, unsigned depth)
+{
+    struct offcut_span whole = rest_of(&line), word = take_word(&line);
+    struct offcut_directive *directive = new_directive(self, file, line.line);
+    if (!directive)
+        return false;
+    bool opens = is_among(word, OFFCUT_NAMES("if", "ifdef", "ifndef"));
+    directive->is_conditional = *nesting += opens;
+    if (offcut_span_is(word, "include")) {
+        if (!read_include(self, &line, directive))
+            return false;
+        if (!*nesting)
+            follow(self, directive, depth);
+    } else if (offcut_span_is(word, "define")
+                   ? is_one_line(line)
+                   : can_move(line) &&
+                         (opens || offcut_span_is(word, "undef") ||
+                          (*nesting && is_among(word, OFFCUT_NAMES("elif", "else", "endif"))))) {
+        directive->text = offcut_arena_printf(self->arena, "#%.*s", (int)whole.size, whole.data);
+        if (offcut_span_is(word, "endif") && --*nesting == 0)
+            self->out->ends[self->out->count++] = directive;
+    } else {
+        return false;
+    }
+    self->last = directive;
+    return true;
+}
+
 static bool read_file(struct opening_reader *self, struct offcut_open_file *file, unsigned depth)
 {
     struct offcut_buf bytes = { .arena = self->arena };
@@ -286,24 +334,18 @@ static bool read_file(struct opening_reader *self, struct offcut_open_file *file
         return false;
     struct offcut_span text = offcut_span_skip_bom(offcut_buf_span(&bytes));
     struct opening_cursor in = { text.data, text.data + text.size, 1 }, line;
+    unsigned nesting = 0;
     for (bool is_first = true; next_directive(&in, &line);) {
-        struct offcut_span whole = rest_of(&line), word = take_word(&line);
-        if (offcut_span_is(word, "pragma") && offcut_span_is(take_word(&line), "once") && is_done(&line))
+        struct opening_cursor words = line, after = in;
+        struct offcut_span word = take_word(&words);
+        if (offcut_span_is(word, "pragma") && offcut_span_is(take_word(&words), "once") && is_done(&words))
             continue;
-        if (is_first && (offcut_span_is(word, "ifndef") || offcut_span_is(word, "if"))) {
-            is_first = false;
-            if ((file->guard = read_guard(self, &in, &line, offcut_span_is(word, "if"))))
-                continue;
-        }
-        is_first = false;
-        struct offcut_directive *directive = new_directive(self, file, line.line);
-        if (directive && offcut_span_is(word, "define") && is_one_line(line))
-            directive->text = offcut_arena_printf(self->arena, "#%.*s", (int)whole.size, whole.data);
-        else if (directive && offcut_span_is(word, "include") && read_include(self, &line, directive))
-            follow(self, directive, depth);
-        else
+        if (is_first && is_among(word, OFFCUT_NAMES("ifndef", "if")) &&
+            (file->guard = read_guard(self, &after, &words, offcut_span_is(word, "if"))))
+            in = after;
+        else if (!read_directive(self, file, line, &nesting, depth))
             break;
-        self->last = directive;
+        is_first = false;
     }
     offcut_buf_free(&bytes);
     return true;

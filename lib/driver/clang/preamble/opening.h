@@ -1,12 +1,13 @@
 /* The directives that a source opens with, followed into the project's headers. A preamble can end after any
- * #include among them, even in the middle of a header, as long as nothing but such directives came before. */
+ * #include or #if block among them, even in the middle of a header, as long as nothing but such directives
+ * came before. */
 #ifndef OFFCUT_DRIVER_CLANG_PREAMBLE_OPENING_H
 #define OFFCUT_DRIVER_CLANG_PREAMBLE_OPENING_H
 
 #include "cache/inputs/files.h"
 #include "driver/clang/plan/cc1.h"
 
-enum { OFFCUT_MOST_DIRECTIVES = 96 };
+enum { OFFCUT_MOST_DIRECTIVES = 256 };
 
 /* The source, or a header whose directives are followed. */
 struct offcut_open_file {
@@ -23,9 +24,10 @@ struct offcut_directive {
     size_t count;                            /* with its predecessors */
     const struct offcut_open_file *file;
     unsigned line;
-    const char *text; /* does the same in a file beside the source */
-    const char *name; /* of a header; NULL for a #define */
-    const char *path; /* where that is, if it is the project's; else NULL */
+    bool is_conditional; /* inside an #if block, or its #endif */
+    const char *text;    /* does the same in a file beside the source */
+    const char *name;    /* of a header; NULL unless it is an #include */
+    const char *path;    /* where that is, if it is the project's; else NULL */
 };
 
 struct offcut_opening {

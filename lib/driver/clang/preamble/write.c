@@ -122,16 +122,16 @@ static bool note_respelt(struct preamble_writer *self)
 static bool note_starts(struct preamble_writer *self, const struct offcut_front_end_run *run)
 {
     const struct offcut_strv *entered = &run->inclusions.paths;
-    size_t earlier = 0;
+    size_t next = 0;
     for (size_t count = 1; self->out->end && count <= self->out->end->count; count++) {
         const struct offcut_directive *directive = offcut_directive_at(self->out->end, count);
         size_t place = offcut_inclusions_find(&run->inclusions, directive, 1);
-        bool is_new = place < entered->count && (count == 1 || place > earlier);
+        bool is_new = place < entered->count && place >= next;
         for (size_t i = 0; is_new && i < place; i++)
             is_new = strcmp(entered->items[i], entered->items[place]) != 0;
-        earlier = is_new ? place : earlier;
+        next = is_new ? place + 1 : next;
         offcut_strv_add(&self->out->starts, is_new ? entered->items[place] : "");
-        if (directive->path &&
+        if (directive->path && !directive->is_conditional &&
             !offcut_set_has(&run->files, offcut_span_of(offcut_depfile_spelling(directive->path))))
             return offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "%s is not where it seemed to be",
                                directive->name);
@@ -180,6 +180,17 @@ static size_t count_warnings(struct offcut_span log)
     return count;
 }
 
+/* Of the command line, or of a directive that is carried out again. */
+static bool warns_again(struct offcut_span log)
+{
+    for (struct offcut_span line; offcut_span_line(&log, &line);)
+        if (offcut_span_find(line, "warning: ") &&
+            (offcut_span_find(line, PROBE) || offcut_span_find(line, "<") == line.data ||
+             !offcut_span_find(line, ".")))
+            return true;
+    return false;
+}
+
 /* The headers' unused functions are no errors yet. */
 static struct offcut_front_end_run compile_probe(const struct preamble_writer *self, bool uses_preamble,
                                                  struct offcut_buf *module)
@@ -210,8 +221,7 @@ static bool passes_probe(struct preamble_writer *self)
     for (size_t i = 0; i < run.files.list.count; i++)
         if (!offcut_set_has(&self->survey.files, offcut_span_of(run.files.list.items[i])))
             offcut_strv_add(&self->out->listed, run.files.list.items[i]);
-    bool repeats_message = offcut_span_starts(offcut_buf_span(&run.log), "warning: ");
-    if (!repeats_message && !has_doubts(self) &&
+    if (!warns_again(offcut_buf_span(&run.log)) && !has_doubts(self) &&
         !offcut_module_has_more(offcut_buf_span(&module), &self->out->weak, PROBE))
         return true;
     struct offcut_front_end_run real = compile_probe(self, false, &real_module);
