@@ -26,6 +26,20 @@ direct_calls() {
   direct_calls -fno-discard-value-names -g
 }
 
+@test "a function whose address is compared has one copy" {
+  cat >compares.hip <<'END'
+#include <hip/hip_runtime.h>
+using step = int (*)(int);
+static __device__ int relu(int x) { return x > 0 ? x : 0; }
+static __device__ inline bool same(step a, step b) { return a == b; }
+__global__ void gives(step *f) { *f = relu; }
+__global__ void tests(step *f, int *p) { *p = same(*f, relu); }
+END
+  build_both -O3 compares.hip
+  code_object_of split.o code
+  [ "$(count_symbols code '^_ZL4relui$')" = 1 ]
+}
+
 # covers_wide PARTS ARG...: the report counts that many parts, and the kernel "calls" has the stock registers.
 covers_wide() {
   build_both -O3 "${@:2}" "$SOURCE"

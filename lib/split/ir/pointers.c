@@ -270,6 +270,12 @@ static void trace_call(struct tracer *self)
         give_up_on(self, offcut_span_between(after, end)); /* an operand bundle */
 }
 
+/* Each part has its own copy of a function, at another address. A test for null does not mind. */
+static bool compares_addresses(struct offcut_span operands)
+{
+    return offcut_span_find(operands, "ptr") && !offcut_span_find(operands, " null");
+}
+
 static void trace_line(struct tracer *self)
 {
     struct offcut_span opcode = self->line.opcode, operands = self->line.operands;
@@ -289,7 +295,8 @@ static void trace_line(struct tracer *self)
         trace_copy(self, operands, self->node, 0);
     } else if (offcut_span_is(opcode, "extractvalue") || offcut_span_is(opcode, "insertvalue")) {
         trace_copy(self, operands, value_named(self, self->line.result), AGGREGATE);
-    } else if (offcut_span_is(opcode, "icmp") || offcut_span_is(opcode, "br")) {
+    } else if (offcut_span_is(opcode, "br") ||
+               (offcut_span_is(opcode, "icmp") && !compares_addresses(operands))) {
         mark(self, mention_all(self, operands), DYNAMIC);
     } else {
         give_up_on(self, operands);

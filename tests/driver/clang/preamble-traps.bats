@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What a precompiled header loses must not show. Each test fails if its guard is taken out.
+# What a precompiled header loses must not show.
 # needs: jq llvm older-llvm hipcc
 # shellcheck disable=SC2030,SC2031,SC2034  # each test has its own variables, and the helpers read them
 
@@ -38,7 +38,7 @@ int main() { start(nullptr); plain<<<1, 1>>>(nullptr); return shape().sides() + 
 int lacks() {}
 END
   as_without "$USED"
-  grep -q 'unused' with.log || grep -q 'common.h:10' with.log
+  grep -q 'common.h:.*warning' with.log
 }
 
 @test "code, messages and dependencies are as without, on each toolchain" {
@@ -57,12 +57,36 @@ END
 }
 
 @test "a static device variable that only a header's host code uses stays" {
-  local use
-  for use in 'inline void *where() { return &counter; }' 'inline __device__ int get() { return [] { return counter; }(); }'; do
-    header "static __device__ int counter; $use"
+  local text
+  for text in 'static __device__ int counter alignas(8); inline void *where() { return &counter; }' \
+    'static __device__ int counter; inline __device__ int get() { return [] { return counter; }(); }' \
+    'static __device__ int counter; template <int> void *where() { return &counter; } template void *where<1>();'; do
+    header "$text"
     source_file ''
     as_without "$(problem 'other code')"
   done
+  header 'inline __device__ int counter; inline void *where() { return &counter; }'
+  source_file 'void *place() { return where(); }'
+  as_without '.preambles_used < 2'
+  grep -q __hipRegisterVar with.o
+}
+
+@test "lambdas and unnamed types keep their numbers" {
+  header 'constexpr auto square = [](auto x) { return x * x; };'
+  source_file 'constexpr auto cube = [](auto x) { return x * x * x; }; int both(int x) { return square(x) + cube(x); }'
+  as_without "$(problem 'lambda outside')"
+  header 'static struct { int a; } first; template <class T> __global__ void take(T) {}'
+  source_file 'static struct { int b; } second; void both() { take<<<1, 1>>>(second); take<<<1, 1>>>(first); }'
+  as_without "$(problem 'named or registered')"
+}
+
+@test "coloured messages are the same" {
+  FLAGS=(-fcolor-diagnostics)
+  header 'inline int lacks() {}'
+  source_file ''
+  as_without "$USED"
+  source_file 'int too() {}'
+  as_without '.preambles_used == 0'
 }
 
 @test "a header's calls to the wrong side are errors where they are emitted" {
@@ -73,11 +97,13 @@ template <class T> struct box { T operator*() { return 1; } };
 inline __host__ __device__ int calls() { return far(); }
 inline __host__ __device__ int member(list l) { return l.size(); }
 inline __host__ __device__ int opens(box<int> b) { return *b; }
+struct range { int *begin() { return nullptr; } int *end() { return nullptr; } };
+inline __host__ __device__ int loops() { for (int x : range()) return x; return 0; }
 inline __host__ __device__ int throws() { throw 1; }
 inline __host__ __device__ int tries() { try { return 1; } catch (...) { return 2; } }
 inline __host__ __device__ int on_device(list l) { return l.lane(); }'
   local call
-  for call in 'calls()' 'member({})' 'opens({})' 'throws()' 'tries()'; do
+  for call in 'calls()' 'member({})' 'opens({})' 'loops()' 'throws()' 'tries()'; do
     source_file "__global__ void wrong(int *p) { *p = $call; }"
     as_without "$(problem 'real front end')"
     [ "$(cat with.status)" = 1 ]

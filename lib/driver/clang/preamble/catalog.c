@@ -128,9 +128,9 @@ struct offcut_preamble *offcut_preamble_load(const struct offcut_front_end *self
     out->weight = offcut_record_number(&in);
     out->manifest = offcut_record_bytes(&in);
     out->messages = offcut_record_bytes(&in);
-    struct offcut_strv *lists[] = { &out->files,    &out->starts,     &out->listed,
-                                    &out->respelt,  &out->predefined, &out->pushed,
-                                    &out->patterns, &out->weak,       &out->completers };
+    struct offcut_strv *lists[] = { &out->files,        &out->starts,     &out->listed, &out->respelt,
+                                    &out->unregistered, &out->predefined, &out->pushed, &out->patterns,
+                                    &out->weak,         &out->completers };
     for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
         *lists[i] = read_list(arena, &in);
     struct offcut_buf path = { .arena = arena };
@@ -151,9 +151,11 @@ bool offcut_preamble_store(const struct offcut_front_end *self, struct offcut_pr
     offcut_record_add_number(&entry, preamble->weight);
     offcut_record_add(&entry, preamble->manifest);
     offcut_record_add(&entry, preamble->messages);
-    const struct offcut_strv *lists[] = { &preamble->files,    &preamble->starts,     &preamble->listed,
-                                          &preamble->respelt,  &preamble->predefined, &preamble->pushed,
-                                          &preamble->patterns, &preamble->weak,       &preamble->completers };
+    const struct offcut_strv *lists[] = { &preamble->files,        &preamble->starts,
+                                          &preamble->listed,       &preamble->respelt,
+                                          &preamble->unregistered, &preamble->predefined,
+                                          &preamble->pushed,       &preamble->patterns,
+                                          &preamble->weak,         &preamble->completers };
     for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
         add_list(&entry, lists[i]);
     put(self, offcut_catalog_key(self, preamble->end, "preamble"), &entry);

@@ -23,6 +23,7 @@ struct offcut_preamble {
     struct offcut_strv starts;  /* for each directive, the first of those that it adds; "" for none */
     struct offcut_strv listed;  /* as one that uses the preamble does, where that differs */
     struct offcut_strv respelt; /* how paths begin that clang spells otherwise when it uses the preamble */
+    struct offcut_strv unregistered;                                   /* on the host: `shared_variables` */
     struct offcut_strv predefined, pushed, patterns, weak, completers; /* see survey.h and declarations.h */
 
     /* Its history. */

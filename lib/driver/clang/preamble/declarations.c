@@ -24,12 +24,15 @@ enum declaration_mark {
     ASSIGNED = 1 << 13,
     LAMBDA = 1 << 14,
     HOST_CONSTRUCT = 1 << 15, /* that device code may not have */
-    MARKED_LOCAL = 1 << 16,   /* the body has a device attribute */
+    MARKED_LOCAL = 1 << 16,   /* the body declares a device variable */
     SPECIALISED = 1 << 17,    /* template <> */
     OPENS_CLASS = 1 << 18,
     CLASS_KEY = 1 << 19, /* as opposed to struct */
     INLINE = 1 << 20,
-    OPAQUE = 1 << 21, /* the body has assembly or a class, which may be for one side only */
+    OPAQUE = 1 << 21, /* the body has assembly, a class or a marked lambda, which may be for one side only */
+    PARAMETERS = 1 << 22,   /* a function's have ended */
+    IN_FUNCTION = 1 << 23,  /* its member initialisers or its body have begun */
+    LOOSE_LAMBDA = 1 << 24, /* outside any function */
 };
 
 struct cxx_scope {
@@ -53,7 +56,8 @@ struct declaration_reader {
     struct offcut_cuda_token last, token, next;
     struct offcut_span directives; /* before `next` */
     bool is_device, is_too_deep;
-    int forced; /* regions of "#pragma clang force_cuda_host_device" */
+    bool instantiates; /* explicitly, so that any template may be among the early ones */
+    int forced;        /* regions of "#pragma clang force_cuda_host_device" */
     unsigned bodies;
     struct offcut_map host_words, shared_words, usable_functions;
     struct offcut_buf variable_list;
@@ -148,8 +152,16 @@ static unsigned read_attribute(struct declaration_reader *self)
 
 static bool opens_lambda(const struct declaration_reader *self)
 {
-    return is_one_of(self->token, "[") && !is_one_of(self->next, "[") && !is_one_of(self->last, ")][") &&
-           (self->last.kind == OFFCUT_CUDA_SIGN || offcut_cuda_is_word(self->last, "return"));
+    if (!is_one_of(self->token, "[") || is_one_of(self->next, "[") || is_one_of(self->last, ")][") ||
+        (self->last.kind != OFFCUT_CUDA_SIGN && !offcut_cuda_is_word(self->last, "return")))
+        return false;
+    struct offcut_cuda_lexer ahead = self->lexer;
+    for (struct offcut_cuda_token token = self->next; !is_one_of(token, "]");
+         token = offcut_cuda_next(&ahead))
+        if (token.kind == OFFCUT_CUDA_END || is_one_of(token, "["))
+            return true;
+    struct offcut_cuda_token after = offcut_cuda_next(&ahead);
+    return after.kind != OFFCUT_CUDA_SIGN || is_one_of(after, "({<[") || offcut_span_is(after.text, "->");
 }
 
 /* At an opening bracket. Stops at the one that closes it. */
@@ -158,20 +170,26 @@ static void read_group(struct declaration_reader *self, struct cxx_declaration *
     self->bodies++;
     for (size_t depth = 0; self->token.kind != OFFCUT_CUDA_END; advance(self)) {
         if (offcut_cuda_is_word(self->token, "__attribute__")) {
+            bool is_of_lambda = is_one_of(self->last, "])") && declaration->marks & LAMBDA;
             unsigned marks = read_attribute(self);
-            declaration->marks |= (marks & SHARED) | (marks & DEVICE ? MARKED_LOCAL : 0);
+            if (is_of_lambda && (self->next.kind == OFFCUT_CUDA_SIGN ||
+                                 is_among(self->next, OFFCUT_NAMES("__attribute__", "mutable"))))
+                declaration->marks |= marks & (HOST | DEVICE) ? OPAQUE : 0;
+            else
+                declaration->marks |= (marks & SHARED) | (marks & DEVICE ? MARKED_LOCAL : 0);
         } else if (self->token.kind == OFFCUT_CUDA_WORD) {
             if (!is_one_of(self->last, ".") && !offcut_span_is(self->last.text, "->"))
                 add_span(&declaration->words, self->token.text);
             else
                 add_span(&declaration->members, self->token.text);
-            if (is_among(self->token, OFFCUT_NAMES("try", "throw", "__builtin_va_arg")))
+            if (is_among(self->token, OFFCUT_NAMES("try", "throw", "thread_local", "__builtin_va_arg")))
                 declaration->marks |= HOST_CONSTRUCT;
             if (!declaration->is_system &&
                 is_among(self->token, OFFCUT_NAMES("asm", "__asm", "__asm__", "struct", "class")))
                 declaration->marks |= OPAQUE;
         } else if (is_one_of(self->token, "([{")) {
-            declaration->marks |= opens_lambda(self) ? LAMBDA : 0;
+            if (opens_lambda(self))
+                declaration->marks |= declaration->marks & IN_FUNCTION ? LAMBDA : LAMBDA | LOOSE_LAMBDA;
             depth++;
         } else if (is_one_of(self->token, ")]}") && --depth == 0) {
             break;
@@ -198,6 +216,8 @@ static void read_operator(struct declaration_reader *self, struct cxx_declaratio
     enum { CODE = 2 };
     char key[sizeof " <<= "] = " ";
     bool is_conversion = self->next.kind == OFFCUT_CUDA_WORD;
+    if (self->next.kind == OFFCUT_CUDA_LITERAL)
+        add_function(declaration, offcut_span_of(""), offcut_span_of("li"));
     if (is_conversion && !is_among(self->next, OFFCUT_NAMES("new", "delete")))
         add_function(declaration, offcut_span_of(""), offcut_span_of("cv"));
     while (self->next.kind != OFFCUT_CUDA_END && !is_one_of(self->next, ";") &&
@@ -214,6 +234,7 @@ static void read_operator(struct declaration_reader *self, struct cxx_declaratio
     if (is_one_of(self->next, "(")) {
         advance(self);
         read_group(self, declaration);
+        declaration->marks |= PARAMETERS;
     }
 }
 
@@ -288,6 +309,8 @@ static void read_word(struct declaration_reader *self, struct cxx_scope *scope,
         declaration->marks |= read_attribute(self);
     } else if (offcut_cuda_is_word(self->token, "operator")) {
         read_operator(self, declaration);
+    } else if (offcut_cuda_is_word(self->token, "template")) {
+        self->instantiates |= !declaration->marks && !declaration->words.size && !scope->is_class;
     } else if (offcut_cuda_is_word(self->token, "private")) {
         scope->has_private = true;
     } else if (!(declaration->marks & ENUM) &&
@@ -300,7 +323,8 @@ static void read_word(struct declaration_reader *self, struct cxx_scope *scope,
         if (may_declare && is_one_of(self->next, "("))
             read_call(self, scope, declaration);
         if (may_declare && !is_among(self->token, OFFCUT_NAMES("const", "volatile", "override")) &&
-            (is_one_of(self->next, ";=[{,") || offcut_cuda_is_word(self->next, "__attribute__")))
+            (is_one_of(self->next, ";=[{,") ||
+             is_among(self->next, OFFCUT_NAMES("__attribute__", "alignas", "asm", "__asm", "__asm__"))))
             add_span(&declaration->variables, self->token.text);
         if (declaration->marks & ASSIGNED || !is_one_of(self->next, ";=[{"))
             add_span(&declaration->words, self->token.text);
@@ -334,6 +358,16 @@ static void add_patterns(struct declaration_reader *self, const struct cxx_scope
     }
 }
 
+/* Or the functions that have such variables. */
+static void add_shared_variables(const struct declaration_reader *self, const struct offcut_buf *names)
+{
+    struct offcut_span name;
+    for (size_t i = 0; span_at(names, i, &name); i++) {
+        offcut_strv_printf(&self->out->shared_variables, "* %zu%.*s", name.size, (int)name.size, name.data);
+        offcut_strv_printf(&self->out->shared_variables, " %.*s", (int)name.size, name.data);
+    }
+}
+
 /* "T x(y);" may be a variable. In a system header it is taken for a function. */
 static void take_variables(struct declaration_reader *self, const struct cxx_scope *scope,
                            const struct cxx_declaration *declaration)
@@ -346,7 +380,7 @@ static void take_variables(struct declaration_reader *self, const struct cxx_sco
     if (!(marks & DEVICE) || marks & HOST || is_function || !is_defined)
         return;
     if (scope->is_class && !declaration->is_system) /* It can be reached through an object. */
-        self->out->may_share_variables = true;
+        add_shared_variables(self, &declaration->variables);
     offcut_buf_add_span(&self->variable_list, offcut_buf_span(&declaration->variables));
     offcut_buf_add_span(&self->variable_list, offcut_buf_span(&declaration->functions));
     if (!declaration->variables.size && declaration->functions.size) /* such as "T (*x)()" */
@@ -378,8 +412,10 @@ static void end_declaration(struct declaration_reader *self, struct cxx_scope *s
          has_body = marks & BODY && declaration->functions.size;
     bool is_device_only = marks & (DEVICE | KERNEL) && !(marks & HOST) && !is_forced;
     bool is_shared = !is_device_only && (marks & (DEVICE | CONSTEXPR) || is_forced);
-    bool is_early = !has_body || !(marks & TEMPLATE || scope->is_template) || marks & (CONSTEXPR | DEDUCED);
-    if (is_early && (is_shared || marks & LAMBDA)) {
+    bool is_early = self->instantiates || !has_body || !(marks & TEMPLATE || scope->is_template) ||
+                    marks & (CONSTEXPR | DEDUCED);
+    bool initialises_member = scope->is_class && !(marks & PARAMETERS) && marks & (ASSIGNED | BODY);
+    if (is_early && (is_shared || initialises_member || marks & LAMBDA)) {
         put_all(self, &declaration->words, &self->shared_words);
         put_all(self, &declaration->members, &self->shared_words);
         if (self->is_device ? marks & (HOST_CONSTRUCT | OPAQUE)
@@ -388,8 +424,15 @@ static void end_declaration(struct declaration_reader *self, struct cxx_scope *s
     }
     if (is_early && (!is_device_only || marks & LAMBDA)) {
         put_all(self, &declaration->words, &self->host_words);
-        self->out->may_share_variables |= (marks & MARKED_LOCAL) != 0;
+        if (marks & MARKED_LOCAL)
+            add_shared_variables(self, &declaration->functions);
     }
+    /* A variable that is inline or a template numbers its lambdas by itself, as does a class's member. */
+    if (marks & LOOSE_LAMBDA &&
+        (scope->is_class
+             ? !scope->is_template && !(marks & (ASSIGNED | BODY | PARAMETERS))
+             : marks & PARAMETERS || !(marks & (INLINE | TEMPLATE)) || !(marks & (ASSIGNED | BODY))))
+        self->out->has_loose_lambda = true;
     if (self->is_device ? has_body && scope->is_class && !is_device_only && !is_shared
                         : is_device_only && !(marks & KERNEL))
         add_patterns(self, scope, declaration, true);
@@ -420,6 +463,22 @@ static void end_class(struct declaration_reader *self, const struct cxx_scope *s
                                                           scope->name.data)));
 }
 
+/* At a '('. A function's name can stand in a pair of its own, to keep a macro off. */
+static void read_parentheses(struct declaration_reader *self, struct cxx_declaration *declaration)
+{
+    struct offcut_cuda_token first = self->next;
+    read_group(self, declaration);
+    if (declaration->marks & ASSIGNED)
+        return;
+    if (is_one_of(self->next, "(") && self->last.text.data == first.text.data)
+        add_function(declaration, first.text, offcut_span_of(""));
+    if (declaration->functions.size &&
+        (is_one_of(self->next, "{:&[") || offcut_span_is(self->next.text, "->") ||
+         is_among(self->next, OFFCUT_NAMES("const", "volatile", "noexcept", "throw", "override", "final",
+                                           "requires", "try", "__attribute__"))))
+        declaration->marks |= PARAMETERS;
+}
+
 static void read_scope(struct declaration_reader *self, struct cxx_scope *scope, unsigned depth);
 
 /* At a '{'. Stops at its '}', and says whether the declaration ends there. */
@@ -445,7 +504,7 @@ static bool read_braces(struct declaration_reader *self, struct cxx_scope *scope
         declaration->name.size = declaration->functions.size = declaration->codes.size = 0;
         return false;
     } else {
-        declaration->marks |= BODY;
+        declaration->marks |= marks & PARAMETERS && !(marks & ASSIGNED) ? BODY | IN_FUNCTION : BODY;
         read_group(self, declaration);
         return declaration->functions.size && !is_one_of(self->next, ",{>.&|;(") &&
                !offcut_cuda_is_word(self->next, "catch");
@@ -469,8 +528,12 @@ static void read_scope(struct declaration_reader *self, struct cxx_scope *scope,
             self->lexer.in_system_file && (declaration.is_system || !declaration.words.size);
         if (self->token.kind == OFFCUT_CUDA_WORD)
             read_word(self, scope, &declaration);
-        else if (is_one_of(self->token, "(["))
+        else if (is_one_of(self->token, "("))
+            read_parentheses(self, &declaration);
+        else if (is_one_of(self->token, "["))
             read_group(self, &declaration);
+        else if (is_one_of(self->token, ":") && declaration.marks & PARAMETERS && is_one_of(self->last, ")"))
+            declaration.marks |= IN_FUNCTION;
         else if (is_one_of(self->token, "="))
             declaration.marks |= ASSIGNED;
         else if (is_one_of(self->token, ">") && declaration.marks & TEMPLATE && !(declaration.marks & DEVICE))
@@ -491,25 +554,29 @@ static bool has(const struct offcut_map *map, struct offcut_span word)
     return offcut_map_get(map, word) != OFFCUT_NONE;
 }
 
-/* A function with C linkage that both sides declare is the same function. */
+/* A function with C linkage that both sides declare is the same function. A range-based for and a structured
+ * binding call functions that they do not name. */
 static void choose_patterns(struct declaration_reader *self)
 {
     for (size_t i = 0; i + 1 < self->candidates.count; i += 2) {
         const char *pattern = self->candidates.items[i];
         struct offcut_span name = offcut_span_of(self->candidates.items[i + 1]);
-        if (!name.size || (has(&self->shared_words, name) &&
+        bool is_implied = is_among((struct offcut_cuda_token){ OFFCUT_CUDA_WORD, name },
+                                   OFFCUT_NAMES("begin", "end", "get"));
+        if (!name.size || ((is_implied || has(&self->shared_words, name)) &&
                            !(offcut_span_is(name, pattern + 1) && has(&self->usable_functions, name))))
             offcut_set_add(&self->out->patterns, offcut_span_of(pattern));
     }
 }
 
-bool offcut_declarations_read(struct offcut_arena *arena, struct offcut_span text, bool is_device,
-                              struct offcut_declarations *out)
+static bool read_text(struct offcut_arena *arena, struct offcut_span text, bool is_device, bool *instantiates,
+                      struct offcut_declarations *out)
 {
     const struct offcut_map none = { .arena = arena };
     struct declaration_reader self = { arena,
                                        offcut_cuda_lexer_of(text),
                                        .is_device = is_device,
+                                       .instantiates = *instantiates,
                                        .host_words = none,
                                        .shared_words = none,
                                        .usable_functions = none,
@@ -517,7 +584,9 @@ bool offcut_declarations_read(struct offcut_arena *arena, struct offcut_span tex
                                        .candidates.arena = arena,
                                        .out = out };
     struct cxx_scope global = { .name = { "", 0 }, .friends.arena = arena };
+    struct offcut_buf mentioned = { .arena = arena };
     *out = (struct offcut_declarations){ .patterns.list.arena = arena,
+                                         .shared_variables.arena = arena,
                                          .weak.arena = arena,
                                          .completers.list.arena = arena };
     advance(&self);
@@ -525,7 +594,18 @@ bool offcut_declarations_read(struct offcut_arena *arena, struct offcut_span tex
     choose_patterns(&self);
     struct offcut_span name;
     for (size_t i = 0; span_at(&self.variable_list, i, &name); i++)
-        out->may_share_variables |= has(&self.host_words, name);
+        if (has(&self.host_words, name))
+            add_span(&mentioned, name);
+    add_shared_variables(&self, &mentioned);
+    *instantiates = self.instantiates;
     return self.token.kind == OFFCUT_CUDA_END && !self.lexer.obstacle && !self.is_too_deep && !self.forced &&
            !arena->failed;
+}
+
+bool offcut_declarations_read(struct offcut_arena *arena, struct offcut_span text, bool is_device,
+                              struct offcut_declarations *out)
+{
+    bool instantiates = false;
+    return read_text(arena, text, is_device, &instantiates, out) &&
+           (!instantiates || read_text(arena, text, is_device, &instantiates, out));
 }

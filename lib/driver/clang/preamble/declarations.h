@@ -7,12 +7,15 @@
 
 struct offcut_declarations {
     struct offcut_set patterns; /* see suspects.h */
-    struct offcut_strv weak;    /* the device's weak functions, in order */
+    /* Patterns too, of the device variables that host code may use. clang forgets that it does, and then
+     * neither emits nor registers them. */
+    struct offcut_strv shared_variables;
+    struct offcut_strv weak; /* the device's weak functions, in order */
     /* clang warns of an unused private field once it has seen all the members and friends of its class. These
      * words, of which a class's ends in "::", show that a later file may define one of them. */
     struct offcut_set completers;
     bool has_private_fields;      /* outside system headers */
-    bool may_share_variables;     /* host code may use a device variable, which must then be emitted */
+    bool has_loose_lambda;        /* one whose number comes from its namespace or class */
     bool has_pragma_outside_code; /* other than those that survey.c follows */
 };
 

@@ -42,6 +42,11 @@ static bool is_first_line(const struct message_joiner *self, struct offcut_span 
 static bool add_messages(struct message_joiner *self, struct offcut_span rest, bool is_of_using)
 {
     for (struct offcut_span line; offcut_span_line(&rest, &line);) {
+        for (const char *end;
+             offcut_span_starts(line, "\033[") && (end = memchr(line.data, 'm', line.size));) {
+            offcut_buf_add_span(self->out, offcut_span_between(line.data, end + 1));
+            line = offcut_span_between(end + 1, line.data + line.size);
+        }
         const char *own = offcut_span_find(line, OFFCUT_PREAMBLE_NAME),
                    *count = rest.size ? NULL : offcut_span_find(line, GENERATED);
         if (count) {
@@ -79,6 +84,9 @@ bool offcut_messages_join(struct offcut_span of_writing, struct offcut_span of_u
                           const struct offcut_directive *end, struct offcut_buf *out)
 {
     struct message_joiner self = { source, end, .out = out };
+    /* With a precompiled header, clang does not colour the source that it quotes. */
+    if (offcut_span_find(of_using, "\033") || offcut_span_find(of_using, "could not pop"))
+        return false;
     if ((of_writing.size && may_repeat_includers(of_writing, of_using)) ||
         !add_messages(&self, of_writing, false) || !add_messages(&self, of_using, true))
         return false;

@@ -177,12 +177,15 @@ static bool judge_module(struct offcut_front_end *self, const struct offcut_prea
 {
     const char *path = self->arguments->items[offcut_option_place(self->arguments, "-o", "-o")];
     struct offcut_view view = { 0 };
-    self->suspects = (struct offcut_strv){ .arena = &self->build->arena };
+    struct offcut_suspects found = { 0 };
     bool ok = ((!self->cc1->is_device || offcut_module_restore_order(path, &preamble->weak)) &&
                offcut_view_open(path, &view, why) &&
-               offcut_suspects_find(view.bytes, self->cc1->is_device, &preamble->patterns, &preamble->cleared,
-                                    &self->suspects)) ||
+               offcut_suspects_find(view.bytes, self->cc1->is_device, &preamble->patterns,
+                                    &preamble->unregistered, &preamble->cleared, &found)) ||
               offcut_fail(why, OFFCUT_EFORMAT, "the IR is not understood");
+    self->suspects = found.symbols;
+    if (ok && found.hopeless)
+        ok = offcut_fail(why, OFFCUT_EUNSUPPORTED, "%s may be named or registered otherwise", found.hopeless);
     if (ok && self->suspects.count)
         ok = offcut_fail(why, OFFCUT_EUNSUPPORTED, "only the real front end can tell whether %s is allowed",
                          self->suspects.items[0]);
@@ -202,8 +205,7 @@ static bool judge(struct offcut_front_end *self, const struct offcut_preamble *p
     struct offcut_strv later = { .arena = messages.arena };
     if (!list_files(self, preamble, run, &later))
         return offcut_fail(why, OFFCUT_EUNSUPPORTED, "a header is not where it seemed to be");
-    if (offcut_span_find(offcut_buf_span(&run->log), "could not pop") ||
-        !offcut_messages_join(preamble->messages, offcut_buf_span(&run->log), self->cc1->source,
+    if (!offcut_messages_join(preamble->messages, offcut_buf_span(&run->log), self->cc1->source,
                               preamble->end, &messages))
         return offcut_fail(why, OFFCUT_EUNSUPPORTED, "the messages would read otherwise");
     run->log = messages;

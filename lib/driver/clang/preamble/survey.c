@@ -179,9 +179,13 @@ static bool read_text(struct surveyor *self, bool is_device)
         return false;
     self->is_again = true;
     self->diagnostics = 0;
-    return take_lines(self, second) && macros_stay(self, second) &&
-           (offcut_declarations_read(self->arena, first, is_device, &self->out->declarations) ||
-            offcut_fail(self->err, OFFCUT_EFORMAT, "the declarations in the headers are not understood"));
+    if (!take_lines(self, second) || !macros_stay(self, second))
+        return false;
+    if (!offcut_declarations_read(self->arena, first, is_device, &self->out->declarations))
+        return offcut_fail(self->err, OFFCUT_EFORMAT, "the declarations in the headers are not understood");
+    /* clang would start counting anew, and give a lambda of the source the same name. */
+    return !self->out->declarations.has_loose_lambda ||
+           offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "a header has a lambda outside any function");
 }
 
 bool offcut_survey_make(const struct offcut_front_end *front_end, const struct offcut_directive *end,

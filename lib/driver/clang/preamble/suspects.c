@@ -3,33 +3,36 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+struct pattern_set {
+    struct offcut_set all;       /* sorted */
+    struct offcut_map templates; /* from a class template to the first of its patterns */
+    struct offcut_buf text;
+};
+
 struct suspect_search {
     bool is_device;
     const struct offcut_set *cleared;
-    struct offcut_set patterns;
-    struct offcut_map templates; /* from a class template to the first of its patterns */
-    const struct offcut_strv *list;
-    struct offcut_buf text;
-    struct offcut_strv *out;
+    struct pattern_set suspicious, barred;
+    struct offcut_suspects *out;
 };
 
-static bool has_pattern(struct suspect_search *self, struct offcut_span scope, struct offcut_span code)
+static bool has_pattern(struct pattern_set *self, struct offcut_span scope, struct offcut_span code)
 {
     offcut_buf_resize(&self->text, 0);
     offcut_buf_printf(&self->text, "%.*s %.*s", (int)scope.size, scope.data, (int)code.size, code.data);
-    return offcut_set_has(&self->patterns, offcut_buf_span(&self->text)) || self->text.failed;
+    return offcut_set_has(&self->all, offcut_buf_span(&self->text)) || self->text.failed;
 }
 
-static bool is_function(struct suspect_search *self, struct offcut_span scope, struct offcut_span code)
+static bool is_function(struct pattern_set *self, struct offcut_span scope, struct offcut_span code)
 {
     return has_pattern(self, scope, code) || has_pattern(self, offcut_span_of("*"), code);
 }
 
-static bool is_template_member(const struct suspect_search *self, struct offcut_span scope,
+static bool is_template_member(const struct pattern_set *self, struct offcut_span scope,
                                struct offcut_span rest)
 {
-    for (size_t i = offcut_map_get(&self->templates, scope); i < self->list->count; i++) {
-        const char *pattern = self->list->items[i];
+    for (size_t i = offcut_map_get(&self->templates, scope); i < self->all.list.count; i++) {
+        const char *pattern = self->all.list.items[i];
         if (strncmp(pattern, scope.data, scope.size) != 0 || pattern[scope.size] != ' ')
             break;
         if (pattern[scope.size + 1] == '<' && offcut_span_find(rest, pattern + scope.size + 2))
@@ -53,7 +56,7 @@ static struct offcut_span take_name(const char **at, const char *end, struct off
 }
 
 /* Only the names before the first template argument are read. What is local to a function counts as it. */
-static bool matches(struct suspect_search *self, struct offcut_span symbol)
+static bool matches(struct pattern_set *self, struct offcut_span symbol)
 {
     struct offcut_span outer = { "", 0 }, name = outer, code = outer, tag;
     if (!offcut_span_starts(symbol, "_Z"))
@@ -91,8 +94,11 @@ static void judge(struct suspect_search *self, struct offcut_span symbol, bool i
 {
     bool is_missing = self->is_device && is_undefined &&
                       (!offcut_span_starts(symbol, "llvm.") || offcut_span_starts(symbol, "llvm.stacksave"));
-    if ((is_missing || matches(self, symbol)) && !offcut_set_has(self->cleared, symbol))
-        offcut_strv_add_span(self->out, symbol);
+    if (offcut_span_find(symbol, "$_") || (self->barred.all.list.count && matches(&self->barred, symbol)))
+        self->out->hopeless =
+            offcut_arena_printf(self->out->symbols.arena, "%.*s", (int)symbol.size, symbol.data);
+    else if ((is_missing || matches(&self->suspicious, symbol)) && !offcut_set_has(self->cleared, symbol))
+        offcut_strv_add_span(&self->out->symbols, symbol);
 }
 
 /* Shared memory of any size is declared and never defined, as are threadIdx and its like. */
@@ -102,7 +108,7 @@ static bool search_text(struct suspect_search *self, struct offcut_span rest)
         bool is_declared = offcut_span_starts(line, "declare ");
         bool is_variable = offcut_span_starts(line, "@") && offcut_span_find(line, " = external ") &&
                            !offcut_span_find(line, " addrspace(3) global ");
-        const char *name = is_declared || is_variable || offcut_span_starts(line, "define ")
+        const char *name = is_declared || offcut_span_starts(line, "@") || offcut_span_starts(line, "define ")
                                ? memchr(line.data, '@', line.size)
                                : NULL;
         if (!name)
@@ -158,26 +164,30 @@ static int compare_patterns(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-bool offcut_suspects_find(struct offcut_span module, bool is_device, const struct offcut_strv *patterns,
-                          const struct offcut_set *cleared, struct offcut_strv *out)
+static struct pattern_set pattern_set_of(struct offcut_arena *arena, const struct offcut_strv *patterns)
 {
-    struct offcut_strv sorted = { .arena = out->arena };
-    struct suspect_search self = { is_device,
-                                   cleared,
-                                   .patterns.list.arena = out->arena,
-                                   .templates.arena = out->arena,
-                                   .list = &sorted,
-                                   .text.arena = out->arena,
-                                   .out = out };
+    struct pattern_set self = { .all.list.arena = arena, .templates.arena = arena, .text.arena = arena };
+    struct offcut_strv sorted = { .arena = arena };
     offcut_strv_extend(&sorted, patterns);
-    offcut_set_extend(&self.patterns, patterns);
     if (sorted.count)
         qsort(sorted.items, sorted.count, sizeof *sorted.items, compare_patterns);
-    for (size_t i = sorted.count; i-- > 0;)
-        if (!offcut_map_put(&self.templates,
-                            (struct offcut_span){ sorted.items[i], strcspn(sorted.items[i], " ") },
+    offcut_set_extend(&self.all, &sorted);
+    for (size_t i = self.all.list.count; i-- > 0;) {
+        const char *pattern = self.all.list.items[i];
+        if (!offcut_map_put(&self.templates, (struct offcut_span){ pattern, strcspn(pattern, " ") },
                             (uint32_t)i))
-            return false;
-    return (offcut_span_starts(module, "BC") ? search_bitcode : search_text)(&self, module) &&
-           !out->arena->failed;
+            arena->failed = true;
+    }
+    return self;
+}
+
+bool offcut_suspects_find(struct offcut_span module, bool is_device, const struct offcut_strv *patterns,
+                          const struct offcut_strv *barred, const struct offcut_set *cleared,
+                          struct offcut_suspects *out)
+{
+    struct offcut_arena *arena = cleared->list.arena;
+    struct suspect_search self = { is_device, cleared, pattern_set_of(arena, patterns),
+                                   pattern_set_of(arena, barred), out };
+    *out = (struct offcut_suspects){ .symbols.arena = arena };
+    return (offcut_span_starts(module, "BC") ? search_bitcode : search_text)(&self, module) && !arena->failed;
 }

@@ -12,9 +12,17 @@
  * empty for the global one, or "*" for any. CODE stands for the function as in a mangled name. For a class
  * template it is "<" and a code, which may come anywhere after the class's name. */
 
-/* Appends the symbols of a module, text or bitcode, that are suspects and not `cleared`. False if it cannot
- * be read. */
+struct offcut_suspects {
+    struct offcut_strv symbols;
+    /* One that the real front end must always be asked about, or NULL. It is `barred`, or its name has the
+     * number of an unnamed type, which depends on when clang first meets that. */
+    const char *hopeless;
+};
+
+/* Finds those of a module, text or bitcode, that are not `cleared`. False if it cannot be read. *out lives in
+ * the arena of `cleared`. */
 bool offcut_suspects_find(struct offcut_span module, bool is_device, const struct offcut_strv *patterns,
-                          const struct offcut_set *cleared, struct offcut_strv *out);
+                          const struct offcut_strv *barred, const struct offcut_set *cleared,
+                          struct offcut_suspects *out);
 
 #endif

@@ -101,7 +101,7 @@ static bool respell(const char *path, const char *folder, struct offcut_buf *ste
 static bool note_respelt(struct preamble_writer *self)
 {
     struct offcut_set stems = { .list.arena = self->arena }, longer = stems;
-    const struct offcut_strv *files = &self->out->files;
+    const struct offcut_strv *files = &self->survey.files.list;
     char *folder = get_current_dir_name();
     for (size_t i = 0; folder && i < files->count; i++) {
         struct offcut_buf stem = { .arena = self->arena }, name = stem;
@@ -166,7 +166,8 @@ static bool precompile(struct preamble_writer *self, const char *path)
 static bool has_doubts(const struct preamble_writer *self)
 {
     const struct offcut_declarations *found = &self->survey.declarations;
-    return self->out->messages.size || found->may_share_variables || found->has_pragma_outside_code ||
+    return self->out->messages.size || (self->front_end->cc1->is_device && found->shared_variables.count) ||
+           found->has_pragma_outside_code ||
            (found->has_private_fields && self->survey.warns_of_private_fields);
 }
 
@@ -268,19 +269,21 @@ struct offcut_preamble *offcut_preamble_write(const struct offcut_front_end *fro
         !offcut_preamble_fits(front_end, end, &self.survey.files.list, &self.survey.predefined.list, err))
         return NULL;
     const struct offcut_declarations *found = &self.survey.declarations;
-    *out = (struct offcut_preamble){ end,
-                                     offcut_front_end_file(front_end, "preamble.pch"),
-                                     .files = empty,
-                                     .starts = empty,
-                                     .listed = empty,
-                                     .predefined = self.survey.predefined.list,
-                                     .pushed = self.survey.pushed.list,
-                                     .patterns = found->patterns.list,
-                                     .weak = found->weak,
-                                     .completers =
-                                         self.survey.warns_of_private_fields ? found->completers.list : empty,
-                                     .cleared.list = empty };
-    bool ok = precompile(&self, path) && note_respelt(&self) && passes_probe(&self) &&
+    *out =
+        (struct offcut_preamble){ end,
+                                  offcut_front_end_file(front_end, "preamble.pch"),
+                                  .files = empty,
+                                  .starts = empty,
+                                  .listed = empty,
+                                  .predefined = self.survey.predefined.list,
+                                  .pushed = self.survey.pushed.list,
+                                  .unregistered = front_end->cc1->is_device ? empty : found->shared_variables,
+                                  .patterns = found->patterns.list,
+                                  .weak = found->weak,
+                                  .completers =
+                                      self.survey.warns_of_private_fields ? found->completers.list : empty,
+                                  .cleared.list = empty };
+    bool ok = note_respelt(&self) && precompile(&self, path) && passes_probe(&self) &&
               make_manifest(&self, started) &&
               (offcut_preamble_store(front_end, out) ||
                offcut_fail(err, OFFCUT_EWRITE, "the cache does not take the precompiled header"));
