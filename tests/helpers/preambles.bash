@@ -38,7 +38,7 @@ as_without() {
   assert_report '.preambles_used == 0 and .steps_cached == 0'
   cmp with.o without.o
   diff with.d without.d
-  diff <(tr -s ' \\' '\n' <with.d | sort) <(tr -s ' \\' '\n' <stock.d | sort)
+  diff <(grep -o '[^ \]*' with.d | sort) <(grep -o '[^ \]*' stock.d | sort)
 }
 
 # shellcheck disable=SC2034  # for the suites

@@ -57,8 +57,9 @@ static void write_file(const struct offcut_known_file *file, struct offcut_buf *
         offcut_record_add_digest(out, &file->tokens[i].digest);
         offcut_record_add_number(out, file->tokens[i].positions);
     }
-    const struct offcut_strv *lists[] = { &scan->headers, &scan->wrappers, &scan->guesses, &scan->aliases };
-    for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
+    const struct offcut_strv *lists[] = { &scan->headers, &scan->wrappers, &scan->guesses, &scan->aliases,
+                                          NULL };
+    for (size_t i = 0; lists[i]; i++)
         write_list(lists[i], out);
     offcut_record_add(out, bytes_of(scan->directive_words, sizeof scan->directive_words));
     offcut_record_add_number(out, scan->has_absolute_path);
@@ -90,8 +91,8 @@ static void recall(void *owner, struct offcut_known_file *out)
         file.tokens[i].digest = offcut_record_digest(&in);
         file.tokens[i].positions = offcut_record_number(&in);
     }
-    struct offcut_strv *lists[] = { &scan->headers, &scan->wrappers, &scan->guesses, &scan->aliases };
-    for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
+    struct offcut_strv *lists[] = { &scan->headers, &scan->wrappers, &scan->guesses, &scan->aliases, NULL };
+    for (size_t i = 0; lists[i]; i++)
         read_list(self, &in, lists[i]);
     offcut_record_fixed(&in, scan->directive_words, sizeof scan->directive_words);
     scan->has_absolute_path = offcut_record_number(&in);

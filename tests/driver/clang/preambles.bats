@@ -88,8 +88,7 @@ REUSED='.preambles_used == 2 and .preambles_written == 0'
   echo '#define LIMIT 1' | tee second/limit.h >second/inner.h
   sed -i 's/^#define LIMIT 1/#pragma once\n#include <inner.h>/' second/limit.h
   export OFFCUT_PREAMBLES=always
-  local lines=$'#include <limit.h>\n#include "common.h"\n__device__ int limit = LIMIT;'
-  next_unit "$WRITTEN" "$lines"
+  next_unit "$WRITTEN" $'#include <limit.h>\n#include "common.h"\n__device__ int limit = LIMIT;'
   echo '#define LIMIT 2' >first/inner.h
   as_without "$WRITTEN"
   printf '#pragma once\n#define LIMIT 3\n' >first/limit.h

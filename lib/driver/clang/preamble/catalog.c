@@ -130,8 +130,8 @@ struct offcut_preamble *offcut_preamble_load(const struct offcut_front_end *self
     out->messages = offcut_record_bytes(&in);
     struct offcut_strv *lists[] = { &out->files,        &out->starts,     &out->listed, &out->respelt,
                                     &out->unregistered, &out->predefined, &out->pushed, &out->patterns,
-                                    &out->weak,         &out->completers };
-    for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
+                                    &out->weak,         &out->completers, NULL };
+    for (size_t i = 0; lists[i]; i++)
         *lists[i] = read_list(arena, &in);
     struct offcut_buf path = { .arena = arena };
     if (in.failed || !is_current(self, out->manifest) ||
@@ -151,12 +151,18 @@ bool offcut_preamble_store(const struct offcut_front_end *self, struct offcut_pr
     offcut_record_add_number(&entry, preamble->weight);
     offcut_record_add(&entry, preamble->manifest);
     offcut_record_add(&entry, preamble->messages);
-    const struct offcut_strv *lists[] = { &preamble->files,        &preamble->starts,
-                                          &preamble->listed,       &preamble->respelt,
-                                          &preamble->unregistered, &preamble->predefined,
-                                          &preamble->pushed,       &preamble->patterns,
-                                          &preamble->weak,         &preamble->completers };
-    for (size_t i = 0; i < OFFCUT_COUNT(lists); i++)
+    const struct offcut_strv *lists[] = { &preamble->files,
+                                          &preamble->starts,
+                                          &preamble->listed,
+                                          &preamble->respelt,
+                                          &preamble->unregistered,
+                                          &preamble->predefined,
+                                          &preamble->pushed,
+                                          &preamble->patterns,
+                                          &preamble->weak,
+                                          &preamble->completers,
+                                          NULL };
+    for (size_t i = 0; lists[i]; i++)
         add_list(&entry, lists[i]);
     put(self, offcut_catalog_key(self, preamble->end, "preamble"), &entry);
     return true;

@@ -3,6 +3,7 @@
 #include "driver/clang/preamble/declarations.h"
 
 #include "base/option.h"
+#include "driver/clang/preamble/suspects.h"
 #include "split/cuda/lex.h"
 
 enum { DEEPEST = 128 };
@@ -205,16 +206,10 @@ static void add_function(struct cxx_declaration *declaration, struct offcut_span
     add_span(&declaration->codes, code);
 }
 
-/* At "operator". new and delete exist on both sides. Stops before the parameters. */
+/* At "operator". new and delete exist on both sides. Stops after the parameters. */
 static void read_operator(struct declaration_reader *self, struct cxx_declaration *declaration)
 {
-    static const char table[] =
-        " + pl ps  - mi ng  * ml de  & an ad  / dv  % rm  | or  ^ eo  ~ co  ! nt  = aS "
-        " += pL  -= mI  *= mL  /= dV  %= rM  &= aN  |= oR  ^= eO  << ls  >> rs  <<= lS "
-        " >>= rS  == eq  != ne  < lt  > gt  <= le  >= ge  <=> ss  && aa  || oo  ++ pp "
-        " -- mm  , cm  ->* pm  -> pt  () cl  [] ix ";
-    enum { CODE = 2 };
-    char key[sizeof " <<= "] = " ";
+    char signs[sizeof "<<="] = "";
     bool is_conversion = self->next.kind == OFFCUT_CUDA_WORD;
     if (self->next.kind == OFFCUT_CUDA_LITERAL)
         add_function(declaration, offcut_span_of(""), offcut_span_of("li"));
@@ -223,14 +218,13 @@ static void read_operator(struct declaration_reader *self, struct cxx_declaratio
     while (self->next.kind != OFFCUT_CUDA_END && !is_one_of(self->next, ";") &&
            (!is_one_of(self->next, "(") || offcut_cuda_is_word(self->token, "operator"))) {
         advance(self);
-        size_t size = strlen(key);
-        if (!is_conversion && size + self->token.text.size + 1 < sizeof key)
-            memcpy(key + size, self->token.text.data, self->token.text.size);
+        size_t size = strlen(signs);
+        if (!is_conversion && size + self->token.text.size < sizeof signs)
+            memcpy(signs + size, self->token.text.data, self->token.text.size);
     }
-    key[strlen(key)] = ' ';
-    const char *code = is_conversion ? NULL : strstr(table, key);
-    for (code = code ? code + strlen(key) : ""; *code && *code != ' '; code += CODE + 1)
-        add_function(declaration, offcut_span_of(""), (struct offcut_span){ code, CODE });
+    for (struct offcut_span codes = offcut_operator_codes(signs); codes.size;
+         codes.data += 2, codes.size -= 2)
+        add_function(declaration, offcut_span_of(""), (struct offcut_span){ codes.data, 2 });
     if (is_one_of(self->next, "(")) {
         advance(self);
         read_group(self, declaration);

@@ -145,7 +145,7 @@ static bool skip_space(struct opening_cursor *in)
 /* Gives what follows the '#'. */
 static bool next_directive(struct opening_cursor *in, struct opening_cursor *out)
 {
-    if (!skip_space(in) || !offcut_span_starts(rest_of(in), "#"))
+    if (!in->at || !skip_space(in) || in->at == in->end || *in->at != '#')
         return false;
     const char *newline = memchr(in->at, '\n', (size_t)(in->end - in->at));
     *out = (struct opening_cursor){ in->at + 1, newline ? newline : in->end, in->line };

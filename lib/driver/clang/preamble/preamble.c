@@ -233,7 +233,7 @@ struct offcut_front_end_run offcut_preamble_use(struct offcut_front_end *self)
         preamble->uses++;
         offcut_preamble_store_history(self, preamble);
         offcut_preamble_note_demand(self, preamble, &run.inclusions);
-    } else {
+    } else if (!self->build->ended) {
         offcut_build_note_preamble_problem(self->build, why.text);
         self->failed = preamble;
     }

@@ -16,6 +16,19 @@ struct suspect_search {
     struct offcut_suspects *out;
 };
 
+struct offcut_span offcut_operator_codes(const char *signs)
+{
+    static const char table[] =
+        " + plps - ming * mlde & anad / dv % rm | or ^ eo ~ co ! nt = aS += pL -= mI *= mL"
+        " /= dV %= rM &= aN |= oR ^= eO << ls >> rs <<= lS >>= rS == eq != ne < lt > gt"
+        " <= le >= ge <=> ss && aa || oo ++ pp -- mm , cm ->* pm -> pt () cl [] ix ";
+    size_t size = strlen(signs);
+    for (const char *at = table; size && (at = strstr(at, signs)); at++)
+        if (at > table && at[-1] == ' ' && at[size] == ' ')
+            return (struct offcut_span){ at + size + 1, strcspn(at + size + 1, " ") };
+    return offcut_span_of("");
+}
+
 static bool has_pattern(struct pattern_set *self, struct offcut_span scope, struct offcut_span code)
 {
     offcut_buf_resize(&self->text, 0);

@@ -12,6 +12,9 @@
  * empty for the global one, or "*" for any. CODE stands for the function as in a mangled name. For a class
  * template it is "<" and a code, which may come anywhere after the class's name. */
 
+/* The codes of an operator such as "+=", two letters each; empty if it is none. */
+struct offcut_span offcut_operator_codes(const char *signs);
+
 struct offcut_suspects {
     struct offcut_strv symbols;
     /* One that the real front end must always be asked about, or NULL. It is `barred`, or its name has the
