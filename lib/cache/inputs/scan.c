@@ -52,8 +52,10 @@ static void skip_space(struct scanner *self)
             self->p += 2;
             skip_past(self, offcut_span_of("*/"));
         } else if (c == '/' && at(self, "//")) {
-            while (self->p < self->end && *self->p != '\n' && *self->p != '\r')
-                self->p++;
+            const char *feed = memchr(self->p, '\n', (size_t)(self->end - self->p)),
+                       *end = feed ? feed : self->end;
+            const char *back = memchr(self->p, '\r', (size_t)(end - self->p));
+            self->p = back ? back : end;
         } else {
             return;
         }
@@ -313,6 +315,28 @@ static void read_identifier(struct scanner *self, bool after_dot)
     self->previous = word;
 }
 
+/* Most of a header is plain code. This goes on to the word or number that has, or comes right before, the
+ * next thing that could matter there. */
+static void skip_plain_code(struct scanner *self)
+{
+    static const bool may_matter[UCHAR_MAX + 1] = {
+        ['\n'] = true, ['\r'] = true, ['"'] = true, ['\''] = true,
+        ['/'] = true,  ['.'] = true,  ['D'] = true, ['T'] = true
+    };
+    const char *p = self->p;
+    for (; p < self->end; p++) {
+        if (!may_matter[(unsigned char)*p])
+            continue;
+        if (*p == '.' ? p + 1 < self->end && (p[1] | 0x20) == 'i'
+                      : (*p != 'D' && *p != 'T') || (p - self->p >= 2 && p[-1] == '_' && p[-2] == '_'))
+            break;
+    }
+    bool ends_line = p == self->end || *p == '\n' || *p == '\r';
+    while (!ends_line && p > self->p && (is_word_char(p[-1]) || p[-1] == '.'))
+        p--;
+    self->p = p;
+}
+
 static void read_line(struct scanner *self)
 {
     const char *line = self->p;
@@ -321,6 +345,10 @@ static void read_line(struct scanner *self)
     if (accept(self, "#") || accept(self, "%:"))
         read_directive(self);
     while (self->p < self->end && *self->p != '\n' && *self->p != '\r') {
+        if (!self->in_directive && !(self->p > line && self->p[-1] == '.'))
+            skip_plain_code(self);
+        if (self->p == self->end || *self->p == '\n' || *self->p == '\r')
+            break;
         const char *before = self->p;
         self->out->has_absolute_path |= self->in_directive && (at(self, "\"/") || at(self, "</"));
         if (is_word_char(*before))
