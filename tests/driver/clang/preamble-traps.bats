@@ -46,7 +46,7 @@ END
 }
 
 @test "a message about a header names the way to it" {
-  header 'template <class T> int lacks() {}'
+  header 'inline int early() {} template <class T> int lacks() {}'
   printf '#pragma once\n\n#include "common.h"\n' >own.h
   printf '\n#include "own.h"\nint x = lacks<int>();\n__global__ void k() {}\n' >k.hip
   SOURCE=$PWD/k.hip

@@ -133,3 +133,16 @@ precompiled_files() {
   next_unit "$WRITTEN and .preamble_problem == null"
   next_unit "$REUSED and .preamble_problem == null"
 }
+
+@test "one that is wasted again and again gives way to a shorter one" {
+  mv common.h heavy.h
+  { printf '#pragma once\n#include "heavy.h"\nstatic struct {} unnamed;\ntemplate <class T> __global__ void take(T) {}\n' &&
+    sed 1,3d heavy.h; } >common.h
+  local first=$'#include "common.h"\nvoid start() { take<<<1, 1>>>(unnamed); }'
+  next_unit "$NONE" "$first"
+  next_unit '.preambles_written == 2 and .preambles_used == 0' "$first"
+  for _ in 1 2 3 4; do
+    next_unit "$NONE" "$first"
+  done
+  next_unit "$WRITTEN" "$first"
+}

@@ -22,7 +22,12 @@ static struct offcut_preamble *find(const struct offcut_front_end *self, const s
 {
     struct offcut_preamble *preamble = offcut_preamble_load(self, end);
     struct offcut_error why;
-    if (!preamble || offcut_preamble_fits(self, end, &preamble->files, &preamble->predefined, &why))
+    if (!preamble)
+        return NULL;
+    if (preamble->wasted >= FEWEST_TRIALS && preamble->wasted > WASTED_USES_PER_GAIN * preamble->uses &&
+        self->build->settings->preambles != OFFCUT_PREAMBLES_ALWAYS)
+        offcut_error_set(&why, OFFCUT_EUNSUPPORTED, "most sources have needed the real front end after it");
+    else if (offcut_preamble_fits(self, end, &preamble->files, &preamble->predefined, &why))
         return preamble;
     offcut_build_note_preamble_problem(self->build, why.text);
     return NULL;
@@ -73,6 +78,8 @@ static struct offcut_preamble *write_if_wanted(const struct offcut_front_end *se
         if (!offcut_demand_load(self, self->opening.ends[i], &demand) || demand.weight <= self->covered ||
             demand.weight > self->build->store.limit / CACHE_PER_BYTE)
             continue;
+        if (offcut_preamble_load(self, self->opening.ends[i])) /* but it is of no use */
+            continue;
         if (demand.refused_at && demand.count < demand.refused_at + REFUSAL_LASTS) {
             refusals += refusals < MOST_DOUBLINGS;
         } else if ((demand.weight - self->covered) * demand.count >= demand.weight << refusals) {
@@ -101,11 +108,7 @@ struct offcut_preamble *offcut_preamble_choose(struct offcut_front_end *self)
     struct offcut_preamble *longer = write_if_wanted(self, preamble ? place + 1 : 0);
     preamble = longer ? longer : preamble;
     self->covered = preamble ? preamble->weight : 0;
-    if (!preamble || preamble->wasted < FEWEST_TRIALS ||
-        preamble->wasted <= WASTED_USES_PER_GAIN * preamble->uses)
-        return preamble;
-    offcut_build_note_preamble_problem(self->build, "most sources have needed the real front end after it");
-    return NULL;
+    return preamble;
 }
 
 static bool is_open(const struct offcut_directive *end, const char *path)

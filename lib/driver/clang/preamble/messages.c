@@ -65,33 +65,64 @@ static bool add_messages(struct message_joiner *self, struct offcut_span rest, b
     return true;
 }
 
-/* If the first message from using it is in the same header as the last from writing it, clang would not have
- * said again how that was reached. A note can have been that last, and is printed without. */
-static bool may_repeat_includers(struct offcut_span of_writing, struct offcut_span of_using)
+/* The path that a message's first line starts with; empty for any other line. */
+static struct offcut_span file_of(struct offcut_span line)
 {
-    struct offcut_span line = { "", 0 };
-    if (!offcut_span_starts(of_using, INCLUDED))
-        return false;
-    while (offcut_span_line(&of_using, &line) && offcut_span_starts(line, INCLUDED))
-        ;
-    const char *colon = memchr(line.data, ':', line.size), *name = line.data;
-    for (const char *c = name; colon && c < colon; c++)
-        name = *c == '/' ? c + 1 : name;
-    return !colon || memmem(of_writing.data, of_writing.size, name, (size_t)(colon + 1 - name));
+    const char *colon = memchr(line.data, ':', line.size);
+    bool is_message = offcut_span_find(line, "warning: ") || offcut_span_find(line, "note: ");
+    return offcut_span_between(line.data, colon && is_message && *line.data != ' ' ? colon : line.data);
 }
 
+/* Takes the lines that say how a header was reached. */
+static struct offcut_span take_includers(struct offcut_span *rest)
+{
+    const char *begin = rest->data;
+    for (struct offcut_span line; offcut_span_starts(*rest, INCLUDED);)
+        (void)offcut_span_line(rest, &line);
+    return offcut_span_between(begin, rest->data);
+}
+
+/* clang does not say again how a header was reached if the message before was in it too. That can have been a
+ * note, for which it says nothing. Drops those lines from *later, or fails if that cannot be told. */
+static bool drop_repeated_includers(struct offcut_span earlier, struct offcut_span *later)
+{
+    struct offcut_span rest = *later, includers = take_includers(&rest), ahead = rest, line = { "", 0 };
+    struct offcut_span last_file = line, last_includers = line, included = line;
+    (void)offcut_span_line(&ahead, &line);
+    struct offcut_span file = file_of(line);
+    while (earlier.size) {
+        struct offcut_span taken = take_includers(&earlier);
+        if (offcut_span_line(&earlier, &line) && file_of(line).size)
+            last_file = file_of(line);
+        if (taken.size) {
+            last_includers = taken;
+            included = last_file;
+        }
+    }
+    if (!includers.size || !offcut_span_equal(file, last_file))
+        return true;
+    *later = rest;
+    return offcut_span_equal(file, included) && offcut_span_equal(includers, last_includers);
+}
+
+/* With a precompiled header, clang does not colour the source that it quotes. */
 bool offcut_messages_join(struct offcut_span of_writing, struct offcut_span of_using, const char *source,
                           const struct offcut_directive *end, struct offcut_buf *out)
 {
+    struct offcut_buf second = { .arena = out->arena };
     struct message_joiner self = { source, end, .out = out };
-    /* With a precompiled header, clang does not colour the source that it quotes. */
-    if (offcut_span_find(of_using, "\033") || offcut_span_find(of_using, "could not pop"))
+    if (offcut_span_find(of_using, "\033") || offcut_span_find(of_using, "could not pop") ||
+        !add_messages(&self, of_writing, false))
         return false;
-    if ((of_writing.size && may_repeat_includers(of_writing, of_using)) ||
-        !add_messages(&self, of_writing, false) || !add_messages(&self, of_using, true))
+    self.out = &second;
+    if (!add_messages(&self, of_using, true))
         return false;
+    struct offcut_span later = offcut_buf_span(&second);
+    if (!drop_repeated_includers(offcut_buf_span(out), &later))
+        return false;
+    offcut_buf_add_span(out, later);
     if (self.target.size)
         offcut_buf_printf(out, "%lu warning%s%.*s\n", self.warnings, self.warnings == 1 ? "" : "s",
                           (int)self.target.size, self.target.data);
-    return !out->failed;
+    return !out->failed && !second.failed;
 }
