@@ -144,5 +144,6 @@ precompiled_files() {
   for _ in 1 2 3 4; do
     next_unit "$NONE" "$first"
   done
-  next_unit "$WRITTEN" "$first"
+  next_unit '.preambles_written == 2' "$first"
+  next_unit "$REUSED"
 }
