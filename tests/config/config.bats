@@ -140,7 +140,7 @@ refused() {
 
 @test "a checkout sets only how its code is compiled, until the user trusts it" {
   offcut --show-config --json | jq -r '.settings | keys[]' |
-    grep -vxE 'jobs|job_memory|parts|cache|compress|min_rocm|strict|verify' >guarded
+    grep -vxE 'jobs|job_memory|parts|preambles|cache|compress|min_rocm|strict|verify' >guarded
   local key
   while read -r key; do
     printf '%s\n' "trusted_projects = $top" "$key = 1" >"$project"

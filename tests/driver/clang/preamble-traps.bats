@@ -63,7 +63,7 @@ END
     'static __device__ int counter; template <int> void *where() { return &counter; } template void *where<1>();'; do
     header "$text"
     source_file ''
-    as_without "$(problem 'other code')"
+    as_without "$(problem 'other code') or $(problem 'registered otherwise')"
   done
   header 'inline __device__ int counter; inline void *where() { return &counter; }'
   source_file 'void *place() { return where(); }'
