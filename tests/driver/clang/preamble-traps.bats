@@ -36,6 +36,8 @@ template <class T> int later() {}'
 __global__ void pick(int *p) { *p = twice(table[*p]) + WIDTH + __COUNTER__; asm volatile("s_nop 0"); }
 int main() { start(nullptr); plain<<<1, 1>>>(nullptr); return shape().sides() + twice(1); }
 int lacks() {}
+#ifdef __AMDGCN_WAVEFRONT_SIZE // which clang 20 and 21 deprecate
+#endif
 END
   as_without "$USED"
   grep -q 'common.h:.*warning' with.log

@@ -37,6 +37,18 @@ REUSED='.preambles_used == 2 and .preambles_written == 0'
   next_unit "$REUSED" $'/* A licence. */\n#include "own.h"'
   sed -i 's/value()/value() + 1/' "$SOURCE"
   as_without "$REUSED"
+  mkdir sub
+  next_unit "$WRITTEN" '#include "sub/../common.h"' # which is another __FILE__
+}
+
+@test "a lone source gets one at its second edit" {
+  local condition
+  next_unit "$NONE"
+  for condition in "$NONE" "$WRITTEN" "$REUSED"; do
+    sed -i 's/value()/value() + 1/' "$SOURCE"
+    compile unit offcut
+    assert_split "$condition"
+  done
 }
 
 @test "light headers, other flags and a small cache get none" {
@@ -69,6 +81,14 @@ REUSED='.preambles_used == 2 and .preambles_written == 0'
     { printf '#pragma once\n#include "common.h"\nconstexpr int edited = %d;\n' "$n" && cat common.h; } | sed '4,6d' >edited.h
     next_unit ".preambles_written == $((n == 2 ? 2 : 0)) and .preambles_used == $((n == 1 ? 0 : 2))" '#include "edited.h"'
   done
+}
+
+@test "the first one leaves out a header that adds little, so that it outlasts an edit there" {
+  { printf '#pragma once\n#include "common.h"\n' && head -c 60000 /dev/zero | tr '\0' ' '; } >family.h
+  next_unit "$NONE" '#include "family.h"'
+  next_unit "$WRITTEN" '#include "family.h"'
+  echo 'int edited();' >>family.h
+  next_unit "$REUSED" '#include "family.h"'
 }
 
 @test "a block of conditions can be part of it, and an edit after that in the same header leaves it whole" {

@@ -4,14 +4,22 @@
 #include "cache/inputs/manifest.h"
 #include "cache/record.h"
 
-struct offcut_digest offcut_catalog_key(const struct offcut_front_end *self,
-                                        const struct offcut_directive *end, const char *kind)
+static struct offcut_digest key_of(const struct offcut_front_end *self, const struct offcut_directive *end,
+                                   bool is_of_demand)
 {
     struct offcut_hash hash = self->flags;
-    offcut_hash_text(&hash, "entry", kind);
-    for (; end; end = end->previous)
-        offcut_hash_text(&hash, end->path ? "path" : "directive", end->path ? end->path : end->text);
+    offcut_hash_number(&hash, "demand", is_of_demand);
+    for (; end; end = end->previous) {
+        const char *path = is_of_demand ? end->real_path : end->path;
+        offcut_hash_text(&hash, path ? "path" : "directive", path ? path : end->text);
+    }
     return offcut_hash_end(&hash);
+}
+
+struct offcut_digest offcut_preamble_key(const struct offcut_front_end *self,
+                                         const struct offcut_directive *end)
+{
+    return key_of(self, end, false);
 }
 
 static void add_list(struct offcut_buf *entry, const struct offcut_strv *list)
@@ -57,8 +65,9 @@ static uint64_t sum_of_contents(const struct offcut_front_end *self, const struc
 bool offcut_demand_load(const struct offcut_front_end *self, const struct offcut_directive *end,
                         struct offcut_demand *out)
 {
-    struct offcut_record_reader in = get(self, offcut_catalog_key(self, end, "demand"));
+    struct offcut_record_reader in = get(self, key_of(self, end, true));
     out->count = offcut_record_number(&in);
+    out->source = offcut_record_number(&in);
     out->weight = offcut_record_number(&in);
     out->refused_at = offcut_record_number(&in);
     out->headers = read_list(&self->build->arena, &in);
@@ -70,11 +79,12 @@ void offcut_demand_store(const struct offcut_front_end *self, const struct offcu
 {
     struct offcut_buf entry = { .arena = &self->build->arena };
     offcut_record_add_number(&entry, demand->count);
+    offcut_record_add_number(&entry, demand->source);
     offcut_record_add_number(&entry, demand->weight);
     offcut_record_add_number(&entry, demand->refused_at);
     add_list(&entry, &demand->headers);
     offcut_record_add_number(&entry, sum_of_contents(self, &demand->headers));
-    put(self, offcut_catalog_key(self, end, "demand"), &entry);
+    put(self, key_of(self, end, true), &entry);
 }
 
 static struct offcut_digest history_key(const struct offcut_preamble *preamble)
@@ -119,7 +129,7 @@ struct offcut_preamble *offcut_preamble_load(const struct offcut_front_end *self
                                              const struct offcut_directive *end)
 {
     struct offcut_arena *arena = &self->build->arena;
-    struct offcut_record_reader in = get(self, offcut_catalog_key(self, end, "preamble"));
+    struct offcut_record_reader in = get(self, offcut_preamble_key(self, end));
     struct offcut_preamble *out = in.failed ? NULL : offcut_arena_new(arena, 1, sizeof *out);
     if (!out)
         return NULL;
@@ -128,6 +138,7 @@ struct offcut_preamble *offcut_preamble_load(const struct offcut_front_end *self
     out->weight = offcut_record_number(&in);
     out->manifest = offcut_record_bytes(&in);
     out->messages = offcut_record_bytes(&in);
+    out->deprecations = offcut_record_bytes(&in);
     struct offcut_strv *lists[] = { &out->files,        &out->starts,     &out->listed, &out->respelt,
                                     &out->unregistered, &out->predefined, &out->pushed, &out->patterns,
                                     &out->weak,         &out->completers, NULL };
@@ -151,6 +162,7 @@ bool offcut_preamble_store(const struct offcut_front_end *self, struct offcut_pr
     offcut_record_add_number(&entry, preamble->weight);
     offcut_record_add(&entry, preamble->manifest);
     offcut_record_add(&entry, preamble->messages);
+    offcut_record_add(&entry, preamble->deprecations);
     const struct offcut_strv *lists[] = { &preamble->files,
                                           &preamble->starts,
                                           &preamble->listed,
@@ -164,6 +176,6 @@ bool offcut_preamble_store(const struct offcut_front_end *self, struct offcut_pr
                                           NULL };
     for (size_t i = 0; lists[i]; i++)
         add_list(&entry, lists[i]);
-    put(self, offcut_catalog_key(self, preamble->end, "preamble"), &entry);
+    put(self, offcut_preamble_key(self, preamble->end), &entry);
     return true;
 }

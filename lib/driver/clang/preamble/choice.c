@@ -1,5 +1,5 @@
 /* Writing a preamble costs about as much as reading its headers once. So it is written when compiles have
- * already spent that much on what it would have saved them: for a first preamble, by the second compile. Each
+ * already spent that much on what it would have saved them: for a first preamble, by the second source. Each
  * longer one that was refused doubles the demand that a shorter one needs. */
 #include "driver/clang/preamble/choice.h"
 
@@ -13,6 +13,7 @@ enum {
     LARGE_HEADER = 1 << 13, /* bytes */
     CACHE_PER_BYTE = 40,    /* it takes about three bytes for each, and is to leave room for other entries */
     REFUSAL_LASTS = 200,    /* compiles */
+    NEARLY_ALL = 6,         /* is all but one part in so many */
     MOST_DOUBLINGS = 8,
     FEWEST_TRIALS = 4,       /* before a preamble can count as useless */
     WASTED_USES_PER_GAIN = 4 /* a use takes about a fifth of the real front end's time */
@@ -37,7 +38,7 @@ static struct offcut_preamble *find(const struct offcut_front_end *self, const s
 static struct offcut_preamble *write_once(const struct offcut_front_end *self,
                                           const struct offcut_directive *end, struct offcut_demand *demand)
 {
-    struct offcut_digest key = offcut_catalog_key(self, end, "preamble");
+    struct offcut_digest key = offcut_preamble_key(self, end);
     int claim = offcut_store_claim(&self->build->store, &key);
     if (claim < 0)
         return NULL;
@@ -58,6 +59,17 @@ static struct offcut_preamble *write_once(const struct offcut_front_end *self,
     return preamble;
 }
 
+static uint64_t name_of_source(const struct offcut_front_end *self)
+{
+    return offcut_checksum(offcut_span_of(self->cc1->source));
+}
+
+/* A second source promises more of them. One edit to a lone source promises nothing yet. */
+static uint64_t evidence(const struct offcut_front_end *self, const struct offcut_demand *demand)
+{
+    return demand->count - (demand->count && demand->source == name_of_source(self));
+}
+
 /* The sources that asked for shorter ones may all be served by now. */
 static void forget_demand(const struct offcut_front_end *self, size_t shortest, size_t written)
 {
@@ -68,6 +80,23 @@ static void forget_demand(const struct offcut_front_end *self, size_t shortest, 
             offcut_demand_store(self, self->opening.ends[i], &demand);
         }
     }
+}
+
+/* A first preamble had better end with an earlier header of the project, if that has most of the weight. More
+ * sources can share it, and fewer edits reach it. Gives the place of that, and changes *demand to its own. */
+static size_t shorten(const struct offcut_front_end *self, size_t place, struct offcut_demand *demand)
+{
+    uint64_t least = demand->weight - demand->weight / NEARLY_ALL;
+    for (size_t i = 1; !self->covered && i < place; i++) {
+        const struct offcut_directive *end = self->opening.ends[i];
+        struct offcut_demand shorter;
+        if (end->path && offcut_demand_load(self, end, &shorter) && shorter.weight >= least &&
+            !shorter.refused_at && !offcut_preamble_load(self, end)) {
+            *demand = shorter;
+            return i;
+        }
+    }
+    return place;
 }
 
 static struct offcut_preamble *write_if_wanted(const struct offcut_front_end *self, size_t shortest)
@@ -82,7 +111,8 @@ static struct offcut_preamble *write_if_wanted(const struct offcut_front_end *se
             continue;
         if (demand.refused_at && demand.count < demand.refused_at + REFUSAL_LASTS) {
             refusals += refusals < MOST_DOUBLINGS;
-        } else if ((demand.weight - self->covered) * demand.count >= demand.weight << refusals) {
+        } else if ((demand.weight - self->covered) * evidence(self, &demand) >= demand.weight << refusals) {
+            i = shorten(self, i, &demand);
             struct offcut_preamble *preamble = write_once(self, self->opening.ends[i], &demand);
             if (preamble)
                 forget_demand(self, shortest, i);
@@ -154,13 +184,16 @@ static void count_demand(const struct offcut_front_end *self, const struct offcu
 {
     struct offcut_demand demand;
     if (!offcut_demand_load(self, end, &demand)) {
-        demand = (struct offcut_demand){ .weight = weight, .headers.arena = &self->build->arena };
+        demand = (struct offcut_demand){ .source = name_of_source(self),
+                                         .weight = weight,
+                                         .headers.arena = &self->build->arena };
         for (size_t i = 0; i < files->count; i++)
             if (!offcut_inputs_is_system(&self->cc1->inputs, files->items[i]) &&
                 !is_open(end, files->items[i]))
                 offcut_strv_add(&demand.headers, files->items[i]);
     }
     demand.count++;
+    demand.source = demand.source == name_of_source(self) ? demand.source : 0;
     offcut_demand_store(self, end, &demand);
 }
 
@@ -172,7 +205,8 @@ void offcut_preamble_note_demand(const struct offcut_front_end *self, const stru
     const struct offcut_directive *last = used ? used->end : NULL;
     if (used)
         offcut_set_extend(&files, &used->files);
-    for (size_t place = used != NULL, next = 0; place < self->opening.count; place++) {
+    size_t next = used && used->deprecations.size; /* Their file comes first. */
+    for (size_t place = used != NULL; place < self->opening.count; place++) {
         const struct offcut_directive *end = self->opening.ends[place];
         for (size_t until = end_among(self, end, inclusions); next < until; next++)
             if (offcut_set_add(&files, offcut_span_of(inclusions->paths.items[next])))

@@ -8,6 +8,7 @@
 #include "cache/inputs/depfile.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { DEEPEST = 4, FIRST_CLANG_TO_KEEP_SPELLINGS = 17 };
 enum { QUOTE_DIR = 1, ANGLE_DIR, SYSTEM_DIR };
@@ -244,6 +245,9 @@ static bool read_include(struct opening_reader *self, struct opening_cursor *in,
                                    (int)(offcut_path_name(includer->name) - includer->name), includer->name,
                                    name);
     }
+    char *real = out->path ? realpath(out->path, NULL) : NULL;
+    out->real_path = real ? offcut_arena_printf(self->arena, "%s", real) : NULL;
+    free(real);
     out->name = name;
     out->text = offcut_arena_printf(self->arena, is_quoted ? "#include \"%s\"" : "#include <%s>", name);
     return is_done(in) && !strpbrk(name, "\">\\") && !(out->path && strstr(out->path, "//")) &&

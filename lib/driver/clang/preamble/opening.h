@@ -28,6 +28,7 @@ struct offcut_directive {
     const char *text;    /* does the same in a file beside the source */
     const char *name;    /* of a header; NULL unless it is an #include */
     const char *path;    /* where that is, if it is the project's; else NULL */
+    const char *real_path;
 };
 
 struct offcut_opening {

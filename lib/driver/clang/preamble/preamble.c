@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "cache/inputs/depfile.h"
 #include "driver/clang/preamble/choice.h"
+#include "driver/clang/preamble/deprecations.h"
 #include "driver/clang/preamble/messages.h"
 #include "driver/clang/preamble/module.h"
 #include "driver/clang/preamble/survey.h"
@@ -108,6 +109,7 @@ static bool list_files(const struct offcut_front_end *self, const struct offcut_
     size_t next = 0;
     offcut_set_extend(&known, &preamble->files);
     offcut_set_extend(&known, &preamble->listed);
+    offcut_set_add(&known, offcut_span_of(offcut_deprecations_path(self)));
     for (size_t i = 0; i < run->files.list.count; i++)
         if (!offcut_set_has(&known, offcut_span_of(run->files.list.items[i])))
             offcut_strv_add(later, run->files.list.items[i]);
@@ -221,9 +223,9 @@ struct offcut_front_end_run offcut_preamble_use(struct offcut_front_end *self)
 {
     struct offcut_preamble *preamble =
         (self->is_eligible = is_eligible(self)) ? offcut_preamble_choose(self) : NULL;
-    if (!preamble)
-        return (struct offcut_front_end_run){ .passed = false };
     struct offcut_strv arguments = { .arena = &self->build->arena };
+    if (!preamble || !offcut_deprecations_pass(self, preamble->deprecations, &arguments))
+        return (struct offcut_front_end_run){ .passed = false };
     struct offcut_error why = { .text = "the source does not compile with it" };
     offcut_strv_extend(&arguments, self->arguments);
     offcut_strv_add_each(&arguments, "-include-pch", preamble->path, OFFCUT_INCLUSIONS_OPTION, NULL);

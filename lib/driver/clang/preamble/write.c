@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cache/inputs/depfile.h"
 #include "cache/inputs/manifest.h"
+#include "driver/clang/preamble/deprecations.h"
 #include "driver/clang/preamble/messages.h"
 #include "driver/clang/preamble/module.h"
 #include "driver/clang/preamble/survey.h"
@@ -119,6 +120,14 @@ static bool note_respelt(struct preamble_writer *self)
     return ok;
 }
 
+static bool note_deprecations(struct preamble_writer *self, const char *path)
+{
+    struct offcut_buf pragmas = { .arena = self->arena };
+    bool ok = offcut_deprecations_find(self->front_end, path, &self->out->predefined, &pragmas, self->err);
+    self->out->deprecations = offcut_buf_span(&pragmas);
+    return ok;
+}
+
 static bool note_starts(struct preamble_writer *self, const struct offcut_front_end_run *run)
 {
     const struct offcut_strv *entered = &run->inclusions.paths;
@@ -205,6 +214,8 @@ static struct offcut_front_end_run compile_probe(const struct preamble_writer *s
     offcut_buf_add_text(&text, probe_code);
     offcut_strv_add_each(&arguments, "-emit-llvm", "-disable-llvm-passes", "-Wno-error", "-o", output,
                          uses_preamble ? "-include-pch" : NULL, self->out->path, NULL);
+    if (uses_preamble && !offcut_deprecations_pass(front_end, self->out->deprecations, &arguments))
+        return (struct offcut_front_end_run){ .passed = false };
     struct offcut_front_end_run run = offcut_front_end_run(
         front_end, uses_preamble ? "try preamble" : "check preamble",
         offcut_arena_printf(self->arena, "%s" PROBE, front_end->opening.folder), &text, &arguments);
@@ -283,8 +294,8 @@ struct offcut_preamble *offcut_preamble_write(const struct offcut_front_end *fro
                                   .completers =
                                       self.survey.warns_of_private_fields ? found->completers.list : empty,
                                   .cleared.list = empty };
-    bool ok = note_respelt(&self) && precompile(&self, path) && passes_probe(&self) &&
-              make_manifest(&self, started) &&
+    bool ok = note_respelt(&self) && note_deprecations(&self, path) && precompile(&self, path) &&
+              passes_probe(&self) && make_manifest(&self, started) &&
               (offcut_preamble_store(front_end, out) ||
                offcut_fail(err, OFFCUT_EWRITE, "the cache does not take the precompiled header"));
     return ok ? out : NULL;
