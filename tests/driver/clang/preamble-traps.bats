@@ -208,7 +208,14 @@ template <class T> __device__ const char *here() { return file(); }'
   source_file 'void partial::f() {}'
   as_without '.preambles_used == 0'
   grep -q unused-private-field with.log
-  source_file 'int other;'
+  local text
+  header $'class partial { int unused; public: void f(); };\nusing alias = partial;\n#define OF(c) void c::f() {}\n#define ALL OF(partial)'
+  for text in 'void alias::f() {}' 'OF(partial)' ALL 'typedef partial own; void own::f() {}'; do
+    source_file "$text"
+    as_without '.preambles_used == 0'
+    grep -q unused-private-field with.log
+  done
+  source_file 'void call(partial &p) { p.f(); }'
   as_without "$USED"
 }
 

@@ -136,7 +136,19 @@ static bool is_word_char(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
-/* `word` may end in "::". */
+/* As a macro's argument, or in the definition of an alias. */
+static bool is_passed_on(struct offcut_span before, const char *after, const char *end)
+{
+    while (before.size &&
+           (isspace((unsigned char)before.data[before.size - 1]) || before.data[before.size - 1] == ':'))
+        before.size--;
+    return before.size && after < end &&
+           (*after == ')' || *after == ',' || *after == ';' ||
+            (before.size >= strlen("typedef") &&
+             offcut_starts(before.data + before.size - strlen("typedef"), "typedef")));
+}
+
+/* If `word` ends in "::" it is a class, whose other uses define no member. */
 static bool has_word(struct offcut_span text, const char *word)
 {
     const char *end = text.data + text.size;
@@ -147,7 +159,8 @@ static bool has_word(struct offcut_span text, const char *word)
             continue;
         while (after < end && isspace((unsigned char)*after))
             after++;
-        if (offcut_span_starts(offcut_span_between(after, end), word + size))
+        if (offcut_span_starts(offcut_span_between(after, end), word + size) ||
+            is_passed_on(offcut_span_between(text.data, at), after, end))
             return true;
     }
     return false;

@@ -168,6 +168,33 @@ static bool search_file(struct surveyor *self, const char *path, bool is_system)
     return ok;
 }
 
+/* A macro or an alias that names a class can stand for it. */
+static void add_other_names(const struct surveyor *self, struct offcut_span rest)
+{
+    struct offcut_set *completers = &self->out->declarations.completers;
+    struct offcut_buf name = { .arena = self->arena };
+    for (struct offcut_span line; completers->list.count && offcut_span_line(&rest, &line);) {
+        bool is_macro = offcut_span_starts(line, "#define "), names_class = false;
+        if (!is_macro && !offcut_span_find(line, "using ") && !offcut_span_find(line, "typedef "))
+            continue;
+        const char *end = line.data + line.size;
+        for (int round = 0; round < 2; round++) {
+            struct offcut_span word;
+            for (const char *at = line.data; at < end; at += word.size ? word.size : 1) {
+                word = word_at(at, end);
+                offcut_buf_resize(&name, 0);
+                offcut_buf_printf(&name, "%.*s::", (int)word.size, word.data);
+                names_class |= offcut_set_has(completers, offcut_buf_span(&name));
+                const char *next = at + word.size + strspn(at + word.size, " ");
+                if (round && names_class && word.size && !is_macro && (*next == '=' || *next == ';'))
+                    offcut_set_add(completers, offcut_buf_span(&name));
+            }
+        }
+        if (is_macro && names_class)
+            offcut_set_add(completers, macro_of(line));
+    }
+}
+
 static bool read_text(struct surveyor *self, bool is_device)
 {
     const char *again = offcut_span_find(self->text, AGAIN);
@@ -183,6 +210,7 @@ static bool read_text(struct surveyor *self, bool is_device)
         return false;
     if (!offcut_declarations_read(self->arena, first, is_device, &self->out->declarations))
         return offcut_fail(self->err, OFFCUT_EFORMAT, "the declarations in the headers are not understood");
+    add_other_names(self, first);
     /* clang would start counting anew, and give a lambda of the source the same name. */
     return !self->out->declarations.has_loose_lambda ||
            offcut_fail(self->err, OFFCUT_EUNSUPPORTED, "a header has a lambda outside any function");
