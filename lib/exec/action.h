@@ -48,12 +48,13 @@ struct offcut_action {
     /* The outputs. */
     struct offcut_buf out, log, files[OFFCUT_ACTION_OUTPUTS];
     struct offcut_set dependencies; /* for a dependency file */
-    uint32_t parts;                 /* that a hit counts as cached */
+    uint32_t parts, kernels;        /* that a hit counts as cached */
 
-    bool cached;         /* they came from a cache */
-    bool cacheable;      /* clear it to keep them out */
-    const char *failure; /* why there are none, or NULL */
-    double cpu_seconds;  /* of the commands, wherever they ran */
+    bool cached;            /* they came from a cache */
+    bool cacheable;         /* clear it to keep them out */
+    const char *failure;    /* why there are none, or NULL */
+    double cpu_seconds;     /* of the commands, wherever they ran */
+    _Atomic double started; /* when the work began here, or 0 */
     struct offcut_buf manifest;
 
     struct offcut_build *build;

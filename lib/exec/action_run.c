@@ -205,7 +205,7 @@ static bool send_to_runner(void *owner)
 {
     struct offcut_action *self = owner;
     struct offcut_runner *runner = &self->build->runner;
-    if (offcut_action_is_cached(self) || !offcut_runner_is_worth_trying(runner))
+    if (offcut_action_is_cached(self) || self->job->is_stopped || !offcut_runner_is_worth_trying(runner))
         return true;
     struct offcut_buf request = { .arena = &self->build->arena }, reply = { .arena = &self->build->arena };
     struct offcut_error err;
@@ -239,6 +239,7 @@ static bool make(void *owner)
     bool ok = true;
     if (!offcut_action_is_cached(self)) {
         self->job->label = self->returned ? "take part" : self->label;
+        self->started = offcut_now();
         offcut_outputs_watch_side_files(self);
         if (self->search && self->cacheable)
             take_snapshot(self);

@@ -18,6 +18,7 @@ enum offcut_ending {
 /* A step is one front end with all that follows from it: the host's, or one architecture's. */
 struct offcut_tally {
     atomic_uint parts, parts_compiled, parts_cached;
+    atomic_uint kernels_compiled, kernels_cached; /* of nvcc's */
     atomic_uint steps, steps_cached, steps_uncacheable;
     atomic_uint host_objects_cached; /* of host steps that missed */
     atomic_uint preambles_used, preambles_written;

@@ -62,9 +62,12 @@ static void meet_need(struct offcut_job *job)
 {
     if (--job->unmet > 0)
         return;
-    struct offcut_job **queue =
-        &job->graph->ready[job->kind == OFFCUT_JOB_SPARE ? OFFCUT_JOB_LOCAL : job->kind];
-    job->ready_at = offcut_now();
+    if (job->kind == OFFCUT_JOB_SPARE) {
+        job->left = job->graph->spares;
+        job->graph->spares = job;
+        return;
+    }
+    struct offcut_job **queue = &job->graph->ready[job->kind];
     job->graph->ready_to_share += job->may_share;
     *queue = merge(*queue, job);
 }
@@ -85,6 +88,14 @@ static void release(struct offcut_job *adder)
     }
 }
 
+static void add_child(struct offcut_job *parent, struct offcut_job *job)
+{
+    job->parent = parent;
+    job->sibling = parent->children;
+    parent->children = job;
+    parent->open++;
+}
+
 /* Among equals, a job that goes on with its adder's work keeps the adder's place in the line. */
 static void adopt(struct offcut_job *adder, struct offcut_job *job)
 {
@@ -95,10 +106,8 @@ static void adopt(struct offcut_job *adder, struct offcut_job *job)
     job->cause = adder;
     job->next_held = adder->held;
     adder->held = job;
-    job->parent = job->kind == OFFCUT_JOB_SPARE ? &job->graph->root : adder;
-    job->sibling = job->parent->children;
-    job->parent->children = job;
-    job->parent->open++;
+    if (job->kind != OFFCUT_JOB_SPARE)
+        add_child(adder, job);
 }
 
 struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind,
@@ -129,6 +138,15 @@ uint64_t offcut_job_priority(struct offcut_job_graph *graph)
     uint64_t priority = this_job(graph)->priority;
     pthread_mutex_unlock(&graph->lock);
     return priority;
+}
+
+void offcut_job_add_spare(struct offcut_job_graph *graph, const char *label, double delay,
+                          bool (*run)(void *owner), void *owner)
+{
+    struct offcut_job *job =
+        offcut_job_add_as(graph, OFFCUT_JOB_SPARE, label, offcut_job_priority(graph), run, owner);
+    if (job)
+        job->not_before = offcut_now() + delay;
 }
 
 struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before,
@@ -187,6 +205,24 @@ struct offcut_job *offcut_job_graph_take(struct offcut_job_graph *graph, enum of
     graph->ready[queue] = merge(job->left, job->right);
     graph->ready_to_share -= job->may_share;
     return job;
+}
+
+struct offcut_job **offcut_job_graph_find_spare(struct offcut_job_graph *graph)
+{
+    struct offcut_job **link = &graph->spares;
+    while (*link && (*link)->not_before > offcut_now())
+        link = &(*link)->left;
+    return *link && graph->root.open && !graph->ready[OFFCUT_JOB_LOCAL] ? link : NULL;
+}
+
+void offcut_job_graph_admit_spare(struct offcut_job **link)
+{
+    struct offcut_job *job = *link;
+    *link = job->left;
+    job->left = NULL;
+    job->may_share = false;
+    add_child(&job->graph->root, job);
+    job->graph->ready[OFFCUT_JOB_LOCAL] = job;
 }
 
 void offcut_job_graph_begin(struct offcut_job *job)

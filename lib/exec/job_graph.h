@@ -18,7 +18,7 @@ enum offcut_job_kind {
     OFFCUT_JOB_LIGHT,
     OFFCUT_JOB_REMOTE, /* waits for another machine, and needs no token either */
     OFFCUT_JOB_LOCAL,
-    OFFCUT_JOB_SPARE, /* local, but dropped unless a token is free soon; its adder does not wait for it */
+    OFFCUT_JOB_SPARE, /* see offcut_job_add_spare() */
     OFFCUT_JOB_EVENT,
 };
 
@@ -31,6 +31,7 @@ struct offcut_job {
     /* Its adder may set this: it is one of a few long jobs of like length, which need not wait for a round
      * that would leave most processors idle. A job that goes on with its work inherits that. */
     bool may_share;
+    atomic_bool is_stopped; /* see offcut_scheduler_stop() */
 
     struct offcut_job_graph *graph;
     struct offcut_job *parent, *children, *sibling;
@@ -40,7 +41,7 @@ struct offcut_job {
     uint32_t open;  /* itself and its children, as far as they are not complete */
     uint32_t turn, number;
     struct offcut_job *left, *right; /* in a skew heap */
-    double ready_at;
+    double not_before;               /* for a spare job */
 
     /* For the trace. */
     struct offcut_job *cause; /* that added or signalled it */
@@ -66,6 +67,7 @@ struct offcut_job_graph {
     int wake_fd;            /* an eventfd that hears of jobs that became ready, or -1 */
     struct offcut_job root; /* complete when all are */
     struct offcut_job *ready[OFFCUT_JOB_LOCAL + 1], *running, *started, **last_started;
+    struct offcut_job *spares; /* that are ready, as a list through `left` */
     uint32_t added_count, started_count, ended_count;
     uint32_t ready_to_share; /* of the jobs in `ready` */
 };
@@ -79,6 +81,10 @@ struct offcut_job *offcut_job_add(struct offcut_job_graph *graph, const char *la
 struct offcut_job *offcut_job_add_as(struct offcut_job_graph *graph, enum offcut_job_kind kind,
                                      const char *label, uint64_t priority, bool (*run)(void *owner),
                                      void *owner);
+/* Adds a job that runs after so many seconds, on a token that no other job wants. Nothing waits for it until
+ * it has started, so it may never run. It has the priority of the job that adds it. */
+void offcut_job_add_spare(struct offcut_job_graph *graph, const char *label, double delay,
+                          bool (*run)(void *owner), void *owner);
 /* Adds a job that needs `before`, with the priority of the job that adds it. */
 struct offcut_job *offcut_job_then(struct offcut_job_graph *graph, struct offcut_job *before,
                                    const char *label, bool (*run)(void *owner), void *owner);
@@ -97,6 +103,9 @@ void offcut_event_signal(struct offcut_job *event);
 
 /* Takes the first job of a queue in `ready`. */
 struct offcut_job *offcut_job_graph_take(struct offcut_job_graph *graph, enum offcut_job_kind queue);
+/* The link to a spare job whose time has come, or NULL. The second makes that job the first local one. */
+struct offcut_job **offcut_job_graph_find_spare(struct offcut_job_graph *graph);
+void offcut_job_graph_admit_spare(struct offcut_job **link);
 /* These two are called on the thread that runs the job. To end the root is to start the graph. */
 void offcut_job_graph_begin(struct offcut_job *job);
 void offcut_job_graph_end(struct offcut_job *job);

@@ -14,7 +14,7 @@ void offcut_action_clear(struct offcut_action *self)
     offcut_set_free(&self->dependencies);
     offcut_buf_free(&self->manifest);
     self->has_manifest = false;
-    self->parts = 0;
+    self->parts = self->kernels = 0;
 }
 
 /* clang's name for a lambda or an unnamed type has its path, its line and its column. */
@@ -97,7 +97,7 @@ bool offcut_outputs_record(struct offcut_action *self, struct offcut_buf *out)
         offcut_action_search_for_paths(self, offcut_buf_span(&self->files[i]));
         offcut_record_add(out, offcut_buf_span(&self->files[i]));
     }
-    offcut_record_add_number(out, self->parts);
+    offcut_record_add_number(out, (uint64_t)self->kernels << 32 | self->parts);
     if (!add_side_files(self, out))
         return false;
     for (size_t i = 0; i < self->dependencies.list.count; i++) {
@@ -107,6 +107,14 @@ bool offcut_outputs_record(struct offcut_action *self, struct offcut_buf *out)
         offcut_record_add(out, offcut_span_of(path.rest));
     }
     return true;
+}
+
+struct offcut_span offcut_outputs_first_file(struct offcut_span record)
+{
+    struct offcut_record_reader in = { .rest = record };
+    (void)offcut_record_bytes(&in);
+    (void)offcut_record_bytes(&in);
+    return offcut_record_bytes(&in);
 }
 
 static void read_side_files(const struct offcut_action *self, struct offcut_record_reader *in, bool publishes)
@@ -139,7 +147,9 @@ bool offcut_outputs_restore(struct offcut_action *self, struct offcut_span recor
                  offcut_roots_show(roots, offcut_record_bytes(&in), &self->log);
     for (size_t i = 0; i < OFFCUT_ACTION_OUTPUTS; i++)
         offcut_buf_add_span(&self->files[i], offcut_record_bytes(&in));
-    self->parts = (uint32_t)offcut_record_number(&in);
+    uint64_t counts = offcut_record_number(&in);
+    self->parts = (uint32_t)counts;
+    self->kernels = (uint32_t)(counts >> 32);
     struct offcut_record_reader side_files = in;
     read_side_files(self, &in, false);
     read_dependencies(self, &in);
@@ -151,6 +161,7 @@ bool offcut_outputs_restore(struct offcut_action *self, struct offcut_span recor
     struct offcut_tally *tally = &self->build->tally;
     tally->steps_cached += (self->flags & OFFCUT_ACTION_IS_STEP) != 0;
     tally->parts += self->parts;
+    tally->kernels_cached += self->kernels;
     tally->parts_cached += self->parts + ((self->flags & OFFCUT_ACTION_IS_PART) != 0);
     return true;
 }

@@ -1,6 +1,6 @@
 /* An action's outputs as the cache holds them: a record (cache/record.h) of standard output, standard error,
- * the files, the number of parts, the side files, and then the dependencies. Paths in messages and
- * dependencies start at the action's roots, so that a hit names the place where it is used. */
+ * the files, the numbers of parts and of kernels, the side files, and then the dependencies. Paths in
+ * messages and dependencies start at the action's roots, so that a hit names the place where it is used. */
 #ifndef OFFCUT_EXEC_OUTPUTS_H
 #define OFFCUT_EXEC_OUTPUTS_H
 
@@ -10,6 +10,8 @@
 void offcut_outputs_watch_side_files(struct offcut_action *action);
 /* False if a side file cannot be read. */
 bool offcut_outputs_record(struct offcut_action *action, struct offcut_buf *out);
+/* Empty if the record is damaged. */
+struct offcut_span offcut_outputs_first_file(struct offcut_span record);
 /* Makes the action a hit, unless the record is damaged or its owner does not accept it. */
 bool offcut_outputs_restore(struct offcut_action *action, struct offcut_span record);
 

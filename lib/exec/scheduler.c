@@ -16,7 +16,6 @@
 enum {
     TICK_MS = 200,
     SLOT_RETRY_MS = 15,
-    SPARE_PATIENCE_SECONDS = 1,
     MOST_RESTARTS = 2,
     RESTART_PATIENCE_SECONDS = 10,
     CHILDREN_AT_ONCE = 256
@@ -222,8 +221,7 @@ static void run_job(struct worker *worker)
     double start = offcut_now();
     offcut_job_graph_begin(job);
     unlock(self);
-    bool dropped = job->kind == OFFCUT_JOB_SPARE && start - job->ready_at > SPARE_PATIENCE_SECONDS;
-    bool ok = dropped || job->run(job->owner);
+    bool ok = job->run(job->owner);
     if (worker->confined)
         (void)sched_setaffinity(0, sizeof worker->cpus, &worker->cpus);
     lock(self);
@@ -231,7 +229,7 @@ static void run_job(struct worker *worker)
         cancel(self);
     for (worker->confined = false; worker->borrowed > 0; worker->borrowed--)
         offcut_tokens_give_back(&self->tokens);
-    if (!job->longest_program && !dropped)
+    if (!job->longest_program)
         add_span(worker, (struct offcut_trace_span){ .label = job->label, .start = start });
     offcut_job_graph_end(job);
 }
@@ -249,7 +247,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* The next five need the lock. */
+/* The next six need the lock. */
 
 static void count_jobs(struct offcut_scheduler *self)
 {
@@ -289,6 +287,20 @@ static bool start_worker(struct offcut_scheduler *self, enum offcut_job_kind que
 
 enum shortage { SHORT_OF_NOTHING, SHORT_OF_TOKENS, SHORT_OF_MEMORY, SHORT_OF_THREADS };
 
+/* A token that it has to wait for is not idle. */
+static void admit_spare(struct offcut_scheduler *self)
+{
+    struct offcut_job **spare = offcut_job_graph_find_spare(self->graph);
+    if (!spare || offcut_scheduler_is_cancelled(self) || !offcut_memory_suffices(&self->memory) ||
+        !offcut_tokens_take(&self->tokens))
+        return;
+    offcut_job_graph_admit_spare(spare);
+    if (admits(self, NULL) && start_worker(self, OFFCUT_JOB_LOCAL, false))
+        count_jobs(self);
+    else
+        offcut_tokens_give_back(&self->tokens);
+}
+
 static enum shortage start_workers(struct offcut_scheduler *self)
 {
     while (has_ready(self, OFFCUT_JOB_LIGHT))
@@ -297,6 +309,7 @@ static enum shortage start_workers(struct offcut_scheduler *self)
     for (; has_ready(self, OFFCUT_JOB_REMOTE) && self->options.remote_jobs > 0; self->options.remote_jobs--)
         if (!start_worker(self, OFFCUT_JOB_REMOTE, false))
             return SHORT_OF_THREADS;
+    admit_spare(self);
     while (has_ready(self, OFFCUT_JOB_LOCAL)) {
         bool shares = !offcut_tokens_take(&self->tokens);
         if (shares && !can_share(self))
@@ -426,12 +439,36 @@ uint32_t offcut_scheduler_widen(struct offcut_scheduler *self, uint32_t most, ui
     return share;
 }
 
+uint32_t offcut_scheduler_idle_tokens(struct offcut_scheduler *self, uint32_t most)
+{
+    lock(self);
+    uint32_t taken = 0;
+    while (!has_ready(self, OFFCUT_JOB_LOCAL) && taken < most && offcut_tokens_take(&self->tokens))
+        taken++;
+    for (uint32_t i = 0; i < taken; i++)
+        offcut_tokens_give_back(&self->tokens);
+    unlock(self);
+    return taken;
+}
+
+void offcut_scheduler_stop(struct offcut_scheduler *self, struct offcut_job *job)
+{
+    if (!job)
+        return;
+    lock(self);
+    job->is_stopped = true;
+    for (const struct worker *worker = self->workers; worker; worker = worker->next)
+        if (worker->job == job && worker->child)
+            offcut_process_end_trees(&worker->child, 1);
+    unlock(self);
+}
+
 static void set_child(struct worker *worker, pid_t child)
 {
     lock(worker->scheduler);
     worker->child = child;
     worker->resident = 0;
-    if (child && worker->scheduler->cancelled)
+    if (child && (worker->scheduler->cancelled || worker->job->is_stopped))
         offcut_process_end_trees(&child, 1);
     unlock(worker->scheduler);
 }
@@ -442,7 +479,7 @@ static bool spawn_once(struct worker *worker, const char *label, const struct of
     struct offcut_scheduler *self = worker->scheduler;
     double start = offcut_now();
     struct offcut_process process;
-    if (!offcut_scheduler_is_cancelled(self)) {
+    if (!offcut_scheduler_is_cancelled(self) && !worker->job->is_stopped) {
         if (!offcut_process_start(command, &process, err))
             return false;
         set_child(worker, process.pid);
@@ -460,7 +497,8 @@ static bool spawn_once(struct worker *worker, const char *label, const struct of
         unlock(self);
     }
     return offcut_arena_ok(self->graph->arena, err) &&
-           (!self->cancelled || offcut_fail(err, OFFCUT_ETOOL, "the build was cancelled"));
+           (!self->cancelled || offcut_fail(err, OFFCUT_ETOOL, "the build was cancelled")) &&
+           (!worker->job->is_stopped || offcut_fail(err, OFFCUT_ETOOL, "%s was stopped", label));
 }
 
 /* Lets the running jobs end, and starts no others. Other programs get a while to free memory too. */

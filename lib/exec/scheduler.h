@@ -44,6 +44,10 @@ bool offcut_scheduler_is_cancelled(const struct offcut_scheduler *scheduler);
 bool offcut_scheduler_spawn(struct offcut_scheduler *scheduler, const char *label,
                             const struct offcut_command *command, struct offcut_exit *out,
                             struct offcut_error *err);
+/* Ends the job's program, whose start then counts as failed, and lets it start no other. Accepts NULL. */
+void offcut_scheduler_stop(struct offcut_scheduler *scheduler, struct offcut_job *job);
+/* How many further tokens, up to `most`, could be had now. None, if a job is waiting for one. */
+uint32_t offcut_scheduler_idle_tokens(struct offcut_scheduler *scheduler, uint32_t most);
 /* For a program that has threads: takes up to `most` further tokens, if no job is waiting, until the calling
  * job returns. It takes only its share of the free ones among `sharers` such jobs, itself included. Returns
  * how many; with none, the program gets one processor. */

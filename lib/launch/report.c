@@ -119,6 +119,8 @@ static json_t *describe(const struct offcut_build *build, const char *compiler)
         { "parts", json_integer(tally->parts) },
         { "parts_compiled", json_integer(tally->parts_compiled) },
         { "parts_cached", json_integer(tally->parts_cached) },
+        { "kernels_compiled", json_integer(tally->kernels_compiled) },
+        { "kernels_cached", json_integer(tally->kernels_cached) },
         { "steps", json_integer(tally->steps) },
         { "steps_cached", json_integer(tally->steps_cached) },
         { "host_objects_cached", json_integer(tally->host_objects_cached) },

@@ -35,8 +35,8 @@ static const struct cause module_data = {
 };
 
 static const struct cause unjoinable = {
-    "ptx-conflict", "compiled apart, they disagreed on a function, a variable or the targets of a pointer",
-    "let shared functions be inlined, or move the kernels that use function pointers to a separate file"
+    "ptx-conflict", "they share a function or a variable that cicc has fitted to all of them",
+    "let shared functions be inlined, or move the kernels to separate files"
 };
 
 static const char *const tie_advice[OFFCUT_TIE_COUNT] = {
@@ -295,27 +295,21 @@ static double seconds_of(const json_t *account)
     return json_real_value(json_object_get(account, "seconds"));
 }
 
-void offcut_bottleneck_merge(json_t *accounts, uint32_t taker, uint32_t taken)
+json_t *offcut_bottleneck_of_kernels(const struct offcut_span *names, size_t count, struct offcut_span tie,
+                                     bool counted, double seconds)
 {
-    json_t *into = json_array_get(accounts, taker), *from = json_array_get(accounts, taken);
-    json_t *names = json_object_get(into, "kernels"), *more = json_object_get(from, "kernels");
-    for (size_t i = 0; i < json_array_size(more) && json_array_size(names) < MOST_NAMES; i++)
-        (void)json_array_append(names, json_array_get(more, i));
-    json_int_t count = json_integer_value(json_object_get(into, "kernel_count")) +
-                       json_integer_value(json_object_get(from, "kernel_count"));
-    (void)json_object_update_new(into, json_pack("{s:s, s:n, s:I, s:s, s:s, s:f}", "reason", unjoinable.name,
-                                                 "symbol", "kernel_count", count, "detail", unjoinable.detail,
-                                                 "advice", unjoinable.advice, "seconds",
-                                                 seconds_of(into) + seconds_of(from)));
-    (void)json_real_set(json_object_get(from, "seconds"), 0);
-}
-
-void offcut_bottleneck_scale(json_t *accounts, double factor)
-{
-    for (size_t i = 0; i < json_array_size(accounts); i++) {
-        json_t *account = json_array_get(accounts, i);
-        (void)json_real_set(json_object_get(account, "seconds"), seconds_of(account) * factor);
-    }
+    struct cause cause = count == 1 ? large_kernel
+                         : tie.size ? cause_of_tie(OFFCUT_TIE_VARIABLE, OFFCUT_DIALECT_CUDA_SOURCE)
+                         : counted  ? part_count
+                                    : unjoinable;
+    json_t *list = json_array();
+    for (size_t i = 0; i < count && i < MOST_NAMES; i++)
+        (void)json_array_append_new(list, offcut_json_span(names[i]));
+    tie = count == 1 ? *names : tie;
+    return json_pack("{s:s, s:o, s:I, s:o, s:s, s:s, s:f, s:b}", "reason", cause.name, "symbol",
+                     tie.size ? offcut_json_span(tie) : json_null(), "kernel_count", (json_int_t)count,
+                     "kernels", list, "detail", cause.detail, "advice", cause.advice, "seconds", seconds,
+                     "measured", false);
 }
 
 json_t *offcut_bottleneck_pick(const json_t *accounts)

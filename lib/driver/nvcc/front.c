@@ -76,6 +76,15 @@ bool offcut_nvcc_separate(void *owner)
     offcut_action_command(&self->cudafe, &argv, OFFCUT_COMMAND_LITERAL);
     offcut_action_input(&self->cudafe, self->pair->input, offcut_buf_span(&self->text));
     (void)offcut_action_add(&self->cudafe);
-    offcut_buf_free(&self->text);
+    return true;
+}
+
+bool offcut_nvcc_index(void *owner)
+{
+    struct offcut_nvcc_front *self = owner;
+    struct offcut_error why;
+    self->has_index =
+        offcut_cuda_source_read(&self->tools->build->arena, offcut_buf_span(&self->text), &self->index, &why);
+    self->no_index = self->has_index ? NULL : offcut_build_text(self->tools->build, "%s", why.text);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "cache/inputs/reach.h"
 #include "driver/nvcc/headers.h"
 #include "driver/nvcc/tools.h"
+#include "split/cuda/source.h"
 
 enum { OFFCUT_CUDAFE_CODE, OFFCUT_CUDAFE_ID }; /* its action's files */
 
@@ -19,10 +20,14 @@ struct offcut_nvcc_front {
     struct offcut_reach reach;   /* its owner sets `roots`, if there is a cache */
     struct offcut_nvcc_headers headers;
     struct offcut_action cudafe;
+    struct offcut_cuda_source index;
+    bool has_index;
+    const char *no_index; /* why one could not be made */
 };
 
-/* Two jobs. The second follows the first, if the text is for cudafe++. */
+/* Three jobs. The others follow the first; the second is for the text of cudafe++. */
 bool offcut_nvcc_preprocess(void *front);
 bool offcut_nvcc_separate(void *front);
+bool offcut_nvcc_index(void *front);
 
 #endif

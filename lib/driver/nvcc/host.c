@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/option.h"
 #include "driver/nvcc/side_options.h"
+#include "driver/portable_options.h"
 #include "exec/disk_full.h"
 #include "format/elf/object.h"
 #include "split/cuda/lex.h"
@@ -178,6 +179,46 @@ static bool has_file_directive(struct offcut_span text)
     return lexer.obstacle != NULL;
 }
 
+static bool has_raw_lines(struct offcut_span text)
+{
+    if (!offcut_span_find(text, "R\""))
+        return false;
+    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(text);
+    while (offcut_cuda_next(&lexer).kind != OFFCUT_CUDA_END)
+        continue;
+    return lexer.has_raw_lines || lexer.obstacle;
+}
+
+/* Line numbers reach the object only through options such as -g, built-in functions, and clang's names for
+ * lambdas. They reach messages too, but a compile that has any is not cached. A raw string may hold blank
+ * lines. */
+static void drop_line_numbers(const struct offcut_nvcc_host *self, struct offcut_buf *text)
+{
+    struct offcut_effects effects = { 0 };
+    offcut_effects_take_command(&effects, &self->unit->host->argv);
+    offcut_effects_take_command(&effects, &self->tools->host_words);
+    struct offcut_span rest = offcut_buf_span(text), line;
+    if (effects.all & ~(unsigned)OFFCUT_RECORDS_LAYOUT || self->files.names_output ||
+        offcut_span_find(rest, "__builtin_LINE") || offcut_span_find(rest, "__builtin_source_location") ||
+        has_raw_lines(rest) || offcut_strv_has(&self->tools->host_words, "-cc1"))
+        return;
+    struct offcut_buf bare = { .arena = text->arena };
+    struct offcut_marker wanted = { 0 }, written = { 0 };
+    while (offcut_span_line(&rest, &line)) {
+        if (!line.size || offcut_marker_parse(line, &wanted))
+            continue;
+        if (!offcut_span_equal(wanted.file, written.file) || wanted.is_system != written.is_system ||
+            wanted.is_c != written.is_c)
+            offcut_buf_printf(&bare, "#%d%d%.*s\n", wanted.is_system, wanted.is_c, (int)wanted.file.size,
+                              wanted.file.data);
+        written = wanted;
+        offcut_buf_add_span(&bare, line);
+        offcut_buf_add_char(&bare, '\n');
+    }
+    offcut_buf_free(text);
+    *text = bare;
+}
+
 static bool preprocess(struct offcut_nvcc_host *self, bool is_early, struct offcut_buf *text)
 {
     struct offcut_action run;
@@ -191,6 +232,7 @@ static bool preprocess(struct offcut_nvcc_host *self, bool is_early, struct offc
     offcut_action_clear(&run);
     if (has_file_directive(offcut_buf_span(text)))
         self->opaque = offcut_build_text(run.build, "%s has the assembler read a file", self->unit->source);
+    drop_line_numbers(self, text);
     return true;
 }
 
@@ -249,7 +291,7 @@ bool offcut_nvcc_host_start(void *owner)
     struct offcut_span final = offcut_buf_span(&self->id->final);
     offcut_nvcc_id_replace(self->code, self->made_id, final);
     offcut_buf_add_span(&self->early_stub, self->stub.guess);
-    offcut_nvcc_id_replace(&self->early_stub, offcut_buf_span(&self->id->blank), final);
+    offcut_nvcc_id_replace(&self->early_stub, self->stub.guessed_id, final);
     if (!offcut_build_write(self->tools->build,
                             offcut_nvcc_value(self->unit->cudafe.job, "--gen_c_file_name"),
                             offcut_buf_span(self->code)) ||

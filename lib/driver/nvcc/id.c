@@ -54,13 +54,6 @@ bool offcut_nvcc_id_open(struct offcut_arena *arena, struct offcut_span made,
     return true;
 }
 
-bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span made)
-{
-    size_t size = random_size(made);
-    return made.size == id->blank.size && size == random_size(offcut_buf_span(&id->blank)) &&
-           memcmp(made.data, offcut_buf_text(&id->blank), made.size - size) == 0;
-}
-
 static bool set_hash(struct offcut_buf *id, uint32_t hash)
 {
     char start[HASH_DIGITS + sizeof "__"];
@@ -144,4 +137,40 @@ void offcut_nvcc_id_replace(struct offcut_buf *text, struct offcut_span from, st
     offcut_buf_overwrite(text, from, to);
     replace_lists(text, false, from, to);
     replace_lists(text, true, from, to);
+}
+
+/* A mangled name has its length in front. */
+static void replace_name(struct offcut_buf *text, const char *stem, struct offcut_span from,
+                         struct offcut_span to)
+{
+    struct offcut_buf result = { .failed = text->failed, .arena = text->arena };
+    const char *old = offcut_arena_printf(text->arena, "%zu%s%.*s", strlen(stem) + from.size, stem,
+                                          (int)from.size, from.data);
+    if (*old)
+        offcut_buf_add_replacing(&result, offcut_buf_span(text), old,
+                                 offcut_arena_printf(text->arena, "%zu%s%.*s", strlen(stem) + to.size, stem,
+                                                     (int)to.size, to.data));
+    offcut_buf_free(text);
+    *text = result;
+}
+
+bool offcut_nvcc_id_convert(struct offcut_buf *text, struct offcut_span from, struct offcut_span to)
+{
+    if (from.size == to.size || !text->size) {
+        offcut_nvcc_id_replace(text, from, to);
+        return true;
+    }
+    /* One ID may be the start of the other. */
+    const struct offcut_span mark = offcut_span_of("\1");
+    struct offcut_buf other = { .arena = text->arena }, copy = other;
+    replace_name(text, "_INTERNAL", from, mark);
+    replace_name(text, "_GLOBAL__N_", from, mark);
+    offcut_buf_add_zeros(&other, from.size);
+    offcut_buf_add_span(&copy, offcut_buf_span(text));
+    offcut_nvcc_id_replace(&copy, from, offcut_buf_span(&other));
+    bool is_gone = from.size && offcut_span_equal(offcut_buf_span(&copy), offcut_buf_span(text));
+    offcut_buf_free(&copy);
+    replace_name(text, "_INTERNAL", mark, to);
+    replace_name(text, "_GLOBAL__N_", mark, to);
+    return is_gone;
 }

@@ -25,12 +25,13 @@ bool offcut_nvcc_id_open(struct offcut_arena *arena, struct offcut_span made,
                          struct offcut_error *err);
 /* Puts the hash of the source's real path into an ID, with which it starts. False if it has no such start. */
 bool offcut_nvcc_id_set_place(struct offcut_buf *id, const char *path);
-/* Whether another tool's `made` is this ID, but for its random number. */
-bool offcut_nvcc_id_matches(const struct offcut_nvcc_id *id, struct offcut_span made);
 /* Puts a fixed value in place of the hash of the source's path, with which the ID starts. */
 void offcut_nvcc_id_forget_place(struct offcut_buf *id);
 /* Replaces one ID by another of its length, in C++ or PTX. Debug information, strings and cudafe++'s tables
  * spell it as a list of bytes. */
 void offcut_nvcc_id_replace(struct offcut_buf *text, struct offcut_span from, struct offcut_span to);
+/* The same for IDs of any length. False if that differs, and the ID stands anywhere but in the mangled names
+ * of static functions and anonymous namespaces; the text, which lives in an arena, is then spoilt. */
+bool offcut_nvcc_id_convert(struct offcut_buf *text, struct offcut_span from, struct offcut_span to);
 
 #endif

@@ -26,6 +26,15 @@ void offcut_nvcc_take_messages(struct offcut_nvcc_job *job, const struct offcut_
     offcut_buf_add_span(&job->log, offcut_buf_span(&action->log));
 }
 
+void offcut_nvcc_stub_guess(struct offcut_nvcc_stub *stub, struct offcut_span guess, struct offcut_span id)
+{
+    if (stub && !atomic_exchange(&stub->has_guess, true)) {
+        stub->guess = guess;
+        stub->guessed_id = id;
+        offcut_event_signal(stub->guessed);
+    }
+}
+
 /* cicc finds it through the environment unless an option names it. */
 const char *offcut_nvcc_tools_libdevice(const struct offcut_nvcc_tools *tools,
                                         const struct offcut_nvcc_job *cicc)

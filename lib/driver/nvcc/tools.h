@@ -18,14 +18,18 @@ struct offcut_nvcc_tools {
     struct offcut_strv host_words; /* of the commands that the host compiler says it runs */
     struct offcut_inputs inputs;   /* of the preprocessor */
     atomic_uint runs;              /* numbers the scratch folders */
+    atomic_uint modules_at_work;   /* that were not in the cache, and are not built yet */
 };
 
 /* What one cicc writes for the host compile to include. An early guess lets that start sooner. */
 struct offcut_nvcc_stub {
     struct offcut_job *guessed; /* an event */
     atomic_bool has_guess;
-    struct offcut_span guess, final;
+    struct offcut_span guess, guessed_id, final;
 };
+
+/* The first guess counts. `id` is the module ID in it. `stub` may be NULL. */
+void offcut_nvcc_stub_guess(struct offcut_nvcc_stub *stub, struct offcut_span guess, struct offcut_span id);
 
 /* For a job that runs alone: fills in the rest from one of the command's units, and identifies the programs.
  * Gives up on failure. */

@@ -1,10 +1,10 @@
 #include "driver/nvcc/unit.h"
 
 #include "driver/nvcc/describe.h"
+#include "driver/nvcc/device/module.h"
 #include "driver/nvcc/file_times.h"
 #include "driver/nvcc/front.h"
 #include "driver/nvcc/host.h"
-#include "driver/nvcc/module.h"
 #include "driver/nvcc/result.h"
 #include "driver/ptxas.h"
 
@@ -44,7 +44,7 @@ static bool settle_id(void *owner)
     struct offcut_span made = self->host.made_id;
     for (size_t i = 0; i < count; i++)
         if (offcut_nvcc_makes_id(self->recipe->ciccs[i].job))
-            made = offcut_buf_span(&self->modules[i].first.action.files[OFFCUT_CICC_ID]);
+            made = self->modules[i].made_id;
     self->token_sums.arena = &self->tools->build->arena;
     for (size_t i = 0; i < count + (self->recipe->cudafe.job != NULL); i++)
         offcut_buf_add(&self->token_sums, self->fronts[i].token_sum, sizeof self->fronts[i].token_sum);
@@ -158,8 +158,10 @@ static bool gather_outputs(void *owner)
             offcut_buf_add_span(&action->log, offcut_buf_span(&job->log));
         }
     }
-    for (size_t i = 0; i < recipe->cicc_count; i++)
-        action->parts += self->modules[i].part_count;
+    for (size_t i = 0; i < recipe->cicc_count; i++) {
+        action->parts += self->modules[i].action.parts;
+        action->kernels += self->modules[i].action.kernels;
+    }
     if (recipe->fatbinary)
         action->files[OFFCUT_NVCC_OUTPUT] = recipe->host ? self->host.object : *self->fatbinary.container;
     const char *whole = action->build->whole;
@@ -178,8 +180,8 @@ static struct offcut_nvcc_front front_of(const struct offcut_nvcc_unit *self,
 }
 
 /* The jobs of one virtual architecture, between the module ID and the fat binary. */
-static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcut_job *id,
-                       struct offcut_job *packed)
+static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcut_job *host_index,
+                       struct offcut_job *id, struct offcut_job *packed)
 {
     struct offcut_job_graph *graph = &self->tools->build->graph;
     const struct offcut_nvcc_recipe *recipe = self->recipe;
@@ -187,23 +189,21 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
     struct offcut_nvcc_module *module = &self->modules[index];
     self->fronts[index] = front_of(self, pair);
     *module =
-        (struct offcut_nvcc_module){ self->tools,
-                                     recipe,
-                                     pair,
-                                     &self->fronts[index].text,
-                                     &self->fronts[index].reach,
+        (struct offcut_nvcc_module){ recipe,
+                                     &self->fronts[index],
+                                     recipe->host ? &self->fronts[recipe->cicc_count] : NULL,
                                      &self->id,
+                                     id,
+                                     offcut_nvcc_makes_id(pair->job) ? offcut_event_add(graph) : NULL,
                                      .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL };
     struct offcut_job *text =
         offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END, offcut_nvcc_preprocess, &self->fronts[index]);
-    struct offcut_job *begun =
-        offcut_job_add(graph, "index source", PRIORITY_FRONT_END, offcut_nvcc_module_begin, module);
     struct offcut_job *ptx =
-        offcut_job_add(graph, "module", PRIORITY_FRONT_END, offcut_nvcc_module_complete, module);
-    offcut_job_needs(begun, text);
-    offcut_job_needs(id, offcut_nvcc_makes_id(pair->job) ? begun : text);
-    offcut_job_needs(ptx, begun);
-    offcut_job_needs(ptx, id);
+        offcut_job_add(graph, "index source", PRIORITY_FRONT_END, offcut_nvcc_module_build, module);
+    offcut_job_needs(ptx, text);
+    offcut_job_needs(ptx, host_index);
+    offcut_job_needs(id, text);
+    offcut_job_needs(id, module->id_made);
     offcut_job_needs(packed, ptx);
     for (size_t i = 0; i < recipe->ptxas_count; i++) {
         if (recipe->ptxases[i].feeder != pair->job)
@@ -239,6 +239,7 @@ static bool add_jobs(void *owner)
     struct offcut_job *text = recipe->cudafe.feeder ? offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END,
                                                                      offcut_nvcc_preprocess, front)
                                                     : NULL;
+    struct offcut_job *host_index = NULL;
     offcut_job_needs(done, text);
     offcut_job_needs(done, packed);
     if (recipe->host) {
@@ -250,6 +251,9 @@ static bool add_jobs(void *owner)
             offcut_job_add(graph, "prepare host", PRIORITY_HOST, offcut_nvcc_host_start, &self->host);
         struct offcut_job *object =
             offcut_job_add(graph, "embed", PRIORITY_HOST, offcut_nvcc_host_finish, &self->host);
+        if (self->tools->build->store.dir && !offcut_nvcc_module_obstacle(self->tools, recipe->ciccs[0].job))
+            host_index = offcut_job_add(graph, "index source", PRIORITY_FRONT_END, offcut_nvcc_index, front);
+        offcut_job_needs(host_index, text);
         offcut_job_needs(code, text);
         offcut_job_needs(id, code);
         offcut_job_needs(early, id);
@@ -259,7 +263,7 @@ static bool add_jobs(void *owner)
         offcut_job_needs(done, object);
     }
     for (size_t i = recipe->cicc_count; i-- > 0;)
-        add_module(self, i, id, packed);
+        add_module(self, i, host_index, id, packed);
     return true;
 }
 

@@ -1,50 +1,27 @@
-/* A declaration is hashed token by token, without our own guards and without what depends on the rest of the
- * file:
- *
- * - A numbered name stands for the order in which the declaration first mentions it, and for its definition
- * if that is at file scope. Such definitions come before the functions, but in no fixed order, and can name
- * each other. So they are hashed in several rounds, each of which uses the hashes of the one before.
- * - A template's types are spelled with the typedefs of whatever instantiated it first, so a typedef stands
- * for its type. What those typedefs mention is declared too, though no code uses it. So a prototype counts
- * only if it is used, and a part may have instances whose names the survey lacks. */
+/* One pass finds the declarations and their names, and a second sums them up. A word that might be the
+ * declared name counts as one, which can only add edges. */
 #include "split/cuda/lowered.h"
 
 #include "base/hash.h"
-#include "base/map.h"
-#include "split/cuda/write.h"
+#include "split/cuda/guard.h"
 
 #include <stdlib.h>
 
-enum { ROUNDS = 4, LONGEST_EXPANSION = 4096 };
+enum word_role { UNSEEN, PLAIN, NUMBERED, TYPEDEF_NAME };
 
-/* Its bytes are those of the digest. */
-struct digest_record {
-    char name[8]; /* a hash; zeros if the survey must have the declaration */
-    char hash[8];
+struct lowered_word {
+    uint32_t mentioned_by,
+        mention; /* the latest declaration that does, plus 1; and its count of names till then */
+    uint8_t role;
 };
 
-struct round {
-    struct offcut_buf records;
-    struct offcut_map definitions; /* of numbered names, to offsets in `records` */
-};
-
-struct declaration {
-    struct offcut_map mentions, temporaries; /* to their order, and to hashes of their types */
-    size_t statement;                        /* where the present one starts in the text */
-    struct offcut_span first, name;
-    size_t depth, before_word; /* the size of the text before its latest word */
-    bool is_function, is_numbered, has_value, has_braces, is_dropped;
-};
-
-struct digester {
-    struct offcut_cuda_lexer lexer;
-    struct offcut_span id;
-    struct round earlier, round;
-    struct offcut_map typedefs; /* to offsets in `types`, where each has its size in front */
-    struct offcut_map unused;   /* prototypes, to offsets in `prototypes` */
-    struct offcut_buf types, prototypes, used, text;
-    struct declaration now;
-    bool failed;
+struct lowered_reader {
+    struct offcut_cuda_lowered *lowered;
+    const struct offcut_cuda_lexeme *items;
+    struct offcut_buf declarations, declarers, uses, text, rest;
+    struct lowered_word *words;
+    struct offcut_span packing;
+    bool by_position;
 };
 
 static bool is_digit(char c)
@@ -54,7 +31,7 @@ static bool is_digit(char c)
 
 /* __T7 is a temporary and __C7 a type; __cuda_local_var_12_3_const_x and __1_12_3_x hold a line and a column;
  * and NAME__81_ is a local enumerator. */
-static bool is_numbered(struct offcut_span word)
+bool offcut_cuda_is_numbered(struct offcut_span word)
 {
     const char *end = word.data + word.size, *digits = end - (end[-1] == '_');
     if (offcut_span_starts(word, "__cuda_local_var_") ||
@@ -71,316 +48,227 @@ static bool is_numbered(struct offcut_span word)
                : stem.size > 2 && digits[-1] == '_' && digits[-2] == '_';
 }
 
-static void add_text(struct digester *self, struct offcut_span text)
+static bool spells(const struct lowered_reader *self, uint32_t at, const char *word)
 {
-    for (const char *at;
-         self->id.size && (at = memmem(text.data, text.size, self->id.data, self->id.size));) {
-        offcut_buf_add_span(&self->text, offcut_span_between(text.data, at));
-        text = offcut_span_between(at + self->id.size, text.data + text.size);
+    return offcut_span_is(offcut_cuda_spelling(&self->lowered->tokens, at), word);
+}
+
+static void declare(struct lowered_reader *self, struct offcut_cuda_declaration *declaration, uint32_t at)
+{
+    uint32_t *first = &self->lowered->first_declarer[self->items[at].value];
+    const struct offcut_cuda_declarer declarer = { (uint32_t)(self->declarations.size / sizeof *declaration),
+                                                   *first };
+    *first = (uint32_t)(self->declarers.size / sizeof declarer);
+    offcut_buf_add(&self->declarers, &declarer, sizeof declarer);
+    declaration->name = declaration->name ? declaration->name : at;
+}
+
+static bool is_tag(const struct offcut_cuda_lexeme *token)
+{
+    return offcut_cuda_word(token) == OFFCUT_WORD_CLASS || offcut_cuda_word(token) == OFFCUT_WORD_ENUM;
+}
+
+static bool takes_arguments(const struct lowered_reader *self, uint32_t at)
+{
+    uint32_t word = self->items[at].value;
+    return self->items[at + 1].sign == '(' &&
+           (word == OFFCUT_WORD_ATTRIBUTE || word == OFFCUT_WORD_ASM || word == OFFCUT_WORD_TAKES_ARGUMENTS ||
+            spells(self, at, "___device__") || spells(self, at, "__launch_bounds__"));
+}
+
+/* Before the initialiser or the body. Returns the next token to look at. */
+static uint32_t read_word(struct lowered_reader *self, struct offcut_cuda_declaration *declaration,
+                          uint32_t at)
+{
+    const struct offcut_cuda_lexeme *token = &self->items[at], *next = token + 1;
+    if (takes_arguments(self, at)) {
+        declaration->is_noinline |= spells(self, at + 3, "__noinline__");
+        return next->value + 1;
     }
-    offcut_buf_add_span(&self->text, text);
-    offcut_buf_add_char(&self->text, ' ');
-}
-
-static bool is_tag(struct offcut_span word)
-{
-    return offcut_span_is(word, "struct") || offcut_span_is(word, "union") || offcut_span_is(word, "enum");
-}
-
-/* A function or variable of such a type starts with its execution space. */
-static bool declares_type(const struct declaration *now)
-{
-    return is_tag(now->first) || offcut_span_is(now->first, "typedef");
-}
-
-static bool precedes(const struct digester *self, const char *signs)
-{
-    struct offcut_cuda_lexer ahead = self->lexer;
-    struct offcut_cuda_token next = offcut_cuda_next(&ahead);
-    return next.kind == OFFCUT_CUDA_SIGN && *next.text.data && strchr(signs, *next.text.data);
-}
-
-/* A guard can move the declaration of a temporary to another block, so its type is hashed where it is used.
- * If `word` ends such a declaration, this takes that out of the text. */
-static bool drop_temporary(struct digester *self, struct offcut_span word, struct offcut_span previous)
-{
-    struct declaration *now = &self->now;
-    if (!now->is_function || !offcut_span_starts(word, "__T") || offcut_span_is(previous, "goto") ||
-        !precedes(self, ";") || self->text.failed || offcut_map_get(&now->mentions, word) != OFFCUT_NONE ||
-        offcut_map_get(&now->temporaries, word) != OFFCUT_NONE ||
-        offcut_map_get(&self->earlier.definitions, word) != OFFCUT_NONE)
-        return false;
-    uint64_t type = offcut_checksum(
-        (struct offcut_span){ self->text.data + now->statement, self->text.size - now->statement });
-    self->failed |= !offcut_map_put(&now->temporaries, word, (uint32_t)type >> 1);
-    offcut_buf_resize(&self->text, now->statement);
-    (void)offcut_cuda_next(&self->lexer);
-    return true;
-}
-
-static void add_numbered(struct digester *self, struct offcut_span word)
-{
-    struct declaration *now = &self->now;
-    uint32_t definition = offcut_map_get(&self->earlier.definitions, word),
-             mention = offcut_map_get(&now->mentions, word);
-    if (mention == OFFCUT_NONE)
-        self->failed |= !offcut_map_put(&now->mentions, word, mention = (uint32_t)now->mentions.count);
-    offcut_buf_add_char(&self->text, '#');
-    offcut_buf_add_decimal(&self->text, mention);
-    offcut_buf_add_le(&self->text, sizeof(uint32_t), offcut_map_get(&now->temporaries, word));
-    if (definition < self->earlier.records.size)
-        offcut_buf_add(&self->text, self->earlier.records.data + definition, sizeof(struct digest_record));
-    offcut_buf_add_char(&self->text, ' ');
-    if (!now->depth && !now->has_value && (offcut_span_starts(word, "__T") || precedes(self, "{"))) {
-        now->is_numbered = true;
-        self->failed |= !offcut_map_put(&self->round.definitions, word, (uint32_t)self->round.records.size);
+    declaration->is_kernel |= spells(self, at, "__global__");
+    declaration->is_shared |= spells(self, at, "__shared__");
+    declaration->is_inline |= token->value == OFFCUT_WORD_INLINE;
+    declaration->is_extern |= token->value == OFFCUT_WORD_EXTERN;
+    declaration->is_const |= token->value == OFFCUT_WORD_CONST;
+    if (!offcut_cuda_is_name(token))
+        return at + 1;
+    bool opens_declarator = next->sign == '(' && next[1].sign == '*';
+    if (is_tag(token - 1)
+            ? at == declaration->first + 1 && offcut_cuda_is_one_of(next, ";{:")
+            : !opens_declarator &&
+                  (offcut_cuda_is_one_of(next, "([;=),") || offcut_cuda_word(next) == OFFCUT_WORD_ASM ||
+                   (offcut_cuda_word(next) == OFFCUT_WORD_ATTRIBUTE &&
+                    self->words[token->value].role != TYPEDEF_NAME && !spells(self, at, "__var_used__") &&
+                    !offcut_span_starts(offcut_cuda_spelling(&self->lowered->tokens, at), "__global")))) {
+        declaration->is_type |= is_tag(token - 1);
+        declaration->is_variable |= !declaration->is_type && !declaration->name && next->sign != '(';
+        declare(self, declaration, at);
     }
+    return at + 1;
 }
 
-/* Of a type; or of a function or variable, if it is mangled, as that of every instance is. */
-static bool is_own_name(const struct digester *self, struct offcut_span word, struct offcut_span previous)
+/* Returns the token after it. */
+static uint32_t read_declaration(struct lowered_reader *self, uint32_t first)
 {
-    const struct declaration *now = &self->now;
-    if (now->name.size || now->has_braces || now->has_value)
-        return false;
-    if (declares_type(now))
-        return precedes(self, is_tag(now->first) ? "{" : ";[)");
-    return offcut_span_starts(word, "_Z") && !is_tag(previous);
+    const struct offcut_cuda_lexeme *items = self->items;
+    bool is_typedef = offcut_cuda_word(&items[first]) == OFFCUT_WORD_TYPEDEF, has_value = false;
+    struct offcut_cuda_declaration declaration = { first, .is_type = is_typedef };
+    uint32_t at = first;
+    for (bool ends = false; !ends && items[at].kind != OFFCUT_CUDA_END;) {
+        if (items[at].kind == OFFCUT_CUDA_WORD && !has_value) {
+            at = read_word(self, &declaration, at);
+            continue;
+        }
+        has_value |= items[at].sign == '=';
+        bool opens_block = items[at].sign == '{' && !has_value;
+        for (uint32_t i = at;
+             opens_block && offcut_cuda_word(&items[first]) == OFFCUT_WORD_ENUM && i < items[at].value; i++)
+            if (offcut_cuda_is_one_of(&items[i], "{,") && offcut_cuda_is_name(&items[i + 1]))
+                declare(self, &declaration, i + 1);
+        declaration.is_definition |= opens_block || has_value;
+        ends = items[at].sign == ';' || (opens_block && !declaration.is_type && !is_tag(&items[first]));
+        at = items[at].sign == '(' && items[at + 1].sign == '*'
+                 ? at + 1
+                 : offcut_cuda_after(&self->lowered->tokens, at);
+    }
+    if (is_typedef && declaration.name)
+        self->words[items[declaration.name].value].role = TYPEDEF_NAME;
+    declaration.end = at;
+    offcut_buf_add(&self->declarations, &declaration, sizeof declaration);
+    return at;
 }
 
-static void note_use(struct digester *self, struct offcut_span word)
+/* Takes the ID, and returns the guard's last token; or 0. */
+static uint32_t skip_guard(const struct lowered_reader *self, struct offcut_cuda_declaration *kernel,
+                           uint32_t at)
 {
-    uint32_t prototype = offcut_map_get(&self->unused, word);
-    if (prototype == OFFCUT_NONE)
+    for (at++; at < kernel->end && !spells(self, at, OFFCUT_CUDA_GUARD_END); at++) {
+        if (!kernel->has_guard && self->items[at].kind == OFFCUT_CUDA_NUMBER) {
+            kernel->id = strtoull(offcut_cuda_spelling(&self->lowered->tokens, at).data, NULL, 10);
+            kernel->has_guard = true;
+        }
+    }
+    return at < kernel->end && kernel->has_guard ? at : 0;
+}
+
+/* A numbered name stands for the order in which the declaration first mentions it. That of a variable in
+ * device memory is in the PTX, unless it is a temporary's. */
+static void add_name(struct lowered_reader *self, struct offcut_cuda_declaration *declaration, uint32_t at,
+                     uint32_t *mentions)
+{
+    const struct offcut_cuda_lexeme *token = &self->items[at];
+    struct lowered_word *word = &self->words[token->value];
+    struct offcut_span spelling = offcut_cuda_spelling(&self->lowered->tokens, at);
+    uint32_t turn = (uint32_t)(declaration - self->lowered->declarations) + 1;
+    bool is_global = self->lowered->first_declarer[token->value] != OFFCUT_NONE;
+    if (word->role == UNSEEN)
+        word->role = offcut_cuda_is_numbered(spelling) ? NUMBERED : PLAIN;
+    if (word->role != NUMBERED && (token[-1].sign == '.' || token[-1].sign == OFFCUT_SIGN_ARROW)) {
+        offcut_buf_add_span(&self->text, spelling);
         return;
-    offcut_buf_add(&self->used, self->prototypes.data + prototype, sizeof(struct digest_record));
-    self->failed |= !offcut_map_put(&self->unused, word, OFFCUT_NONE);
-}
-
-/* glibc's int32_t is "signed int", and its int64_t "long int". Takes all the words of one such type. */
-static bool add_integer_type(struct digester *self, struct offcut_span word)
-{
-    enum { UNSIGNED, SHORT, LONG, CHAR, SIGNED, INT, WORDS };
-    static const char *const words[WORDS] = { "unsigned", "short", "long", "char", "signed", "int" };
-    unsigned counts[WORDS] = { 0 }, total = 0;
-    for (struct offcut_cuda_lexer ahead = self->lexer;; word = offcut_cuda_next(&ahead).text) {
-        size_t i = 0;
-        while (i < WORDS && !offcut_span_is(word, words[i]))
-            i++;
-        if (i == WORDS)
-            break;
-        counts[i]++;
-        total++;
-        self->lexer = ahead;
     }
-    if (!counts[CHAR]) {
-        counts[SIGNED] = 0;
-        counts[INT] = total > 0;
+    if (word->mentioned_by != turn) {
+        word->mentioned_by = turn;
+        word->mention = (*mentions)++;
+        if (is_global)
+            offcut_buf_add(&self->uses, &token->value, sizeof token->value);
     }
-    for (size_t i = 0; i < WORDS; i++)
-        while (counts[i]-- > 0)
-            add_text(self, offcut_span_of(words[i]));
-    return total > 0;
-}
-
-static void add_word(struct digester *self, struct offcut_span word, struct offcut_span previous)
-{
-    struct declaration *now = &self->now;
-    uint32_t type = offcut_map_get(&self->typedefs, word);
-    now->before_word = self->text.size;
-    if (type != OFFCUT_NONE) {
-        uint32_t size;
-        memcpy(&size, self->types.data + type, sizeof size);
-        offcut_buf_add(&self->text, self->types.data + type + sizeof size, size);
-    } else if (is_numbered(word)) {
-        if (!drop_temporary(self, word, previous))
-            add_numbered(self, word);
-    } else if (!add_integer_type(self, word)) {
-        now->is_dropped |= !now->is_function && offcut_span_find(word, OFFCUT_CUDA_PREFIX);
-        add_text(self, word);
-        if (now->is_function || now->has_value)
-            note_use(self, word);
-        else if (is_own_name(self, word, previous))
-            now->name = word;
+    if (word->role != NUMBERED ||
+        (declaration->is_variable && at == declaration->name && !offcut_span_starts(spelling, "__T"))) {
+        offcut_buf_add_span(&self->text, spelling);
+    } else {
+        offcut_buf_add_char(&self->text, is_global ? '@' : '#');
+        offcut_buf_add_decimal(&self->text, word->mention);
     }
 }
 
-/* If the text so far ends with `start`, which opens a block, takes that back and skips the block. */
-static bool drop_guard(struct digester *self, const char *start)
+static bool sum_up(struct lowered_reader *self, struct offcut_cuda_declaration *declaration)
 {
-    size_t size = strlen(start);
-    if (self->text.size < size || memcmp(self->text.data + self->text.size - size, start, size) != 0)
-        return false;
-    offcut_buf_resize(&self->text, self->now.statement = self->text.size - size);
-    struct offcut_cuda_token token;
-    for (size_t depth = 1; depth && (token = offcut_cuda_next(&self->lexer)).kind != OFFCUT_CUDA_END;)
-        depth += (size_t)offcut_cuda_is_sign(token, '{') - offcut_cuda_is_sign(token, '}');
-    self->now.depth--;
-    return true;
-}
-
-static void forget_declaration(struct digester *self)
-{
+    const struct offcut_cuda_tokens *tokens = &self->lowered->tokens;
+    uint32_t mentions = 0;
     offcut_buf_resize(&self->text, 0);
-    offcut_map_free(&self->now.mentions);
-    offcut_map_free(&self->now.temporaries);
-    self->now = (struct declaration){ 0 };
-}
-
-/* One of an array or a function cannot be written out, and stands for itself: the text is then its name. */
-static void note_typedef(struct digester *self, bool is_plain)
-{
-    size_t start = is_plain ? strlen("typedef ") : 0, offset = self->types.size;
-    uint32_t size = (uint32_t)((is_plain ? self->now.before_word : self->text.size) - start);
-    if (self->text.failed)
-        return;
-    offcut_buf_add(&self->types, &size, sizeof size);
-    offcut_buf_add(&self->types, self->text.data + start, size);
-    self->failed |= self->types.failed || !offcut_map_put(&self->typedefs, self->now.name, (uint32_t)offset);
-}
-
-/* The users of a numbered name hold its hash, so it needs no check of its own: its text is its name. */
-static struct digest_record make_record(struct digester *self)
-{
-    struct digest_record record = { 0 };
-    offcut_store_le(record.hash, sizeof record.hash, offcut_checksum(offcut_buf_span(&self->text)));
-    if (self->now.name.size && !self->now.is_numbered) {
-        offcut_buf_resize(&self->text, 0);
-        add_text(self, self->now.name);
+    if (declaration->is_type)
+        offcut_buf_add_span(&self->text, self->packing);
+    declaration->first_use = (uint32_t)(self->uses.size / sizeof(uint32_t));
+    for (uint32_t at = declaration->first; at < declaration->end; at++) {
+        const struct offcut_cuda_lexeme *token = &self->items[at];
+        if (token->kind == OFFCUT_CUDA_NUMBER && declaration->is_kernel && !declaration->has_guard &&
+            spells(self, at, OFFCUT_CUDA_GUARD_BEGIN)) {
+            if (!(at = skip_guard(self, declaration, at)))
+                return false;
+            continue;
+        }
+        if (self->by_position && token->marker != token[-1].marker) {
+            offcut_buf_add_span(&self->text, tokens->markers[token->marker].file);
+            offcut_buf_add_decimal(&self->text, token->line);
+        }
+        if (token->offset != token[-1].offset + token[-1].size && at > declaration->first)
+            offcut_buf_add_char(&self->text, ' ');
+        if (offcut_cuda_is_name(token))
+            add_name(self, declaration, at, &mentions);
+        else
+            offcut_buf_add_span(&self->text, offcut_cuda_spelling(tokens, at));
     }
-    if (self->now.name.size || self->now.is_numbered)
-        offcut_store_le(record.name, sizeof record.name, offcut_checksum(offcut_buf_span(&self->text)) | 1);
-    return record;
-}
-
-static void end_declaration(struct digester *self, struct offcut_cuda_token previous)
-{
-    const struct declaration *now = &self->now;
-    bool is_typedef = offcut_span_is(now->first, "typedef") && now->name.size;
-    bool is_plain =
-        is_typedef && previous.text.data == now->name.data && now->before_word <= LONGEST_EXPANSION;
-    if (!now->is_dropped && !is_plain && !(is_tag(now->first) && !now->has_braces)) {
-        bool is_prototype =
-            now->name.size && !declares_type(now) && !now->has_value && offcut_cuda_is_sign(previous, ')');
-        struct digest_record record = make_record(self);
-        self->failed |=
-            is_prototype && !offcut_map_put(&self->unused, now->name, (uint32_t)self->prototypes.size);
-        offcut_buf_add(is_prototype ? &self->prototypes : &self->round.records, &record, sizeof record);
-    }
-    if (is_typedef)
-        note_typedef(self, is_plain);
-    self->failed |= self->text.failed || self->round.records.failed || self->prototypes.failed;
-    forget_declaration(self);
-}
-
-static void add_sign(struct digester *self, struct offcut_cuda_token sign, struct offcut_cuda_token previous)
-{
-    struct declaration *now = &self->now;
-    add_text(self, sign.text);
-    if (strchr("{};", *sign.text.data))
-        now->statement = self->text.size;
-    now->has_value |= !now->depth && offcut_cuda_is_sign(sign, '=');
-    if (offcut_cuda_is_sign(sign, '{') && now->depth++ == 0) {
-        now->has_braces = true;
-        now->is_function = offcut_cuda_is_sign(previous, ')') && !now->has_value && !declares_type(now);
-    }
-    now->depth -= now->depth && offcut_cuda_is_sign(sign, '}');
-    if (!now->depth && (now->is_function || offcut_cuda_is_sign(sign, ';')))
-        end_declaration(self, previous);
-}
-
-static void add_token(struct digester *self, struct offcut_cuda_token token,
-                      struct offcut_cuda_token previous)
-{
-    if (!self->text.size)
-        self->now.first = token.text;
-    if (token.kind == OFFCUT_CUDA_SIGN) {
-        add_sign(self, token, previous);
-    } else if (token.kind == OFFCUT_CUDA_WORD) {
-        if (!offcut_span_is(token.text, OFFCUT_CUDA_LEAVES) || !drop_guard(self, "{ char "))
-            add_word(self, token.text, previous.text);
-    } else if (offcut_span_is(token.text, "\"" OFFCUT_CUDA_ABSENT "\"")) {
-        self->now.is_dropped |=
-            !drop_guard(self, "if ( 0 ) { __asm ( "); /* Else the kernel is another part's. */
-    } else if (token.kind != OFFCUT_CUDA_DIRECTIVE ||
-               (self->now.depth && offcut_span_starts(token.text, "#pragma"))) {
-        add_text(self, token.text);
-    }
-}
-
-static void free_round(struct round *round)
-{
-    offcut_buf_free(&round->records);
-    offcut_map_free(&round->definitions);
-}
-
-static void run_round(struct digester *self, struct offcut_span text, bool is_last)
-{
-    free_round(&self->earlier);
-    self->earlier = self->round;
-    self->round = (struct round){ 0 };
-    self->lexer = offcut_cuda_lexer_of(text);
-    offcut_map_free(&self->typedefs);
-    offcut_map_free(&self->unused);
-    offcut_buf_resize(&self->types, 0);
-    offcut_buf_resize(&self->prototypes, 0);
-    offcut_buf_resize(&self->used, 0);
-    forget_declaration(self);
-    for (struct offcut_cuda_token token, previous = { 0 };
-         !self->failed && (is_last || !self->now.is_function) &&
-         (token = offcut_cuda_next(&self->lexer)).kind != OFFCUT_CUDA_END;
-         previous = token)
-        add_token(self, token, previous);
-}
-
-static int compare_records(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(struct digest_record));
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    const struct digest_record *a = left, *b = right;
-    return memcmp(a->name, b->name, sizeof a->name);
-}
-
-bool offcut_cuda_lowered_digest(struct offcut_span text, struct offcut_span id, struct offcut_buf *out,
-                                struct offcut_error *err)
-{
-    struct digester self = { .id = id };
-    for (unsigned i = 1; text.size && i <= ROUNDS; i++)
-        run_round(&self, text, i == ROUNDS);
-    struct offcut_buf *records = &self.round.records;
-    offcut_buf_add_span(records, offcut_buf_span(&self.used));
-    self.failed |= records->failed || self.used.failed;
-    if (records->size && !self.failed && !self.lexer.obstacle && !self.text.size) {
-        qsort(records->data, records->size / sizeof(struct digest_record), sizeof(struct digest_record),
-              compare_records);
-        offcut_buf_add_span(out, offcut_buf_span(records));
-    }
-    forget_declaration(&self);
-    free_round(&self.earlier);
-    free_round(&self.round);
-    offcut_map_free(&self.typedefs);
-    offcut_map_free(&self.unused);
-    offcut_buf_free(&self.prototypes);
-    offcut_buf_free(&self.used);
-    offcut_buf_free(&self.types);
-    offcut_buf_free(&self.text);
-    return (!self.failed && !out->failed) || offcut_fail_memory(err);
-}
-
-bool offcut_cuda_lowered_check(struct offcut_span survey, struct offcut_span part, struct offcut_error *err)
-{
-    size_t size = sizeof(struct digest_record), count = survey.size / size;
-    if (!count || !part.size)
-        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device code that cicc writes as C cannot be read");
-    for (size_t at = 0; at + size <= part.size; at += size) {
-        const struct digest_record *record = (const struct digest_record *)(part.data + at);
-        if (!bsearch(record, survey.data, count, size, compare_records) &&
-            (!record->name[0] || bsearch(record, survey.data, count, size, compare_names)))
-            return offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                               "its code depends on the order of instantiations, which differs in a part");
-    }
+    declaration->use_count = (uint32_t)(self->uses.size / sizeof(uint32_t)) - declaration->first_use;
+    offcut_checksum_128(offcut_buf_span(&self->text), declaration->sum.bytes);
+    /* One of these stands before each member function, whether or not a kernel uses that. */
+    if (!declaration->name && !offcut_span_is(offcut_buf_span(&self->text), "__asm__(\".align 2\");"))
+        offcut_buf_add(&self->rest, &declaration->sum, sizeof declaration->sum);
     return true;
+}
+
+static bool sum_all(struct lowered_reader *self)
+{
+    struct offcut_cuda_lowered *lowered = self->lowered;
+    for (uint32_t i = 0, at = 0; i < lowered->count; at = lowered->declarations[i++].end) {
+        for (; at < lowered->declarations[i].first; at++) {
+            struct offcut_span directive = offcut_cuda_spelling(&lowered->tokens, at);
+            if (offcut_span_starts(directive, "#pragma pack"))
+                self->packing = offcut_span_is(directive, "#pragma pack()") ? offcut_span_of("") : directive;
+            else if (offcut_span_starts(directive, "#pragma"))
+                offcut_buf_add_span(&self->rest, directive);
+        }
+        if (!sum_up(self, &lowered->declarations[i]))
+            return false;
+    }
+    offcut_checksum_128(offcut_buf_span(&self->rest), lowered->rest.bytes);
+    return true;
+}
+
+bool offcut_cuda_lowered_read(struct offcut_arena *arena, struct offcut_span text, bool by_position,
+                              struct offcut_cuda_lowered *out, struct offcut_error *err)
+{
+    *out = (struct offcut_cuda_lowered){ 0 };
+    const struct offcut_buf empty = { .arena = arena };
+    bool is_readable = offcut_cuda_tokens_read(arena, text, &out->tokens, err);
+    struct lowered_reader self = { out,
+                                   out->tokens.items,
+                                   empty,
+                                   empty,
+                                   empty,
+                                   empty,
+                                   empty,
+                                   offcut_arena_new(arena, out->tokens.word_count, sizeof *self.words),
+                                   offcut_span_of(""),
+                                   by_position };
+    if (!(out->first_declarer = offcut_arena_new(arena, out->tokens.word_count, sizeof(uint32_t))) ||
+        !self.words)
+        return offcut_fail_memory(err);
+    memset(out->first_declarer, 0xff, out->tokens.word_count * sizeof(uint32_t));
+    for (uint32_t at = 0; is_readable && at < out->tokens.count;) {
+        const struct offcut_cuda_lexeme *token = &self.items[at];
+        at = token->kind == OFFCUT_CUDA_END || token->kind == OFFCUT_CUDA_DIRECTIVE || token->sign == ';'
+                 ? at + 1
+                 : read_declaration(&self, at);
+    }
+    out->declarations = (struct offcut_cuda_declaration *)self.declarations.data;
+    out->count = (uint32_t)(self.declarations.size / sizeof *out->declarations);
+    is_readable = is_readable && out->count && !arena->failed && sum_all(&self);
+    out->declarers = (struct offcut_cuda_declarer *)self.declarers.data;
+    out->uses = (uint32_t *)self.uses.data;
+    offcut_buf_free(&self.text);
+    offcut_arena_release(arena, self.words);
+    return offcut_arena_ok(arena, err) &&
+           (is_readable ||
+            offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device code that cicc writes as C cannot be read"));
 }

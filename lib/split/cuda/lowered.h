@@ -1,21 +1,47 @@
-/* What a template means can depend on when it is first instantiated: a type may be incomplete then, an
- * overload not yet declared, or a friend not yet defined. A blank body instantiates nothing, so a part may
- * not mean what the whole source does, and no reading of the source can rule that out.
- *
- * Beside the PTX, cicc writes the device code as C, with every template and constant expression resolved:
- * nvcc's file *.cudafe1.gpu. The survey sees every body, so its C is that of the whole source. A part is
- * sound if it agrees with the survey on every function, variable and type. The check errs on the safe side:
- * it also fails where kernels give a template one array type under two names. */
+/* Beside the PTX, cicc writes the device code as C: nvcc's file *.cudafe1.gpu. There every template,
+ * overload, default argument and constant expression is resolved, so it shows exactly what each kernel uses.
+ * This reads it into a graph of its names. */
 #ifndef OFFCUT_SPLIT_CUDA_LOWERED_H
 #define OFFCUT_SPLIT_CUDA_LOWERED_H
 
-#include "base/buf.h"
+#include "split/cuda/tokens.h"
 
-/* Appends a sorted list with hashes of each declaration of the lowered code. They do not depend on `id`,
- * which is the module ID of the run that wrote it. If the text cannot be read, the list is empty. */
-bool offcut_cuda_lowered_digest(struct offcut_span text, struct offcut_span id, struct offcut_buf *out,
-                                struct offcut_error *err);
-/* Takes two such lists. Fails with OFFCUT_EUNSUPPORTED unless the part is shown to be sound. */
-bool offcut_cuda_lowered_check(struct offcut_span survey, struct offcut_span part, struct offcut_error *err);
+struct offcut_cuda_sum {
+    unsigned char bytes[16];
+};
+
+struct offcut_cuda_declaration {
+    uint32_t first, end; /* tokens */
+    uint32_t name;       /* the token of the first name that it declares, or 0 */
+    uint32_t first_use, use_count;
+    /* Of its tokens, without the guard, and without the numbers that the front end gives to temporaries. */
+    struct offcut_cuda_sum sum;
+    uint64_t id; /* a kernel's, if `has_guard` */
+    bool is_type, is_variable, is_definition, is_kernel, has_guard;
+    bool is_inline, is_noinline, is_shared, is_extern, is_const;
+};
+
+/* The declarations of one name are a list. */
+struct offcut_cuda_declarer {
+    uint32_t declaration, next;
+};
+
+/* It lives in an arena. */
+struct offcut_cuda_lowered {
+    struct offcut_cuda_tokens tokens;
+    struct offcut_cuda_declaration *declarations;
+    uint32_t count;
+    uint32_t *uses;           /* words, in the order in which a declaration first mentions them */
+    uint32_t *first_declarer; /* by word; OFFCUT_NONE if nothing at file scope declares it */
+    struct offcut_cuda_declarer *declarers;
+    struct offcut_cuda_sum rest; /* of what declares no name */
+};
+
+/* Borrows `text`. With `by_position`, the sums include the line markers. Fails with OFFCUT_EUNSUPPORTED if
+ * the text is not in the known form. */
+bool offcut_cuda_lowered_read(struct offcut_arena *arena, struct offcut_span text, bool by_position,
+                              struct offcut_cuda_lowered *out, struct offcut_error *err);
+/* Whether the front end has made the name up, with a number that depends on the rest of the file. */
+bool offcut_cuda_is_numbered(struct offcut_span word);
 
 #endif

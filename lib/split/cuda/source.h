@@ -1,42 +1,65 @@
-/* An index of preprocessed CUDA source: its declarations at namespace scope. Only a kernel's body has to be
- * located exactly. The rest is found by rules of thumb, and decides no more than how kernels are grouped. */
+/* An index of preprocessed CUDA source: its declarations at namespace scope, and the functions that they
+ * define. It is made without looking names up. A declaration that cannot be read for certain has no
+ * functions, and counts as declaring every name in it. */
 #ifndef OFFCUT_SPLIT_CUDA_SOURCE_H
 #define OFFCUT_SPLIT_CUDA_SOURCE_H
 
-#include "split/cuda/lex.h"
+#include "split/cuda/tokens.h"
 
-struct offcut_cuda_position {
-    const char *at;
-    size_t column; /* from 0 */
-    struct offcut_marker marker;
+enum offcut_cuda_space {
+    OFFCUT_CUDA_HOST,   /* device code cannot call it, and no constant or type depends on its body */
+    OFFCUT_CUDA_DEVICE, /* it may run on the device */
+    OFFCUT_CUDA_KERNEL,
+    OFFCUT_CUDA_ANYWHERE, /* it is constexpr, or its body gives its type: that is part of its declaration */
+};
+
+/* A definition, at namespace scope or in a class. The numbers are those of tokens. */
+struct offcut_cuda_function {
+    uint32_t first, parameters, open, close;
+    uint32_t name; /* a word */
+    enum offcut_cuda_space space;
+    bool is_templated, is_member, is_qualified;
+    bool is_device_only; /* it is a kernel, or is marked __device__ and not __host__ */
 };
 
 struct offcut_cuda_entity {
-    struct offcut_span name, text;
-    struct offcut_span parameters; /* of a template; empty for anything else */
-    bool is_library;               /* from a system header or the toolkit */
-    bool is_function;
-    bool is_host_function; /* so no kernel reaches it */
-    bool is_instantiation; /* an explicit one */
-    bool is_exported;      /* a device function that relocatable code keeps */
-    bool binds;            /* its code or layout depends on which kernels use it */
-    bool has_shared;       /* it declares static shared memory, and is no kernel */
-    bool is_kernel;        /* a definition; then the body lies between these two */
-    struct offcut_cuda_position open, close;
+    uint32_t first, end;                     /* tokens */
+    uint32_t first_name, name_count;         /* the words that it may declare, in `names` */
+    uint32_t first_function, function_count; /* in `functions` */
+    uint32_t parameters;                     /* if it is a function: their opening token. Else 0 */
+    bool is_library;                         /* from a system header or the toolkit */
+    bool is_toolkit; /* from the toolkit's own headers, and not from CUB, Thrust or libcu++ */
+    bool is_type, is_operator, is_unclear;
+    bool is_templated;                       /* or it holds a template, or `auto` */
+    bool is_internal;                        /* no other unit can use it */
+    bool has_device_code, has_device_object; /* the second is a kernel or a variable */
+    bool defines_friend;
 };
 
+/* It lives in an arena. */
 struct offcut_cuda_source {
-    struct offcut_span text;
+    struct offcut_cuda_tokens tokens;
     struct offcut_cuda_entity *entities;
-    size_t count, capacity;
-    bool needs_layout;     /* its meaning depends on line numbers or blank lines */
-    bool has_outer_shared; /* a static shared variable is declared outside the kernels */
+    struct offcut_cuda_function *functions;
+    uint32_t *names;
+    uint32_t entity_count, function_count, name_count;
+    bool reads_positions; /* it mentions __builtin_LINE or its like */
 };
 
-/* Borrows `text`. Files under the folder `toolkit` count as library. Fails with OFFCUT_EUNSUPPORTED if the
- * user's kernels cannot be located with certainty. Close *out after a failure too. */
-bool offcut_cuda_source_open(struct offcut_span text, const char *toolkit, struct offcut_cuda_source *out,
-                             struct offcut_error *err);
-void offcut_cuda_source_close(struct offcut_cuda_source *source);
+/* Borrows `text`. Fails as offcut_cuda_tokens_read() does. */
+bool offcut_cuda_source_read(struct offcut_arena *arena, struct offcut_span text,
+                             struct offcut_cuda_source *out, struct offcut_error *err);
+
+/* The parts of an entity without the bodies that are no part of its declaration. Start with *part zero. */
+struct offcut_cuda_stretch {
+    uint32_t first, end, next_function;
+};
+bool offcut_cuda_next_stretch(const struct offcut_cuda_source *source,
+                              const struct offcut_cuda_entity *entity, struct offcut_cuda_stretch *part);
+
+static inline struct offcut_arena *offcut_cuda_arena(const struct offcut_cuda_source *source)
+{
+    return source->tokens.plain.arena;
+}
 
 #endif

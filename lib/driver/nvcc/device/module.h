@@ -1,0 +1,38 @@
+/* cicc's work for one virtual architecture. It is an action whose key is the device's view of the source
+ * (split/cuda/view.h), so that most edits to host code need no cicc at all. */
+#ifndef OFFCUT_DRIVER_NVCC_DEVICE_MODULE_H
+#define OFFCUT_DRIVER_NVCC_DEVICE_MODULE_H
+
+#include "driver/nvcc/device/rounds.h"
+#include "driver/nvcc/id.h"
+
+struct offcut_nvcc_module {
+    /* Set by the owner, with the rest zero. */
+    const struct offcut_nvcc_recipe *unit;
+    struct offcut_nvcc_front *front;
+    const struct offcut_nvcc_front *host; /* NULL without cudafe++ */
+    const struct offcut_nvcc_id *id;
+    struct offcut_job *id_known; /* after which that is set, and cudafe++ has ended */
+    struct offcut_job *id_made;  /* an event, if the plan has this cicc make the ID; `made_id` is then set */
+    struct offcut_nvcc_stub *stub; /* NULL unless the host compile includes this module's */
+
+    /* The result, beside the job's messages and files. */
+    struct offcut_span output, made_id;
+    struct offcut_action action;
+
+    struct offcut_buf view;
+    unsigned char view_sum[16];
+    struct offcut_buf
+        neutral_id; /* in the cache: the ID, without what only tells units and checkouts apart */
+    struct offcut_cuda_pieces pieces;
+    struct offcut_history history;
+    struct offcut_rounds rounds;
+};
+
+/* Why the job's kernels cannot be compiled apart, whatever the source; or NULL. */
+const char *offcut_nvcc_module_obstacle(const struct offcut_nvcc_tools *tools,
+                                        const struct offcut_nvcc_job *job);
+/* A job, which needs the text, and the host's index if there is to be one. */
+bool offcut_nvcc_module_build(void *module);
+
+#endif
