@@ -2,14 +2,9 @@
  * .extern declarations. Literals ($str, __unnamed_1, _$_str, __const_$_*) are identified by their contents.
  * Labels, .file numbers and .debug_str are renumbered and merged, and only comments before .version stay.
  *
- * The join never chooses between two versions of a symbol. Parts must be compiled together if:
- *
- * - a function or variable differs, as when each part specialised a __noinline__ function for its callers;
- * - a static __shared__ variable is inside a function in one part and elsewhere in another, for each saw only
- *   some of its users;
- * - they use function pointers and know different targets; see offcut_ptx_join.optimises_shared;
- * - they have an equal __unnamed_N that is not plainly one function's signature. It may be a temporary that a
- *   static reference keeps, or the __func__ of two functions. */
+ * The join never chooses between two versions of a symbol. It fails if a function or variable differs, as
+ * when each part specialised a __noinline__ function for its callers; and if a static __shared__ variable is
+ * inside a function in one part and elsewhere in another, for each saw only some of its users. */
 #include "ptx/join.h"
 
 #include "ptx/order.h"
@@ -65,7 +60,7 @@ static void write_symbol(struct offcut_ptx_writer *writer, const struct offcut_p
 static bool write_module(const struct offcut_ptx_symbols *symbols, const struct offcut_ptx_order *order,
                          struct offcut_buf *out, struct offcut_error *err)
 {
-    const struct offcut_ptx *model = &symbols->modules[symbols->join->outline ? symbols->join->count : 0].ptx;
+    const struct offcut_ptx *model = &symbols->modules[0].ptx;
     struct offcut_ptx_writer writer = { .out = out };
     size_t size = 0;
     for (uint32_t id = 0; id < symbols->count; id++)
@@ -84,7 +79,7 @@ static bool write_module(const struct offcut_ptx_symbols *symbols, const struct 
 
 bool offcut_ptx_join(const struct offcut_ptx_join *join, struct offcut_buf *out, struct offcut_error *err)
 {
-    if (join->count == 0 && !join->outline)
+    if (join->count == 0)
         return offcut_fail(err, OFFCUT_EUSAGE, "there is no PTX to join");
     struct offcut_ptx_symbols symbols;
     struct offcut_ptx_order order = { 0 };

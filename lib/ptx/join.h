@@ -4,9 +4,8 @@
 
 #include "ptx/parts.h"
 
-/* Appends the module to *out. Malformed input is OFFCUT_EFORMAT. Parts that disagree are OFFCUT_EUNSUPPORTED;
- * if groups[i] is then i for all i, no other grouping helps (a kernel is missing, a part contradicts the
- * outline, the headers differ, there is full debug information). */
+/* Appends the module to *out. Malformed input is OFFCUT_EFORMAT. Parts that disagree are OFFCUT_EUNSUPPORTED,
+ * as is full debug information. */
 bool offcut_ptx_join(const struct offcut_ptx_join *join, struct offcut_buf *out, struct offcut_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 /* Each list is sorted by priority, and then searched depth first, so that a symbol pulls ahead of itself
  * whatever a part shows to come before it.
  *
- * The priority is the place in the outline or in the given order. Symbols that have none follow in the tiers
+ * The priority is the place in the given order. Symbols that have none follow in the tiers
  * in which cicc writes them, and within a tier by first use. That is also why a part is not always a witness:
  * it lists a string where its own kernels first use it, so only the part with the first use of all counts. */
 #include "ptx/order.h"
@@ -34,7 +34,7 @@ struct edge {
 
 struct sorter {
     const struct offcut_ptx_symbols *symbols;
-    struct offcut_map given;     /* names to places, when there is no outline */
+    struct offcut_map given;     /* names to places */
     const uint32_t *definitions; /* in order, once that is known */
     /* Per symbol: */
     uint32_t *ranks;      /* the given place in the present list, or OFFCUT_NONE */
@@ -81,14 +81,13 @@ static void find_first_uses(const struct sorter *self)
 static void find_ranks(const struct sorter *self, enum offcut_ptx_list list)
 {
     const struct offcut_ptx_symbols *symbols = self->symbols;
-    bool has_outline = symbols->join->outline != NULL;
     memset(self->ranks, 0xff, symbols->count * sizeof *self->ranks);
-    for (size_t m = has_outline ? symbols->join->count : 0; m < symbols->module_count; m++) {
+    for (size_t m = 0; m < symbols->module_count; m++) {
         const struct offcut_ptx_module *module = &symbols->modules[m];
         for (uint32_t i = 0; i < module->ptx.item_count; i++) {
             if (!is_in_list(&module->ptx.items[i], list))
                 continue;
-            uint32_t rank = has_outline ? i : offcut_map_get(&self->given, module->ptx.items[i].name);
+            uint32_t rank = offcut_map_get(&self->given, module->ptx.items[i].name);
             if (rank < self->ranks[module->ids[i]])
                 self->ranks[module->ids[i]] = rank;
         }
@@ -210,7 +209,7 @@ static void find_local_uses(const struct sorter *self, const struct offcut_ptx_m
         if (module->ids[i] != OFFCUT_NONE)
             self->local_uses[module->ids[i]] = OFFCUT_NONE;
     for (uint32_t i = 0; i < module->ptx.item_count; i++)
-        if (module->ids[i] != OFFCUT_NONE && !module->placeholder[i])
+        if (module->ids[i] != OFFCUT_NONE)
             note_uses(self, module, &module->ptx.items[i], self->local_uses);
 }
 
@@ -240,64 +239,6 @@ static int compare_edges(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;
     return a->after != b->after ? compare_numbers(a->after, b->after) : compare_numbers(a->before, b->before);
-}
-
-/* cicc numbers strings before it drops the unused ones. Where no two parts use a number differently, as when
- * they all saw every body, the numbers are therefore the order. */
-static void add_edges_by_number(struct sorter *self)
-{
-    const struct offcut_ptx_symbols *symbols = self->symbols;
-    size_t first = self->edge_count;
-    for (const struct offcut_ptx_module *module = symbols->modules;
-         module < symbols->modules + symbols->module_count; module++) {
-        for (uint32_t i = 0; i < module->ptx.item_count; i++) {
-            uint32_t id = module->ids[i];
-            struct offcut_span name = module->ptx.items[i].name;
-            if (id == OFFCUT_NONE || symbols->items[id].literal != OFFCUT_PTX_NVCC_STRING ||
-                !symbols->items[id].live)
-                continue;
-            if (!offcut_span_equal(name, symbols->items[id].kept.item->name)) {
-                self->edge_count = first;
-                return;
-            }
-            size_t stem = strlen("$str$");
-            if (symbols->items[id].kept.module == module) /* For now, `after` is the number. */
-                add_edge(self, id,
-                         name.size < stem
-                             ? 0
-                             : offcut_ptx_number((struct offcut_span){ name.data + stem, name.size - stem }));
-        }
-    }
-    size_t count = self->edge_count - first;
-    self->edge_count = first;
-    if (count < 2)
-        return;
-    struct edge *numbered = self->edges + first;
-    qsort(numbered, count, sizeof *numbered, compare_edges);
-    for (size_t i = 1; i < count; i++)
-        if (numbered[i - 1].after == numbered[i].after)
-            return;
-    for (size_t i = 1; i < count; i++)
-        numbered[i - 1].after = numbered[i].before;
-    self->edge_count += count - 1;
-}
-
-/* A variable of the outline that some part lacks is an instance of a template. It stands where it is first
- * used, and so after the local statics of earlier kernels. The nodes must be sorted by priority. */
-static void add_edges_to_instances(struct sorter *self)
-{
-    const struct node *end = self->nodes + self->node_count, *local = self->nodes;
-    while (local < end && local->tier < TIER_STATIC)
-        local++;
-    for (const struct node *node = self->nodes; node < end && node->tier == TIER_GIVEN; node++) {
-        const struct offcut_ptx_symbol *symbol = &self->symbols->items[node->id];
-        uint32_t use = self->first_uses[node->id];
-        if (symbol->literal || symbol->part_count >= self->symbols->join->count || use == OFFCUT_NONE)
-            continue;
-        enum tier tier = tier_of_user(self, node->id);
-        for (; local < end && (local->tier < tier || (local->tier == tier && local->rank < use)); local++)
-            add_edge(self, local->id, node->id);
-    }
 }
 
 /* Reorders the nodes so that every edge holds, but for one in each cycle. */
@@ -356,10 +297,6 @@ static void sort_list(struct sorter *self, enum offcut_ptx_list list, struct off
     self->edge_count = 0;
     for (uint32_t i = 0; i < self->symbols->module_count; i++)
         add_edges_of(self, &self->symbols->modules[i], list);
-    if (list == OFFCUT_PTX_VARIABLES && self->symbols->join->outline) {
-        add_edges_by_number(self);
-        add_edges_to_instances(self);
-    }
     pull(self);
     /* What one symbol pulled from several parts now lies part by part; a second round interleaves it. */
     sort_nodes(self);

@@ -20,8 +20,7 @@ enum offcut_ptx_literal offcut_ptx_literal_of(const struct offcut_ptx_item *item
 struct offcut_ptx_module {
     struct offcut_ptx ptx;
     struct offcut_ptx_source source;
-    uint32_t *ids;     /* per item: its symbol, or OFFCUT_NONE if it is none */
-    bool *placeholder; /* per item */
+    uint32_t *ids; /* per item: its symbol, or OFFCUT_NONE if it is none */
 };
 
 struct offcut_ptx_place {
@@ -33,13 +32,12 @@ struct offcut_ptx_symbol {
     struct offcut_ptx_place kept; /* the definition, or else a declaration */
     enum offcut_ptx_linkage linkage;
     enum offcut_ptx_literal literal;
-    uint32_t part_count; /* for a variable, how many parts have it */
-    bool live;           /* belongs in the output */
+    bool live; /* belongs in the output */
 };
 
 struct offcut_ptx_symbols {
     const struct offcut_ptx_join *join;
-    struct offcut_ptx_module *modules; /* the parts, then the outline if there is one */
+    struct offcut_ptx_module *modules;
     uint32_t module_count;
     struct offcut_ptx_symbol *items;
     struct offcut_span *names; /* per symbol; a literal's is provisional */

@@ -1,27 +1,52 @@
-/* PTX: a module is split and joined again; the pieces between form feeds are joined as they are. */
+/* PTX: a module is split and joined again; the pieces between form feeds are joined and merged. */
 #include "split/ptx.h"
 #include "ptx/join.h"
+#include "ptx/merge.h"
 #include "split/bottleneck.h"
 
 #include "fuzz.h"
 
 enum { MOST_PARTS = 4 };
 
-static void join(const struct offcut_ptx_input *parts, size_t count, bool outlined)
+static void join(const struct offcut_ptx_input *parts, size_t count)
 {
-    uint32_t groups[MOST_PARTS];
-    const struct offcut_ptx_join request = { .parts = parts + outlined,
-                                             .count = count - outlined,
-                                             .outline = outlined ? parts : NULL,
-                                             .absent = outlined ? "// absent" : NULL,
-                                             .optimises_shared = outlined,
-                                             .groups = groups };
     struct offcut_buf module = { 0 };
     struct offcut_error err;
-    if (!offcut_ptx_join(&request, &module, &err) && err.code == OFFCUT_EUNSUPPORTED)
-        for (size_t i = 0; i < request.count; i++)
-            FUZZ_CHECK(groups[i] <= i);
+    (void)offcut_ptx_join(&(struct offcut_ptx_join){ .parts = parts, .count = count }, &module, &err);
     offcut_buf_free(&module);
+}
+
+/* Each kernel of the first module comes from the last one that has it. */
+static void merge(const struct offcut_ptx_input *parts, size_t count)
+{
+    struct offcut_ptx indexes[MOST_PARTS];
+    const struct offcut_ptx *modules[MOST_PARTS];
+    struct offcut_arena arena;
+    struct offcut_error err;
+    bool ok = true;
+    offcut_arena_open(&arena);
+    for (size_t i = 0; i < count; i++) {
+        ok &= offcut_ptx_index(parts[i].name, parts[i].text, &indexes[i], &err);
+        modules[i] = &indexes[i];
+    }
+    struct offcut_ptx_ranks ranks = offcut_ptx_ranks_in(&arena);
+    struct offcut_ptx_pick *picks = offcut_arena_new(&arena, indexes->item_count, sizeof *picks);
+    struct offcut_ptx_merge request = { modules, (uint32_t)count, 0, picks, 0, "// absent", &ranks };
+    for (uint32_t i = 0; ok && picks && i < indexes->item_count; i++) {
+        const struct offcut_ptx_item *item = &indexes->items[i];
+        offcut_ptx_rank_name(&ranks, item->name);
+        uint32_t module = (uint32_t)count - 1;
+        while (module && !offcut_ptx_find(modules[module], item->name))
+            module--;
+        if (item->kind == OFFCUT_PTX_ENTRY && item->defined)
+            picks[request.pick_count++] = (struct offcut_ptx_pick){ item->name, .module = module };
+    }
+    if (ok && !offcut_ptx_merge(&request, &(struct offcut_buf){ .arena = &arena }, &err))
+        for (uint32_t i = 0; i < request.pick_count; i++)
+            FUZZ_CHECK(picks[i].group <= i);
+    for (size_t i = 0; i < count; i++)
+        offcut_ptx_free(&indexes[i]);
+    offcut_arena_close(&arena);
 }
 
 static void split_and_join(struct offcut_span text)
@@ -40,7 +65,7 @@ static void split_and_join(struct offcut_span text)
             offcut_bottleneck_accounts(&split.graph, &split.partition, OFFCUT_DIALECT_PTX, false);
         FUZZ_CHECK(json_array_size(accounts) == split.partition.part_count);
         json_decref(accounts);
-        join(parts, split.partition.part_count, false);
+        join(parts, split.partition.part_count);
     }
     for (size_t i = 0; i < MOST_PARTS; i++)
         offcut_buf_free(&texts[i]);
@@ -59,6 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (count == 1)
         split_and_join(pieces[0].text);
     else if (count > 1)
-        join(pieces, count, size & 1);
+        join(pieces, count);
+    if (count)
+        merge(pieces, count);
     return 0;
 }

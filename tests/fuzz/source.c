@@ -1,59 +1,41 @@
-/* Source text: preprocessed CUDA from its index to its parts, the scan for headers, and dependency files. */
+/* Source text: preprocessed CUDA from its index to its kernels' keys, the scan for headers, and dependency
+ * files. */
 #include "cache/inputs/depfile.h"
 #include "cache/inputs/scan.h"
-#include "split/cuda/graph.h"
+#include "split/cuda/guard.h"
+#include "split/cuda/kernels.h"
+#include "split/cuda/view.h"
 
 #include "fuzz.h"
 
-enum { MOST_INSTANCES = 16 };
-
-static void write_parts(const struct offcut_cuda_source *source, struct offcut_cuda_graph *graph)
+/* The text stands for the source, for its stub, and for the lowered code. */
+static void split_cuda(struct offcut_arena *arena, struct offcut_span text)
 {
-    struct offcut_cuda_instance *instances = calloc(MOST_INSTANCES, sizeof *instances);
-    FUZZ_CHECK(instances);
-    size_t count = 0;
-    for (uint32_t i = 0; i < source->count; i++)
-        for (uint64_t id = 0; source->entities[i].is_kernel && id < 2 && count < MOST_INSTANCES; id++)
-            instances[count++] =
-                (struct offcut_cuda_instance){ .name = source->entities[i].text, .entity = i, .id = id };
-    uint32_t parts;
-    struct offcut_error err;
-    FUZZ_CHECK(offcut_cuda_graph_group(graph, instances, count, 3, &parts, &err));
-    for (size_t i = 0; i < count; i++)
-        FUZZ_CHECK(instances[i].part < parts);
-    for (uint32_t i = 0; i < parts; i++) {
-        struct offcut_buf text = { 0 };
-        struct offcut_cuda_style style = { .keeps_lines = i & 1, .has_if_constexpr = source->text.size & 1 };
-        offcut_cuda_write_part(source, instances, count, i, style, &text);
-        offcut_buf_free(&text);
-    }
-    free(instances);
-}
-
-static void split_cuda(struct offcut_span text)
-{
+    static const char module[] = ".version 8.0\n.target sm_80\n.entry k() { ret; }\n";
     struct offcut_cuda_source source;
-    struct offcut_cuda_graph graph = { 0 };
-    struct offcut_cuda_instance instance;
-    struct offcut_buf out = { 0 };
+    struct offcut_cuda_pieces pieces;
+    struct offcut_cuda_kernels kernels;
+    struct offcut_ptx ptx;
+    struct offcut_buf out = { .arena = arena }, stub = out;
     struct offcut_error err;
-    if (offcut_cuda_source_open(text, "/cuda/", &source, &err) &&
-        offcut_cuda_graph_open(&source, text.size & 2, &graph, &err)) {
-        for (size_t i = 0; i < source.count; i++) {
-            const struct offcut_cuda_entity *entity = &source.entities[i];
-            FUZZ_CHECK(fuzz_within(entity->text, text) && fuzz_within(entity->name, text));
-            FUZZ_CHECK(!entity->is_kernel || (entity->open.at[-1] == '{' && *entity->close.at == '}'));
-        }
-        (void)offcut_cuda_graph_promises(&graph, &err);
-        offcut_cuda_write_survey(&source, &out);
-        if (offcut_cuda_read_instance(&source, text, &instance))
-            FUZZ_CHECK(instance.entity < source.count);
-        write_parts(&source, &graph);
-    }
     offcut_cuda_restore_messages(text, &out);
-    offcut_buf_free(&out);
-    offcut_cuda_graph_close(&graph);
-    offcut_cuda_source_close(&source);
+    if (!offcut_cuda_source_read(arena, text, &source, &err))
+        return;
+    for (const struct offcut_cuda_function *function = source.functions;
+         function < source.functions + source.function_count; function++)
+        FUZZ_CHECK(source.tokens.items[function->open].sign == '{' &&
+                   source.tokens.items[function->close].sign == '}');
+    FUZZ_CHECK(offcut_cuda_pieces_make(&source, text.size & 1, &pieces));
+    offcut_cuda_write_view(&source, &source, text.size & 1, &out);
+    (void)offcut_cuda_write_guarded(&source, &(struct offcut_cuda_choice){ 0 }, text.size & 2, text.size & 1,
+                                    &out);
+    (void)offcut_cuda_detach_stub(&source, text, "stub.c", &stub);
+    (void)offcut_cuda_attach_stub(&source, offcut_buf_span(&stub), "stub.c", &out);
+    FUZZ_CHECK(offcut_ptx_index("m", offcut_span_of(module), &ptx, &err));
+    (void)offcut_cuda_kernels_find(
+        arena, &pieces, &(struct offcut_cuda_run_output){ text, &ptx, text.size & 1, text.size & 2 },
+        &kernels, &err);
+    offcut_ptx_free(&ptx);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -63,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     offcut_arena_open(&arena);
     struct offcut_scan scan = offcut_scan_in(&arena);
     struct offcut_set files = { 0 };
-    split_cuda(text);
+    split_cuda(&arena, text);
     offcut_scan_source(text, NULL, &scan);
     offcut_arena_close(&arena);
     (void)offcut_scan_mentions_file_directive(text);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# PTX: offcut-split's parts, and the join of parts that nvcc compiled apart. ptxas and cuobjdump judge.
+# PTX: offcut-split's parts and their join. ptxas and cuobjdump judge.
 # needs: cuobjdump jq llvm nvcc12
 
 load ../helpers/common
@@ -39,34 +39,6 @@ round_trip() {
   done <list
   offcut-split --join -o joined.ptx parts/*.ptx
   assert_same_code "$1" joined.ptx "${@:2}"
-}
-
-# guarded SOURCE OWNED OUT [FLAG...]: compiles the kernels whose numbers are digits of OWNED. The others become
-# placeholders; their bodies are blanked too, but not in the outline, which owns none, nor with KEEP_BODIES set.
-guarded() {
-  local mask=0 i
-  for ((i = 0; i < ${#2}; i++)); do
-    mask=$((mask | 1 << ${2:i:1}))
-  done
-  awk -v owned="$2" -v keep="${KEEP_BODIES:-}" '
-    /^}/ { blank = 0 }
-    { print blank ? "" : $0 }
-    /^ +GUARD\([0-9]\)/ { blank = !keep && owned != "" && !index(owned, substr($1, 7, 1)) }' "$1" >unit.cu
-  echo "#define GUARD(n) if (!($mask >> n & 1)) { asm volatile(\"// offcut-absent 0123abcd\"); return; }" >guard.h
-  "$NVCC" -ptx -include guard.h unit.cu -o "$3" "${@:4}"
-}
-
-# join_guarded SOURCE "OWNED..." [FLAG...]: makes whole.ptx, and joined.ptx from guarded parts.
-join_guarded() {
-  local owned parts=()
-  cp "$1" unit.cu
-  "$NVCC" -ptx '-DGUARD(n)=' unit.cu -o whole.ptx "${@:3}"
-  guarded "$1" "" outline.ptx "${@:3}"
-  for owned in $2; do
-    guarded "$1" "$owned" "$owned.ptx" "${@:3}"
-    parts+=("$owned.ptx")
-  done
-  "$BUILD/tools/ptx-join" outline.ptx "${parts[@]}" >joined.ptx
 }
 
 small_module() {
@@ -178,80 +150,6 @@ __global__ void take(int *p) { *p = total; }' | cat "$FEATURES" - >unit.cu
   run -1 diff -rq before after
   [[ ${#lines[@]} -le 4 && -e after/part-00000000.ll && ! -e after/part-00000000.ptx ]]
   cmp "$(grep -l 'entry.*hidden' before/*)" "$(grep -l 'entry.*hidden' after/*)"
-}
-
-@test "guarded parts join to the whole module's code on sm_80 and sm_100, however they are grouped" {
-  need_toolkit
-  join_guarded "$FEATURES" "036 147 258" -arch=sm_100
-  assert_same_code whole.ptx joined.ptx
-  join_guarded "$FEATURES" "036 147 258" -arch=sm_80
-  assert_same_code whole.ptx joined.ptx
-  guarded "$FEATURES" 1358 odd.ptx -arch=sm_80
-  guarded "$FEATURES" 02467 even.ptx -arch=sm_80
-  "$BUILD/tools/ptx-join" outline.ptx odd.ptx even.ptx | cmp - joined.ptx
-}
-
-@test "guarded parts keep their line information" {
-  need_toolkit
-  join_guarded "$FEATURES" "1358 02467" -arch=sm_90 -lineinfo
-  assert_same_code whole.ptx joined.ptx -lineinfo
-  local module
-  for module in whole joined; do
-    ptxas -arch=sm_90 -lineinfo $module.ptx -o code.cubin
-    nvdisasm -c -gi code.cubin | grep '//## File' >$module.lines
-  done
-  grep -q 'inlined at' whole.lines
-  diff whole.lines joined.lines
-}
-
-@test "guarded parts of relocatable code keep one copy of each visible function" {
-  need_toolkit
-  join_guarded "$FEATURES" "1358 02467" -arch=sm_90 -rdc=true
-  assert_same_code whole.ptx joined.ptx -c
-}
-
-@test "strings of inlined functions keep their slots in parts that see every body" {
-  need_toolkit
-  cat >source.cu <<'END'
-__device__ inline const char *early() { return "early"; }
-__global__ void a(const char **p) {
-  GUARD(0);
-  *p = "late";
-}
-__global__ void b(const char **p) {
-  GUARD(1);
-  *p = early();
-}
-END
-  KEEP_BODIES=1 join_guarded source.cu "0 1" -arch=sm_80
-  assert_same_code whole.ptx joined.ptx
-}
-
-@test "guarded parts of CUDA 12 join" {
-  need cuobjdump nvdisasm
-  need_nvcc12
-  PTXAS=${NVCC%/*}/ptxas
-  join_guarded "$FEATURES" "1358 02467" -arch=sm_90 -lineinfo
-  assert_same_code whole.ptx joined.ptx -lineinfo
-}
-
-@test "parts that specialise a helper or take over a shared variable are grouped, and then join" {
-  need_toolkit
-  local n statements=('*p = scale(*p, 3)' 'tile[*p] = 1; *p = tile[p[1]]' '*p = scale(*p, 5)' '*p = 1'
-    'tile[*p] = 2; *p = tile[p[2]]')
-  {
-    echo '__shared__ int tile[8];'
-    echo 'static __device__ __noinline__ int scale(int x, int by) { return x * by; }'
-    for n in "${!statements[@]}"; do
-      printf '__global__ void k%d(int *p) {\n  GUARD(%d);\n  %s;\n}\n' "$n" "$n" "${statements[n]}"
-    done
-  } >source.cu
-  run -1 join_guarded source.cu "0 1 2 3 4" -arch=sm_80
-  [[ $output == *"0.ptx and 2.ptx disagree about "*scale* && $(<joined.ptx) == "0 1 0 3 1" ]]
-  guarded source.cu 02 02.ptx -arch=sm_80
-  guarded source.cu 14 14.ptx -arch=sm_80
-  "$BUILD/tools/ptx-join" outline.ptx 02.ptx 14.ptx 3.ptx >joined.ptx
-  assert_same_code whole.ptx joined.ptx
 }
 
 @test "full debug information is refused" {

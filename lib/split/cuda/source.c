@@ -97,6 +97,14 @@ static uint32_t declare(struct source_reader *self, struct declaration_head *hea
     }
 }
 
+/* One of the type `auto` makes a template. */
+static void take_parameters(const struct source_reader *self, struct declaration_head *head, uint32_t open)
+{
+    head->parameters = open;
+    for (uint32_t at = open; at < self->items[open].value; at++)
+        head->has_auto |= offcut_cuda_word(&self->items[at]) == OFFCUT_WORD_AUTO;
+}
+
 /* From the keyword; returns the token that opens its parameters, or whatever ends the search for that. */
 static uint32_t read_operator(struct source_reader *self, struct declaration_head *head, uint32_t at)
 {
@@ -108,7 +116,7 @@ static uint32_t read_operator(struct source_reader *self, struct declaration_hea
         at = offcut_cuda_after(&self->source->tokens, at);
     if (self->items[at].sign != '(')
         return at;
-    head->parameters = at;
+    take_parameters(self, head, at);
     return offcut_cuda_after(&self->source->tokens, at);
 }
 
@@ -154,7 +162,7 @@ static void read_parentheses(struct source_reader *self, struct declaration_head
                          (close == at + 2 && !head->parameters && at == head->first + 1)))
         add_all_names(self, at + 1, close);
     if (!head->parameters && !holds_declarator) {
-        head->parameters = at;
+        take_parameters(self, head, at);
         head->name = name;
     }
 }
@@ -222,6 +230,7 @@ static void add_function(struct source_reader *self, const struct declaration_he
         head->is_qualified,
         .is_device_only = head->attributes & (IS_GLOBAL | IS_DEVICE) && !(head->attributes & IS_HOST)
     };
+    self->entity.is_templated |= head->has_auto;
     self->entity.defines_friend |= head->is_friend && head->is_templated;
 }
 
@@ -330,7 +339,7 @@ static void describe_entity(struct source_reader *self, const struct declaration
     entity->is_type = head->is_typedef || ((head->is_class || head->is_enum) && !head->parameters);
     entity->parameters = entity->is_type ? 0 : head->parameters;
     entity->is_unclear = head->is_unclear;
-    entity->is_templated = head->has_auto;
+    entity->is_templated |= head->has_auto;
     entity->is_internal |= entity->first < self->anonymous_end || (!entity->is_type && !entity->parameters);
     entity->has_device_object = head->attributes & IS_DEVICE && !entity->parameters;
     for (uint32_t at = entity->first; at < entity->end; at++) {

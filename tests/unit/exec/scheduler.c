@@ -55,25 +55,62 @@ static void remote_jobs_have_a_limit_of_their_own(void **state)
     assert_non_null(strstr(jobs.order, "+cd"));
 }
 
-/* In place of waiting, it moves the moment at which each became ready. */
-static bool add_a_fresh_and_a_stale_spare_job(void)
+static bool add_spare_jobs(void)
 {
-    struct offcut_job *fresh = add_as(OFFCUT_JOB_SPARE, 'x', 1, NULL);
-    struct offcut_job *stale = add_as(OFFCUT_JOB_SPARE, 'y', 2, NULL);
-    offcut_job_release(&jobs.graph);
-    pthread_mutex_lock(&jobs.graph.lock);
-    fresh->ready_at += HANG_SECONDS;
-    stale->ready_at -= HANG_SECONDS;
-    pthread_mutex_unlock(&jobs.graph.lock);
+    offcut_job_add_spare(&jobs.graph, "x", 0, run_task, task('x'));
+    offcut_job_add_spare(&jobs.graph, "y", HANG_SECONDS, run_task, task('y'));
     return true;
 }
 
-static void a_spare_job_holds_nothing_up_and_is_dropped_if_late(void **state)
+static void a_spare_job_never_runs_on_a_token_that_is_wanted(void **state)
 {
     (void)state;
-    offcut_job_needs(add('b', 9, NULL), add('a', 5, add_a_fresh_and_a_stale_spare_job));
+    offcut_job_needs(add('b', 1, NULL), add('a', 5, add_spare_jobs));
     assert_true(run_jobs(1));
-    assert_string_equal(jobs.order, "abx");
+    assert_string_equal(jobs.order, "ab");
+}
+
+static bool await_x(void)
+{
+    return await_start('x');
+}
+
+static void a_spare_job_takes_an_idle_token_when_its_time_has_come(void **state)
+{
+    (void)state;
+    offcut_job_needs(add('b', 1, await_x), add('a', 5, add_spare_jobs));
+    assert_true(run_jobs(3));
+    assert_non_null(strchr(jobs.order, 'x'));
+    assert_null(strchr(jobs.order, 'y'));
+}
+
+static bool sleep_until_stopped(void)
+{
+    struct offcut_strv argv = { .arena = &jobs.arena };
+    struct offcut_exit result;
+    struct offcut_error err;
+    offcut_strv_add_each(&argv, "sleep", "1000", NULL);
+    return !offcut_scheduler_spawn(jobs.scheduler, "sleep", &(struct offcut_command){ .argv = &argv },
+                                   &result, &err) &&
+           strstr(err.text, "was stopped");
+}
+
+static bool stop_a(void)
+{
+    await_start('a');
+    usleep(50000);
+    offcut_scheduler_stop(jobs.scheduler, task('a')->job);
+    return true;
+}
+
+static void a_job_that_is_stopped_loses_its_program_and_the_rest_goes_on(void **state)
+{
+    (void)state;
+    offcut_job_needs(add('c', 1, NULL), add('a', 5, sleep_until_stopped));
+    add('b', 1, stop_a);
+    assert_true(run_jobs(2));
+    assert_non_null(strchr(jobs.order, 'c'));
+    assert_int_equal(jobs.summary.restarted, 0);
 }
 
 static bool add_x_and_fail(void)
@@ -339,7 +376,9 @@ int main(void)
         JOBS_TEST(runs_as_many_jobs_as_there_are_tokens),
         JOBS_TEST(light_and_remote_jobs_need_no_token),
         JOBS_TEST(remote_jobs_have_a_limit_of_their_own),
-        JOBS_TEST(a_spare_job_holds_nothing_up_and_is_dropped_if_late),
+        JOBS_TEST(a_spare_job_never_runs_on_a_token_that_is_wanted),
+        JOBS_TEST(a_spare_job_takes_an_idle_token_when_its_time_has_come),
+        JOBS_TEST(a_job_that_is_stopped_loses_its_program_and_the_rest_goes_on),
         JOBS_TEST(a_failed_job_stops_the_rest),
         JOBS_TEST(cancelling_stops_the_rest),
         JOBS_TEST(a_failed_arena_stops_the_rest),

@@ -4,7 +4,6 @@
 #include "samples.h"
 
 #define HEADER ".version 8.0\n.target sm_80\n.address_size 64\n"
-#define ABSENT "{ // absent\n ret; }\n"
 
 static const char module[] =
     "// banner\n" HEADER ".extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);\n"
@@ -26,7 +25,6 @@ struct outcome {
     bool ok;
     struct offcut_buf text;
     struct offcut_error err;
-    uint32_t groups[8];
 };
 
 static int free_outcome(void **state)
@@ -36,17 +34,11 @@ static int free_outcome(void **state)
 }
 
 /* `texts` ends with NULL. */
-static const char *join(struct outcome *outcome, const char *outline, const struct offcut_strv *order,
-                        const char *const texts[])
+static const char *join(struct outcome *outcome, const struct offcut_strv *order, const char *const texts[])
 {
     static const char *const names[] = { "p0", "p1", "p2", "p3", "p4" };
     struct offcut_ptx_input parts[OFFCUT_COUNT(names)];
-    const struct offcut_ptx_input whole = { "outline", offcut_span_of(outline ? outline : "") };
-    struct offcut_ptx_join request = { .parts = parts,
-                                       .outline = outline ? &whole : NULL,
-                                       .absent = outline ? "// absent" : NULL,
-                                       .order = order,
-                                       .groups = outcome->groups };
+    struct offcut_ptx_join request = { .parts = parts, .order = order };
     for (; texts[request.count]; request.count++)
         parts[request.count] =
             (struct offcut_ptx_input){ names[request.count], offcut_span_of(texts[request.count]) };
@@ -55,14 +47,12 @@ static const char *join(struct outcome *outcome, const char *outline, const stru
     return outcome->ok ? offcut_buf_text(&outcome->text) : outcome->err.text;
 }
 
-#define JOIN(outline, order, ...) join(*state, outline, order, (const char *const[]){ __VA_ARGS__, NULL })
+#define JOIN(order, ...) join(*state, order, (const char *const[]){ __VA_ARGS__, NULL })
 
-static void assert_refused(void **state, const char *text, const char *groups)
+static void assert_refused(void **state, const char *text)
 {
     const struct outcome *outcome = *state;
     assert_error(outcome->ok, &outcome->err, OFFCUT_EUNSUPPORTED, text);
-    for (size_t i = 0; groups[i]; i++)
-        assert_int_equal(outcome->groups[i], groups[i] - '0');
 }
 
 static void indexes_items_and_references(void **state)
@@ -109,7 +99,7 @@ static void names_the_line_of_a_fault(void **state)
     };
     const struct outcome *outcome = *state;
     for (size_t i = 0; i < OFFCUT_COUNT(cases); i++) {
-        JOIN(NULL, NULL, cases[i][0]);
+        JOIN(NULL, cases[i][0]);
         assert_error(outcome->ok, &outcome->err, OFFCUT_EFORMAT, cases[i][1]);
     }
 }
@@ -118,20 +108,18 @@ static void renames_literals_and_labels(void **state)
 {
     const char *a = HEADER ".global .b8 $str[2] = {65};\n.global .b8 $str$1[2] = {67};\n"
                            ".entry a() {\n.loc 1 1 1\n$L__BB0_1: mov %r, $str; mov %r, $str$1; } // x\n"
-                           ".entry b() " ABSENT ".file 1 \"a.h\"\n";
-    const char *b =
-        HEADER ".global .b8 $str[2] = {67};\n.global .b8 $str$1[2] = {66};\n.entry extra() " ABSENT
-               ".entry b() {\n.loc 1 1 1\n$L__BB7_1: mov %r, $str; mov %r, $str$1; $L__tmp9: }\n"
-               ".file 1 \"b.h\"\n";
-    const char *outline = HEADER ".global .u32 unused;\n.entry a() " ABSENT ".entry b() " ABSENT;
+                           ".file 1 \"a.h\"\n";
+    const char *b = HEADER ".global .b8 $str[2] = {67};\n.global .b8 $str$1[2] = {66};\n"
+                           ".entry b() {\n.loc 1 1 1\n$L__BB7_1: mov %r, $str; mov %r, $str$1; $L__tmp9: }\n"
+                           ".file 1 \"b.h\"\n";
     const char *expected =
-        HEADER "\n.global .u32 unused;\n.global .b8 $str[2] = {65};\n.global .b8 $str$1[2] = {67};\n"
+        HEADER "\n.global .b8 $str[2] = {65};\n.global .b8 $str$1[2] = {67};\n"
                ".global .b8 $str$2[2] = {66};\n"
                "\n.entry a()\n{\n.loc 1 1 1\n$L__BB0_1: mov %r, $str; mov %r, $str$1; }\n"
                "\n.entry b()\n{\n.loc 2 1 1\n$L__BB1_1: mov %r, $str$1; mov %r, $str$2; $L__tmp0: }\n"
                "\t.file\t1 \"a.h\"\n\t.file\t2 \"b.h\"\n";
-    assert_string_equal(JOIN(outline, NULL, a, b), expected);
-    assert_string_equal(JOIN(outline, NULL, b, a), expected);
+    assert_string_equal(JOIN(NULL, a, b), expected);
+    assert_string_equal(JOIN(NULL, b, a), expected);
 }
 
 static void definitions_replace_declarations(void **state)
@@ -142,51 +130,28 @@ static void definitions_replace_declarations(void **state)
                               ".visible .global .u64 w = _$_str;\n.visible .func f(.param .b32 y) { ret; }\n";
     struct offcut_strv order = { 0 };
     offcut_strv_add_each(&order, "w", "v", "unknown", "a", "f", NULL);
-    assert_string_equal(JOIN(NULL, &order, user, home),
+    assert_string_equal(JOIN(&order, user, home),
                         HEADER "\n.visible .func f(.param .b32 y);\n.global .b8 _$_str[1] = {2};\n"
                                ".visible .global .u64 w = _$_str;\n.visible .global .u32 v;\n"
                                ".global .b8 _$_str1[1] = {1};\n\n.entry a()\n{ call f, (v, _$_str1); }\n"
                                "\n.visible .func f(.param .b32 y)\n{ ret; }\n");
     offcut_strv_free(&order);
-    JOIN(NULL, NULL, user, HEADER ".func f() { ret; }\n");
-    assert_refused(state, "p0 and p1 disagree about f", "00");
+    JOIN(NULL, user, HEADER ".func f() { ret; }\n");
+    assert_refused(state, "p0 and p1 disagree about f");
 }
 
-static void groups_parts_over_all_disagreements(void **state)
+static void refuses_parts_that_disagree(void **state)
 {
-    JOIN(NULL, NULL, HEADER ".func same() { ret; }\n", HEADER ".global .u32 v = 1;\n",
+    JOIN(NULL, HEADER ".func same() { ret; }\n", HEADER ".global .u32 v = 1;\n",
          HEADER ".func f() { exit; }\n.func same() { ret; }\n", HEADER ".func f() { ret; }\n",
          HEADER ".global .u32 v = 2;\n.func f() { ret; }\n");
-    assert_refused(state, "p2 and p3 disagree about f", "01111");
-    JOIN(NULL, NULL, HEADER ".global .b8 $str[1] = {1};\n.func f() { mov %r, $str; }\n",
+    assert_refused(state, "p2 and p3 disagree about f");
+    JOIN(NULL, HEADER ".global .b8 $str[1] = {1};\n.func f() { mov %r, $str; }\n",
          HEADER ".global .b8 $str[1] = {2};\n.func f() { mov %r, $str; }\n");
-    assert_refused(state, "disagree about f", "00");
-    JOIN(NULL, NULL, HEADER ".shared .b8 s[4];\n", HEADER ".entry a() { .shared .b8 s[4]; }\n",
+    assert_refused(state, "disagree about f");
+    JOIN(NULL, HEADER ".shared .b8 s[4];\n", HEADER ".entry a() { .shared .b8 s[4]; }\n",
          HEADER ".entry b() {\n// demoted variable\n.shared .b8 s[4]; }\n");
-    assert_refused(state, "p0 and p2 disagree about which function holds the shared variable s", "010");
-}
-
-static void holds_parts_to_the_outline(void **state)
-{
-    const char *outline = HEADER ".global .align 4 .u32 v = 1;\n.visible .func f() { exit; }\n"
-                                 ".entry a(.param .u32 x) " ABSENT;
-    const char *kernel = HEADER ".entry a(.param .u32 x) { ret; }\n";
-    assert_string_equal(
-        JOIN(outline, NULL, kernel, HEADER ".global .align 16 .u32 v = 1;\n.visible .func f() { ret; }\n"),
-        HEADER "\n.global .align 16 .u32 v = 1;\n\n.visible .func f()\n{ ret; }\n"
-               "\n.entry a(.param .u32 x)\n{ ret; }\n");
-    JOIN(outline, NULL, kernel, kernel);
-    assert_refused(state, "p0 and p1 both define the kernel a", "00");
-    JOIN(outline, NULL, outline);
-    assert_refused(state, "no part defines this kernel: a", "0");
-    JOIN(outline, NULL, HEADER ".entry a(.param .u64 x) { ret; }\n");
-    assert_refused(state, "p0: the outline has other parameters for: a", "0");
-    JOIN(outline, NULL, kernel, HEADER ".entry b() { ret; }\n");
-    assert_refused(state, "p1: the outline lacks this kernel: b", "01");
-    JOIN(outline, NULL, kernel, HEADER ".global .align 4 .u32 v = 2;\n");
-    assert_refused(state, "p1: the outline has another definition of: v", "01");
-    JOIN(outline, NULL, kernel, HEADER ".global .align 4 .f32 v = 1;\n");
-    assert_refused(state, "p1: the outline has another definition of: v", "01");
+    assert_refused(state, "p0 and p2 disagree about which function holds the shared variable s");
 }
 
 /* Returns whether the text could be split and joined again. */
@@ -219,13 +184,8 @@ static void check_damaged(char *bytes, size_t size)
     struct offcut_buf out = { 0 };
     struct offcut_error err;
     split_and_join(damaged.text, &out);
-    if (!offcut_ptx_join(
-            &(struct offcut_ptx_join){ .parts = &damaged, .count = 1, .outline = &sound, .absent = "ret" },
-            &out, &err))
-        assert_true(err.code == OFFCUT_EFORMAT || err.code == OFFCUT_EUNSUPPORTED);
-    if (!offcut_ptx_join(
-            &(struct offcut_ptx_join){ .parts = &sound, .count = 1, .outline = &damaged, .absent = "none" },
-            &out, &err))
+    const struct offcut_ptx_input both[] = { damaged, sound };
+    if (!offcut_ptx_join(&(struct offcut_ptx_join){ .parts = both, .count = 2 }, &out, &err))
         assert_true(err.code == OFFCUT_EFORMAT || err.code == OFFCUT_EUNSUPPORTED);
     offcut_buf_free(&out);
 }
@@ -234,8 +194,8 @@ static void joining_again_changes_nothing_and_damage_is_survived(void **state)
 {
     struct offcut_buf once = { 0 };
     assert_true(split_and_join(offcut_span_of(module), &once));
-    assert_string_equal(JOIN(NULL, NULL, module), once.data);
-    assert_string_equal(JOIN(NULL, NULL, once.data), once.data);
+    assert_string_equal(JOIN(NULL, module), once.data);
+    assert_string_equal(JOIN(NULL, once.data), once.data);
     offcut_buf_free(&once);
     sample_damage(offcut_span_of(module), check_damaged);
 }
@@ -246,13 +206,9 @@ int main(void)
 {
     struct outcome outcome = { 0 };
     const struct CMUnitTest tests[] = {
-        TEST(indexes_items_and_references),
-        TEST(names_the_line_of_a_fault),
-        TEST(renames_literals_and_labels),
-        TEST(definitions_replace_declarations),
-        TEST(groups_parts_over_all_disagreements),
-        TEST(holds_parts_to_the_outline),
-        TEST(joining_again_changes_nothing_and_damage_is_survived),
+        TEST(indexes_items_and_references), TEST(names_the_line_of_a_fault),
+        TEST(renames_literals_and_labels),  TEST(definitions_replace_declarations),
+        TEST(refuses_parts_that_disagree),  TEST(joining_again_changes_nothing_and_damage_is_survived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,19 +1,36 @@
-/* The CUDA source index, the cost model and the texts of parts. */
-#include "split/cuda/friends.h"
-#include "split/cuda/graph.h"
-#include "split/cuda/lowered.h"
+/* The CUDA source index, and the keys of kernels. For the device's view, see cuda-view.c. */
+#include "split/cuda/guard.h"
+#include "split/cuda/kernels.h"
+#include "split/cuda/view.h"
 
 #include "samples.h"
 
 #define START "# 1 \"k.cu\"\n"
 #define GLOBAL "__attribute__((global)) "
 
-static size_t count_kernels(const struct offcut_cuda_source *source)
+static struct offcut_arena arena;
+
+static int open_arena(void **state)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < source->count; i++)
-        count += source->entities[i].is_kernel;
-    return count;
+    (void)state;
+    offcut_arena_open(&arena);
+    return 0;
+}
+
+static int close_arena(void **state)
+{
+    (void)state;
+    offcut_arena_close(&arena);
+    return 0;
+}
+
+static struct offcut_cuda_source index_of(const char *text)
+{
+    struct offcut_cuda_source source;
+    struct offcut_error err;
+    if (!offcut_cuda_source_read(&arena, offcut_span_of(text), &source, &err))
+        fail_msg("%s: %s", err.text, text);
+    return source;
 }
 
 static void locates_the_body_after(void **state)
@@ -21,273 +38,245 @@ static void locates_the_body_after(void **state)
     (void)state;
     static const char *const heads[] = {
         GLOBAL "void k()",
-        "namespace a::b { extern \"C\" { " GLOBAL
+        "namespace a::b { extern \"C\" { } } " GLOBAL
         "void __attribute__((launch_bounds(1 < 2))) k(int x = int{1})",
         "const char *s = R\"}(\n" GLOBAL "void no() {)}\"; char c = '{'; int n = 1'0; " GLOBAL "void k()",
         "template <int N = S{}.n, class T = A<B<int>>> " GLOBAL "void k(T (&a)[N]) noexcept",
-        "template <> " GLOBAL "void k<A<int>, (1 > 2)>()",
-        "template <class T> " GLOBAL "auto k(T) -> enable_if_t<is<T>::value> requires C<T>",
+        "template <int N, bool = N < 3> " GLOBAL "void k()",
+        "template <> " GLOBAL "void k<A<int>, (1 > 2), S{1}>()",
+        "template <class T> " GLOBAL "auto k(T) -> enable_if_t<bool{true}> requires C<T>",
+        "template <class T> " GLOBAL "void k() requires requires { T{}; }",
         GLOBAL "void declared();\n#pragma once {\nstruct s { friend " GLOBAL "void f(); } x; " GLOBAL
                "void k()",
         "bool operator<(S, S) { return global; } S::S() : a{1}, b(2) {} " GLOBAL "void k()",
     };
     for (size_t i = 0; i < OFFCUT_COUNT(heads); i++) {
-        struct offcut_buf text = { 0 };
-        struct offcut_cuda_source source;
-        struct offcut_error err;
-        offcut_buf_printf(&text, START "%s { if (\"}\") { body; } }\r\nint after;", heads[i]);
-        if (!offcut_cuda_source_open(offcut_buf_span(&text), "", &source, &err) ||
-            count_kernels(&source) != 1)
+        struct offcut_cuda_source source = index_of(
+            offcut_arena_printf(&arena, START "%s { if (\"}\") { body; } }\r\nint after;", heads[i]));
+        const struct offcut_cuda_function *kernel = &source.functions[source.function_count - 1];
+        if (kernel->space != OFFCUT_CUDA_KERNEL ||
+            kernel->name != offcut_map_get(&source.tokens.words, offcut_span_of("k")) ||
+            !offcut_span_is(offcut_cuda_plain(&source.tokens, kernel->open, kernel->close + 1),
+                            "{ if (\"}\") { body; } }"))
             fail_msg("misread: %s", heads[i]);
-        const struct offcut_cuda_entity *kernel = &source.entities[source.count - 2];
-        assert_true(kernel->is_kernel && offcut_span_is(kernel->name, "k"));
-        assert_true(
-            offcut_span_is(offcut_span_between(kernel->open.at, kernel->close.at), " if (\"}\") { body; } "));
-        offcut_cuda_source_close(&source);
-        offcut_buf_free(&text);
     }
 }
 
-static void refuses_what_is_uncertain(void **state)
+static void refuses_what_tokens_would_misjudge(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = { "<% %>", "{ /* } */ }", "{ R\"x( }", "{ \" }\n}", "{ {", "{ ) }" };
+    for (size_t i = 0; i < OFFCUT_COUNT(bodies); i++) {
+        struct offcut_cuda_source source;
+        struct offcut_error err;
+        if (offcut_cuda_source_read(
+                &arena, offcut_span_of(offcut_arena_printf(&arena, START GLOBAL "void k() %s", bodies[i])),
+                &source, &err))
+            fail_msg("accepted: %s", bodies[i]);
+        assert_int_equal(err.code, OFFCUT_EUNSUPPORTED);
+    }
+}
+
+static void finds_the_declared_name(void **state)
 {
     (void)state;
     static const char *const texts[] = {
-        START "template <> " GLOBAL "void k<S{1}>() {}",
-        START "template <class T> " GLOBAL "auto k() -> A<T{}> {}",
-        START "template <class T> " GLOBAL "void k() requires requires { T{}; } {}",
-        START "template <class T> " GLOBAL "void k() requires []{ return true; }() {}",
-        START GLOBAL "void k() try {} catch (...) {}",
-        START GLOBAL "void k() <% %>",
-        START GLOBAL "void k() { /* } */ }",
-        START GLOBAL "void k() { R\"x( }",
-        START GLOBAL "void k() { \" }\n}",
-        START GLOBAL "void k() { {",
-        GLOBAL "void no_marker() {}",
+        "int x;",
+        "int a = f(1, 2), x[3];",
+        "static std::vector<int> x{1};",
+        "int (*x)(int);",
+        "T (x);",
+        "void x(int a = 1);",
+        "void (*x(int))(int);",
+        "typedef struct { int a; } *p, x;",
+        "using x = A<B>;",
+        "using n::x;",
+        "enum class e : int { a = 1, x };",
+        "template <class T> struct x<T *> final : B<T> {};",
+        "template <class T> void A<T>::x() {}",
+        "template <class T> void x<T>::f() {}",
+        "x::~x() {}",
+        "template <class T> constexpr bool x = T::a < 3;",
+        "auto [a, x] = f();",
+        "int x __attribute__((aligned(8))) = 1;",
+        "template <class T> concept x = requires { T{}; };",
+        "static union { int x; };",
+        "template <class T, bool = T::a < 3> struct x {};",
+        "extern \"C\" int x asm(\"y\");",
+        "bool x::operator==(int) const { return 1; }",
     };
     for (size_t i = 0; i < OFFCUT_COUNT(texts); i++) {
-        struct offcut_cuda_source source;
-        struct offcut_error err;
-        if (offcut_cuda_source_open(offcut_span_of(texts[i]), "", &source, &err))
-            fail_msg("accepted: %s", texts[i]);
-        assert_int_equal(err.code, OFFCUT_EUNSUPPORTED);
-        offcut_cuda_source_close(&source);
+        struct offcut_cuda_source source =
+            index_of(offcut_arena_printf(&arena, START "%s int after;", texts[i]));
+        bool has_it = false;
+        for (uint32_t n = 0; n < source.entities->name_count; n++)
+            has_it |= source.names[n] == offcut_map_get(&source.tokens.words, offcut_span_of("x"));
+        if (!has_it || source.entity_count != 2)
+            fail_msg("misread: %s", texts[i]);
     }
 }
 
-#define SLOT "template <int N> struct Slot { friend constexpr int f(Slot); }; "
+static struct offcut_cuda_kernels kernels_of(const char *text, const char *lowered, const char *directives)
+{
+    struct offcut_cuda_source source = index_of(text);
+    struct offcut_cuda_pieces pieces;
+    struct offcut_cuda_kernels kernels;
+    struct offcut_ptx ptx;
+    struct offcut_error err;
+    const char *module = offcut_arena_printf(
+        &arena, ".version 8.0\n.target sm_80\n.entry a() %s { ret; }\n.entry b() { ret; }\n", directives);
+    assert_true(offcut_cuda_pieces_make(&source, false, &pieces) &&
+                offcut_ptx_index("m", offcut_span_of(module), &ptx, &err));
+    assert_true(offcut_cuda_kernels_find(
+        &arena, &pieces, &(struct offcut_cuda_run_output){ offcut_span_of(lowered), .ptx = &ptx }, &kernels,
+        &err));
+    offcut_ptx_free(&ptx);
+    assert_int_equal(kernels.count, 2);
+    return kernels;
+}
 
-static void tells_injected_friends_from_hidden_ones(void **state)
+#define SOURCE START GLOBAL "void a() { one; }\n" GLOBAL "void b() { two; }\n"
+#define A(body) "\n# 1 \"k.cu\"\n__global__ void a() { " body " }\n"
+#define B(body) "\n# 2 \"k.cu\"\n__global__ void b() { " body " }\n"
+
+/* Which of the two kernels have another key: 1 for a, and 2 for b. */
+static unsigned changes(struct offcut_cuda_kernels before, struct offcut_cuda_kernels after)
+{
+    unsigned changed = 0;
+    for (unsigned i = 0; i < 2; i++)
+        changed |=
+            (unsigned)(memcmp(&before.items[i].key, &after.items[i].key, sizeof(struct offcut_digest)) != 0)
+            << i;
+    return changed;
+}
+
+static void a_key_covers_the_lowered_code_that_is_reached(void **state)
 {
     (void)state;
-    static const char *const injected[] = {
-        SLOT "template <int N> struct Take { friend constexpr int f(Slot<N>) { return N; } };",
-        SLOT "template <int N> class __attribute__((packed)) Take final : B<N> { public: constexpr friend "
-             "int (f)(Slot<N>) noexcept { return N; } };",
-        SLOT
-        "template <int N, bool = N < 3> struct Out { struct In { friend decltype(auto) f(Slot<N>) {} }; };",
-        SLOT "template <int N> union Take { using tag = Slot<N>; template <class T = int> friend auto f(tag) "
-             "-> int {} };",
-        "template <int N, bool B> struct S { friend auto f(S<N, false>) {} }; namespace n { extern \"C++\" { "
-        "auto f(S<0, false>); } }",
-        "template <int N> struct S { friend auto f(S); friend auto f(S<N - 1>) {} };",
-        "template <int N> struct S { struct tag; friend auto f(typename S::tag) {} }; auto f(X);",
-        "constexpr int f(W<0> *); template <int N> struct W { friend constexpr int f(W *) { return 1; } };",
-        "constexpr int f(Box<W<0>>); template <int N> struct W { friend constexpr int f(Box<W>) { return 1; "
-        "} };",
-        "constexpr int f(int); template <class> struct W { friend constexpr int f(int) { return 1; } };",
-        "template <int N> struct K { friend auto operator *(K); }; template <int N> struct W { friend auto "
-        "operator*(K<N>) {} };",
+    static const struct {
+        const char *before, *after;
+        unsigned changed;
+    } cases[] = {
+        { "int f() { return 1; }" A("f();") B(""), "int f() { return 2; }" A("f();") B(""), 1 },
+        { "int g(); int f() { g(); }" A("") B("f();") "int g() { 1; }",
+          "int g(); int f() { g(); }" A("") B("f();") "int g() { 2; }", 2 },
+        { "struct S { int x; }; typedef struct S T;" A("T t;") B(""),
+          "struct S { long x; }; typedef struct S T;" A("T t;") B(""), 1 },
+        { "struct S { int x; };" A("struct S t;") B(""),
+          "#pragma pack(2)\nstruct S { int x; };\n#pragma pack()" A("struct S t;") B(""), 1 },
+        { "enum E { p = 1, q };" A("q;") B(""), "enum E { p = 2, q };" A("q;") B(""), 1 },
+        { "int (*v)(int) = 0;" A("") B("v;"), "int (*v)(int) = 1;" A("") B("v;"), 2 },
+        { A("\n#pragma unroll 2\nfor (;;);") B(""), A("\n#pragma unroll 4\nfor (;;);") B(""), 1 },
+        { A("x - -y;") B(""), A("x-- y;") B(""), 1 },
+        { "const char __T0[2] = \"k\";" A("int __T1; f(__T0, __T1);") B(""),
+          "const char __T5[2] = \"k\";" A("int __T7; f(__T5, __T7);") B(""), 0 },
+        { "const char __T0[2] = \"k\";" A("f(__T0);") B(""),
+          "const char __T0[2] = \"l\";" A("f(__T0);") B(""), 1 },
+        { A("int __T1; long __T2; f(__T1, __T2);") B(""), A("int __T1; long __T2; f(__T2, __T1);") B(""), 1 },
+        { "int unused() { 1; }" A("") B(""), "__asm__(\".align 2\");" A("") B(""), 0 },
+        { A("") B(""), "__asm__(\".pragma 1\");" A("") B(""), 3 },
+        { A(OFFCUT_CUDA_GUARD_BEGIN "; 7ULL; " OFFCUT_CUDA_GUARD_END "; f();") B(""),
+          A(OFFCUT_CUDA_GUARD_BEGIN "; 7ULL; { return; } " OFFCUT_CUDA_GUARD_END "; f();") B(""), 0 },
+        /* These share what the optimiser fits to its users. */
+        { "static __shared__ int s;" A("s = 1;") B("s;"), "static __shared__ int s;" A("s = 2;") B("s;"), 3 },
+        { "extern __shared__ int s[];" A("*s = 1;") B("s;"),
+          "extern __shared__ int s[];" A("*s = 2;") B("s;"), 1 },
+        { "__attribute__((__noinline__)) int f(int) {}" A("f(1);") B("f(1);"),
+          "__attribute__((__noinline__)) int f(int) {}" A("") B("f(1);"), 3 },
     };
-    static const char *const hidden[] = {
-        "template <class T> void swap(T &, T &); template <class T> struct S { friend void swap(S &, S &) {} "
-        "};",
-        "template <class T> bool operator<(S<T>, S<T>); template <class T> struct S { friend bool "
-        "operator<(const S<T> &, S<T>) {} };",
-        "void f(int); struct S { friend void f(long) {} };",
-        "struct A { void f(int); }; int x = f(1); template <class T> struct S { friend void f(Tag<T>) { "
-        "f(1); } };",
-        "O &operator<<(O &, A); template <class T> struct S { using self = S; friend O &operator<<(O &, "
-        "self) {} };",
-        "template <class T> struct S { friend void f(T); friend class B; void f(int) {} };",
-        "void f(); template <class T> struct A<T>::B : C { friend void f(int, const B &) {} };",
-    };
-    struct offcut_error err;
-    for (size_t i = 0; i < OFFCUT_COUNT(injected); i++)
-        if (offcut_cuda_check_friends(offcut_span_of(injected[i]), &err) || err.code != OFFCUT_EUNSUPPORTED)
-            fail_msg("accepted: %s", injected[i]);
-    for (size_t i = 0; i < OFFCUT_COUNT(hidden); i++)
-        if (!offcut_cuda_check_friends(offcut_span_of(hidden[i]), &err))
-            fail_msg("refused: %s", hidden[i]);
+    for (size_t i = 0; i < OFFCUT_COUNT(cases); i++)
+        if (changes(kernels_of(SOURCE, cases[i].before, ""), kernels_of(SOURCE, cases[i].after, "")) !=
+            cases[i].changed)
+            fail_msg("misjudged: %s", cases[i].after);
 }
 
-/* `kernels` follows as much padding as the toolkit's headers come to, times `headers`. */
-static bool promises(const char *kernels, size_t headers)
-{
-    struct offcut_buf text = { 0 };
-    offcut_buf_printf(&text, START "%*s%s", (int)(headers * 1500000), "", kernels);
-    struct offcut_cuda_source source;
-    struct offcut_cuda_graph graph;
-    struct offcut_error err;
-    assert_true(offcut_cuda_source_open(offcut_buf_span(&text), "/cuda/", &source, &err));
-    assert_true(offcut_cuda_graph_open(&source, false, &graph, &err));
-    bool pays = offcut_cuda_graph_promises(&graph, &err);
-    offcut_cuda_graph_close(&graph);
-    offcut_cuda_source_close(&source);
-    offcut_buf_free(&text);
-    return pays;
-}
-
-#define LOOP(bound) "\n#pragma unroll\nfor (int i = 0; i < " bound "; i++)"
-#define HEAVY                                                                          \
-    "template <int N> __attribute__((device)) void work(int *p) {" LOOP("N") LOOP("N") \
-        LOOP("16") "p[i] += p[i + 1] * p[i + 2]; }\ntemplate <int N> " GLOBAL          \
-                   "void k(int *p) { work<N>(p); }\n"
-#define USES                                                                             \
-    "template <int N> void some() { k<N>(0); k<N + 1>(0); k<N + 2>(0); k<N + 3>(0); }\n" \
-    "void all() { some<0>(); some<4>(); some<8>(); some<12>(); }"
-
-static void splits_only_where_the_back_end_dominates(void **state)
+static void a_key_covers_what_the_lowered_code_lacks(void **state)
 {
     (void)state;
-    assert_true(promises(HEAVY USES, 1));
-    assert_false(promises(HEAVY USES, 8));
-    assert_false(promises(HEAVY "void one() { k<1>(0); }", 1));
-    assert_false(promises(HEAVY, 1));
-    assert_false(promises("\n# 1 \"/cuda/k.h\" 1\n" HEAVY "# 2 \"k.cu\" 2\n" USES, 1));
-    assert_false(promises("template <int N> " GLOBAL "void k(int *p) { *p = N; }" USES, 1));
+    const struct offcut_cuda_kernels plain = kernels_of(SOURCE, A("") B(""), "");
+    assert_int_equal(changes(plain, kernels_of(SOURCE, A("") B(""), ".maxnreg 32")), 1);
+    assert_int_equal(
+        changes(plain, kernels_of(START GLOBAL "void a() { one; }\n" GLOBAL "void b() { [[likely]] two; }\n",
+                                  A("") B(""), "")),
+        2);
+    assert_int_equal(changes(plain, kernels_of(SOURCE "constexpr int one = 1;", A("") B(""), "")), 1);
+    assert_int_equal(changes(plain, kernels_of(SOURCE "#pragma unknown\n", A("") B(""), "")), 3);
+    assert_int_equal(changes(plain, kernels_of(SOURCE "#pragma nv_diag_suppress 177\nvoid host() { one; }",
+                                               A("") B(""), "")),
+                     0);
+    const char *elsewhere = "# 1 \"other.h\"\nint f() {}" A("f();") B("");
+    assert_int_equal(changes(kernels_of(SOURCE, elsewhere, ""), kernels_of(SOURCE "int any;", elsewhere, "")),
+                     1);
 }
 
-static void write_part(const char *text, uint32_t part, struct offcut_buf *out)
-{
-    const struct offcut_cuda_instance instances[] = { { .entity = 0, .part = 0 },
-                                                      { .entity = 1, .part = 1 } };
-    struct offcut_cuda_source source;
-    struct offcut_error err;
-    assert_true(offcut_cuda_source_open(offcut_span_of(text), "", &source, &err));
-    offcut_cuda_write_part(&source, instances, OFFCUT_COUNT(instances), part, (struct offcut_cuda_style){ 0 },
-                           out);
-    offcut_cuda_source_close(&source);
-}
-
-static void a_part_survives_edits_to_other_kernels(void **state)
-{
-    (void)state;
-    for (uint32_t part = 0; part < 2; part++) {
-        struct offcut_buf before = { 0 }, after = { 0 };
-        write_part(START GLOBAL "void a() {\n#pragma pack(2)\none; }\n" GLOBAL "void b() { same; }\n", part,
-                   &before);
-        write_part(START "\n" GLOBAL
-                         "void a() {\n#pragma pack(2)\n#pragma unroll\n\ntwo; }\n# 40 \"k.cu\"\n" GLOBAL
-                         "void b() { same; }\n",
-                   part, &after);
-        assert_int_equal(strcmp(before.data, after.data) == 0, part == 1);
-        assert_non_null(strstr(after.data, "#pragma pack(2)"));
-        offcut_buf_free(&before);
-        offcut_buf_free(&after);
-    }
-}
-
-static bool is_within(const char *survey, const char *part)
-{
-    struct offcut_buf whole = { 0 }, some = { 0 };
-    struct offcut_error err;
-    assert_true(offcut_cuda_lowered_digest(offcut_span_of(survey), offcut_span_of("_1111_k"), &whole, &err));
-    assert_true(offcut_cuda_lowered_digest(offcut_span_of(part), offcut_span_of("_2222_k"), &some, &err));
-    bool within = offcut_cuda_lowered_check(offcut_buf_span(&whole), offcut_buf_span(&some), &err);
-    offcut_buf_free(&whole);
-    offcut_buf_free(&some);
-    return within;
-}
-
-static void lowered_code_is_compared_by_meaning(void **state)
-{
-    (void)state;
-    const char *survey =
-        "typedef char __nv_bool; int __T0 = 0; int *__T1 = &__T2; int __T2 = 1;\nvoid a() { { f(__T0); } }\n"
-        "void b_1111_k() { { int __T3; long __T4; { __nv_bool __offcut_leaves; if "
-        "(__offcut_leaves) { return; } }\n"
-        "# 7 \"k.cu\"\n#pragma unroll 2\nf(__T1, __T3, __T4); } }";
-#define B(pragma, arguments) \
-    "void b_2222_k() { { int __T8; long __T9;\n#pragma unroll " pragma "\nf(" arguments "); } }"
-    assert_true(
-        is_within(survey, "int __T5 = 1; int *__T6 = &__T5; void a() { { __asm(\"// offcut-absent\"); } }" B(
-                              "2", "__T6, __T8, __T9")));
-    assert_false(is_within(survey, "int __T5 = 0; int *__T6 = &__T5;" B("2", "__T6, __T8, __T9")));
-    assert_false(is_within(survey, "int __T5 = 1; int *__T6 = &__T5;" B("4", "__T6, __T8, __T9")));
-    assert_false(is_within(survey, "int __T5 = 1; int *__T6 = &__T5;" B("2", "__T6, __T9, __T8")));
-    assert_true(is_within(survey, "int __T7 = 0; void a() { { f(__T7); } }"));
-    assert_false(is_within(survey, "int __T7 = 1; void a() { { f(__T7); } }"));
-    assert_false(is_within(survey, "int __T7 = 0; void a() { { g(__T7);"));
-    assert_false(is_within(survey, "int __T7 = 0; /* */ void a() { { g(__T7); } }"));
-    assert_false(is_within(survey, ""));
-    survey = "typedef long A; typedef A B; struct S { B x; }; typedef char R[2]; void a(B) { { } }";
-    assert_true(is_within(
-        survey, "struct T; struct T { int y; }; typedef long C; struct S { C x; }; void a(long) { { } }"));
-    assert_false(is_within(survey, "typedef int B; void a(B) { { } }"));
-    assert_false(is_within(survey, "struct S { int x; }; void a(long) { { } }"));
-    assert_false(is_within(survey, "typedef char R[3]; void a(long) { { } }"));
-    survey = "void a() { { int __T1; if (x) { f(__T1); } } }";
-    assert_true(is_within(survey, "void a() { { if (x) { int __T2; f(__T2); } } }"));
-    assert_false(is_within(survey, "void a() { { if (x) { long __T2; f(__T2); } } }"));
-    survey =
-        "static int _Z1f(); static int _Z1f() { { return 1; } } void a() { { _Z1f(); } } void b() { { } }";
-    assert_true(is_within(survey, "extern int _Z1f(); static int _Z1g() { { return 2; } } void b() { { } }"));
-    assert_false(is_within(survey, "extern int _Z1f(); void a() { { _Z1f(); } }"));
-    assert_false(is_within(survey, "static int _Z1f() { { return 2; } }"));
-}
-
-/* Whatever the text, the index stays within it, and kernels' bodies are in order. */
+/* Whatever the text, the index stays within it. */
 static void any_text_is_read_or_refused(void **state)
 {
     (void)state;
     static const char *const pieces[] = { GLOBAL,
                                           "void k()",
-                                          "{",
-                                          "}",
-                                          "(",
-                                          ")",
+                                          "{}",
+                                          "{ x; }",
+                                          "()",
+                                          "(x)",
                                           "<",
                                           ">",
                                           ";",
-                                          "\"",
-                                          "R\"(",
-                                          ")\"",
-                                          "'",
+                                          "\"\"",
                                           "\n",
                                           START,
-                                          "# 1 \"",
-                                          "#pragma unroll",
+                                          "#pragma unroll\n",
                                           "for",
+                                          "if",
+                                          "else ",
+                                          "do ",
+                                          "try ",
+                                          "catch",
                                           "template",
                                           "namespace",
                                           "extern ",
-                                          "__attribute__((shared))",
-                                          "\\",
                                           "9",
                                           "struct ",
+                                          "enum ",
                                           "friend ",
                                           "operator",
-                                          "[" };
+                                          "[]",
+                                          "::",
+                                          ":",
+                                          "x ",
+                                          "=",
+                                          ",",
+                                          "~",
+                                          "__attribute__",
+                                          "case ",
+                                          "auto ",
+                                          "__global__ " };
     uint64_t seed = 3;
-    for (unsigned round = 0; round < 20000; round++) {
-        struct offcut_buf text = { 0 }, survey = { 0 };
-        offcut_buf_add_text(&text, START);
+    for (unsigned round = 0; round < 10000; round++) {
+        struct offcut_arena own;
+        offcut_arena_open(&own);
+        struct offcut_buf text = { .arena = &own }, out = text;
+        offcut_buf_add_text(&text, round % 2 ? START : START "void f() {");
         for (unsigned i = 0; i < round % 24; i++)
             offcut_buf_add_text(&text, pieces[sample_random(&seed) % OFFCUT_COUNT(pieces)]);
+        offcut_buf_add_text(&text, round % 2 ? "" : "\n}");
         struct offcut_cuda_source source;
-        struct offcut_cuda_graph graph = { 0 };
+        struct offcut_cuda_pieces made;
+        struct offcut_cuda_kernels kernels;
         struct offcut_error err;
-        if (offcut_cuda_source_open(offcut_buf_span(&text), "", &source, &err)) {
-            assert_true(offcut_cuda_graph_open(&source, true, &graph, &err));
-            (void)offcut_cuda_graph_promises(&graph, &err);
-            offcut_cuda_write_survey(&source, &survey);
-            assert_true(!survey.failed && survey.size > text.size);
+        if (offcut_cuda_source_read(&own, offcut_buf_span(&text), &source, &err)) {
+            assert_true(offcut_cuda_pieces_make(&source, round & 2, &made));
+            (void)offcut_cuda_write_guarded(&source, &(struct offcut_cuda_choice){ 0 }, true, round & 2,
+                                            &out);
+            assert_true(out.size > text.size);
+            offcut_cuda_write_view(&source, &source, round & 2, &out);
+            (void)offcut_cuda_kernels_find(
+                &own, &made,
+                &(struct offcut_cuda_run_output){ offcut_buf_span(&text), .ptx = &(struct offcut_ptx){ 0 } },
+                &kernels, &err);
         }
-        assert_true(offcut_cuda_lowered_digest(offcut_buf_span(&text), offcut_span_of("k"), &survey, &err));
-        offcut_cuda_graph_close(&graph);
-        offcut_cuda_source_close(&source);
-        offcut_buf_free(&text);
-        offcut_buf_free(&survey);
+        assert_false(own.failed);
+        offcut_arena_close(&own);
     }
 }
 
@@ -295,12 +284,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(locates_the_body_after),
-        cmocka_unit_test(refuses_what_is_uncertain),
-        cmocka_unit_test(tells_injected_friends_from_hidden_ones),
-        cmocka_unit_test(splits_only_where_the_back_end_dominates),
-        cmocka_unit_test(a_part_survives_edits_to_other_kernels),
-        cmocka_unit_test(lowered_code_is_compared_by_meaning),
+        cmocka_unit_test(refuses_what_tokens_would_misjudge),
+        cmocka_unit_test(finds_the_declared_name),
+        cmocka_unit_test(a_key_covers_the_lowered_code_that_is_reached),
+        cmocka_unit_test(a_key_covers_what_the_lowered_code_lacks),
         cmocka_unit_test(any_text_is_read_or_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, open_arena, close_arena);
 }
