@@ -329,10 +329,14 @@ static int compare_symbols(const void *left, const void *right)
                                 : offcut_span_compare(a->name, b->name);
 }
 
-/* libdevice's tables keep its own order, whichever is used first. */
+/* libdevice's tables keep its own order, whichever is used first. From sm_100 on, that is another. */
 static struct ordered_symbol order_of(struct merger *self, uint32_t id, struct offcut_map *objects)
 {
-    static const char *const tables[] = { "__cudart_i2opi_f", "__cudart_sin_cos_coeffs", "__cudart_i2opi_d" };
+    static const char *const older[] = { "__cudart_i2opi_f", "__cudart_sin_cos_coeffs", "__cudart_i2opi_d" };
+    static const char *const newer[] = { "__cudart_i2opi_f", "__cudart_i2opi_d", "__cudart_sin_cos_coeffs" };
+    struct offcut_span target = self->merge->modules[self->merge->base]->target;
+    const char *const *tables =
+        target.size >= strlen("sm_100") && offcut_span_starts(target, "sm_1") ? newer : older;
     const struct merged_symbol *symbol = &self->symbols[id];
     const struct offcut_ptx_ranks *ranks = self->merge->ranks;
     struct offcut_span name = symbol->item->name;
@@ -350,7 +354,7 @@ static struct ordered_symbol order_of(struct merger *self, uint32_t id, struct o
         name = symbol->item->tail;
     if (rank != OFFCUT_NONE)
         return (struct ordered_symbol){ TIER_RANKED, rank, id, name };
-    for (uint32_t i = 0; i < OFFCUT_COUNT(tables); i++)
+    for (uint32_t i = 0; i < sizeof older / sizeof(void *); i++)
         if (offcut_span_is(name, tables[i]))
             return (struct ordered_symbol){ TIER_LIBRARY, i, id, name };
     return (struct ordered_symbol){ offcut_span_starts(name, "__cudart_") ||

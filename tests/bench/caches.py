@@ -19,7 +19,8 @@ from database import Unusable
 from measuring import Usage
 
 SERVER_START_SECONDS = 20
-COUNTS = ("steps_cached", "parts_compiled", "parts_cached", "host_objects_cached", "preambles_used", "preambles_written")
+COUNTS = ("steps_cached", "parts_compiled", "parts_cached", "kernels_compiled", "kernels_cached", "host_objects_cached",
+          "preambles_used", "preambles_written")
 
 
 @dataclass

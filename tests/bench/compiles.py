@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """The cases in which a tool has to compile: cold caches, edits, and Offcut's preambles turned on and off."""
+import os
 import subprocess
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
+from statistics import median
 from typing import Any
 
 from caches import Machine, Offcut, Result
@@ -82,6 +84,28 @@ def alone(bench: Bench) -> dict[str, Any]:
     return summary
 
 
+def parallel(bench: Bench) -> dict[str, Any] | None:
+    """By wall time."""
+    offcut = next((tool for tool in bench.tools if isinstance(tool, Offcut)), None)
+    units = [unit for unit in bench.units if unit.is_nvcc]
+    if not offcut or not units:
+        return None
+    cores = len(os.sched_getaffinity(0))
+    machine = Machine("parallel", settings={"OFFCUT_JOBS": str(cores)})
+    rows: list[dict[str, Any]] = []
+    for unit in units:
+        command = bench.command(unit, Setup(bench.home))
+        stock = bench.compiler.build(replace(command, words=[*command.words, f"--threads={cores}", f"--split-compile={cores}"])).usage
+        ours = offcut.compile(command, machine).usage
+        offcut.empty(machine)
+        print(f"    {unit.source.name:<28} stock {stock.wall:6.2f} s wall  offcut {ours.wall:6.2f} s, {ours.wall / stock.wall:4.2f} of stock",
+              flush=True)
+        rows.append({"source": str(unit.source), "stock": asdict(stock), "offcut": asdict(ours)})
+    ratio, name = max((row["offcut"]["wall"] / row["stock"]["wall"], os.path.basename(row["source"])) for row in rows)
+    bench.target("worst wall time, to stock's", ratio, "x", name, most=1.0)
+    return {"units": rows}
+
+
 def try_edit(bench: Bench, unit: Unit, kind: str, edit: Edit) -> Measured | str:
     """Or says why the edit is of no use. The tools see only an edit that has changed the stock compiler's code."""
     command = bench.command(unit, Setup(bench.home))
@@ -131,6 +155,10 @@ def edited(bench: Bench, kind: str) -> dict[str, Any] | None:
     if not measured:
         return None
     summary = summarise(bench, measured)
+    for tool in bench.tools:
+        speedups = [each.stock.cpu / each.results[tool.name].usage.cpu for each in measured]
+        summary["tools"][tool.name]["median_against_stock"] = median(speedups)
+        print(f"  {tool.name:<10}median {median(speedups):.2f}x as fast, from {min(speedups):.2f}x to {max(speedups):.2f}x")
     if 0 < len(in_source := [each for each in measured if each.facts["in_source"]]) < len(measured):
         print(f"  only the {len(in_source)} edits to a unit's own source:")
         summary["tools_in_source"] = sum_rows(bench, in_source)

@@ -41,6 +41,7 @@ class Bench(Session):
         self.env = {name: value for name, value in self.env.items()
                     if not name.startswith(("OFFCUT_", "CCACHE_", "SCCACHE_")) and not name.lower().endswith("_proxy")}
         self.env |= {"OFFCUT_CONFIG": "off", "TMPDIR": str(folder / "tmp")}
+        self.env |= {"OFFCUT_JOBS": str(options.jobs)} if options.jobs else {}
         (folder / "tmp").mkdir()
         self.original = original
         self.home = self.checkout("one")
@@ -106,6 +107,7 @@ class Bench(Session):
         directory = Path(self.original.rewrite(str(unit.directory), setup.tree))
         output = f"{OUTPUTS}/{unit.number}-{unit.source.name}.o"
         words = [unit.words[0], *(self.original.rewrite(word, setup.tree) for word in unit.words[1:])]
+        words += self.options.flags
         if setup.maps_prefix:
             words += [f"{'-Xcompiler=' if unit.is_nvcc else ''}-ffile-prefix-map={folder}={name}"
                       for folder, name in ((setup.tree.root, "."), (setup.tree.build, "build"))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Split CUDA source against nvcc's own code, with every kernel that may stand alone in a part of its own.
+# Split CUDA source against nvcc's own code, with every kernel that may stand alone in a run of its own.
 # needs: cuobjdump jq nvcc12 python3
 
 load ../helpers/common
@@ -31,7 +31,7 @@ matches() {
 }
 
 @test "variables of every kind" {
-  matches variables 9
+  matches variables 8
 }
 
 @test "function pointers and virtual calls" {
@@ -75,7 +75,7 @@ void launch(int *p) { a<<<1, 1>>>(p); b<<<1, 1>>>(p); }' >k.cu
   assert_same_object
 }
 
-@test "parts that disagree about a library's helper are compiled together" {
+@test "kernels that share a library's helper are compiled together" {
   mkdir library
   echo '__device__ __noinline__ int scaled(int x, int by) { return x * x * by + by; }' >library/scaled.h
   cat >k.cu <<'END'
@@ -83,12 +83,9 @@ void launch(int *p) { a<<<1, 1>>>(p); b<<<1, 1>>>(p); }' >k.cu
 __global__ void by_two(int *p) { *p = scaled(*p, 2); }
 __global__ void by_any(int *p) { *p = scaled(*p, p[1]); }
 END
-  nvcc_both -cubin k.cu -arch=sm_80 -isystem library
-  assert_whole scaled
-  cmp stock.out split.out
   echo '__global__ void bystander(int *p) { *p = 1; }' >>k.cu
   nvcc_both -cubin k.cu -arch=sm_80 -isystem library
-  assert_parts '.parts == 2 and (.bottleneck | .kernel_count == (if .reason == "ptx-conflict" then 2 else 1 end))'
+  assert_parts '.parts == 2 and (.bottleneck | .kernel_count == (if .reason == "static-variable" then 2 else 1 end))'
   assert_same_sass stock.out split.out
 }
 
@@ -175,7 +172,7 @@ END
   assert_same_sass stock.out split.out
 }
 
-@test "friend injection leaves the unit whole, from a system header too; hidden friends do not" {
+@test "a friend that another kernel injects counts, also after an edit to that kernel" {
   mkdir library
   cat >library/loophole.h <<'END'
 template <int N> struct Key { friend __device__ auto stored(Key); };
@@ -189,25 +186,11 @@ __global__ void first(int *p) { *p = sizeof(Store<0, long>); }
 __global__ void second(int *p) { constexpr bool seen = is_stored<0>(0); *p = 777000 + seen; }
 END
   nvcc_both -ptx k.cu -arch=sm_80 -isystem library -w
-  assert_whole 'order of instantiations'
+  assert_parts
   grep -qw 777001 split.out
-  cmp stock.out split.out
-  cat >k.cu <<'END'
-#include <complex>
-#include <cuda/barrier>
-#include <cuda/std/tuple>
-#include <random>
-template <class T> struct Pair {
-    T a, b;
-    friend __device__ Pair operator+(Pair x, const Pair &y) { return { x.a + y.a, x.b + y.b }; }
-    friend __device__ void swap(Pair<T> &x, Pair<T> &y) { Pair z = x; x = y; y = z; }
-};
-__global__ void add(Pair<int> *p) { p[0] = p[1] + p[2]; }
-__global__ void exchange(Pair<float> *p) { swap(p[0], p[1]); }
-END
-  nvcc_both -cubin k.cu -arch=sm_80
-  assert_parts '.parts == 2'
-  assert_same_sass stock.out split.out
+  sed -i 's/Store<0/Store<1/' k.cu
+  nvcc_both -ptx k.cu -arch=sm_80 -isystem library -w
+  grep -qw 777000 split.out
 }
 
 # means_other_alone FIRST SECOND: the second kernel's value is settled by the first one's body.
@@ -220,11 +203,11 @@ __device__ int describe(Early);
 __global__ void second(int *p) { static const int values[] = { 777000 + $2, 1 }; *p = values[*p]; }
 END
   nvcc_both -cubin k.cu -arch=sm_80 -isystem library -w
-  assert_whole 'differs in a part'
-  cmp stock.out split.out
+  assert_parts
+  assert_same_sass stock.out split.out
 }
 
-@test "a trait that an earlier kernel's body settles leaves the unit whole, also when the part is cached" {
+@test "a trait that an earlier kernel's body settles counts, also when the later kernel is cached" {
   mkdir library
   cat >library/state.h <<'END'
 struct Early {};
@@ -247,7 +230,7 @@ END
   assert_parts
   sed -i 's/= 0;/= is_complete<Late>::value;/' k.cu
   nvcc_both -c k.cu -arch=sm_80 -isystem library
-  assert_whole 'differs in a part'
+  assert_parts '.kernels_compiled == 2'
   assert_same_sass stock.out split.out
 }
 
@@ -261,7 +244,7 @@ __global__ void put(const char **p) { p[0] = tag<int>(); p[1] = tag<float>(); }
 __global__ void is_float(const char **p, int *same) { *same = p[1] == tag<float>(); }
 END
   nvcc_both -ptx k.cu -arch=sm_80
-  assert_parts '.parts == 2'
+  assert_parts '.parts == 3'
   [[ $(grep -c '^.global.*__unnamed_[0-9]*\[' split.out) == 4 ]]
   [[ $(grep -A 30 'entry _Z8is_float' split.out | grep -om 1 '__unnamed_[0-9]*') == \
     "$(sed -n '/entry _Z3put/,/^}/p' split.out | grep -o '__unnamed_[0-9]*' | tail -n 1)" ]]
@@ -272,7 +255,7 @@ __global__ void is_float(const char **p, int *same) { *same = *p == tag<float>()
 __global__ void bystander(int *p) { *p = 1; }
 END
   nvcc_both -ptx k.cu -arch=sm_80
-  assert_parts '.parts == 2'
+  assert_parts '.parts == 3'
   [[ $(grep -c '^.global.*__unnamed_' stock.out) == 2 && $(grep -c '^.global.*__unnamed_' split.out) == 2 ]]
   cat >k.cu <<'END'
 template <class T> __device__ T per_type[4];
@@ -309,23 +292,35 @@ END
   assert_same_sass stock.out split.out
 }
 
-@test "a kernel that cannot be located with certainty leaves the unit whole" {
-  local head
-  for head in 'auto k(T *p) -> std::enable_if_t<bool{true}>' 'void k(T *p) requires requires(T t) { t + 1; }'; do
-    cat >k.cu <<END
+@test "braces in a kernel's signature, and a kernel that the index does not find" {
+  cat >k.cu <<'END'
 #include <type_traits>
-template <class T> __global__ $head { *p += 1; }
-void *used[] = { (void *)k<int>, (void *)k<float> };
+template <class T> __global__ auto k(T *p) -> std::enable_if_t<bool{true}> { *p += 1; }
+template <class T> __global__ void l(T *p) requires requires(T t) { t + 1; } { *p += 2; }
+template <int N> __global__ auto unclear(int *p) -> std::enable_if_t<N < 3> { *p = 3; }
+void *used[] = { (void *)k<int>, (void *)k<float>, (void *)l<int>, (void *)unclear<1> };
 END
-    nvcc_both -cubin k.cu -arch=sm_80 -std=c++20
-    assert_whole certainty
-    cmp stock.out split.out
+  nvcc_both -cubin k.cu -arch=sm_80 -std=c++20 -w
+  assert_parts '.parts == 4'
+  sed -i 's/= 3/= 4/' k.cu
+  nvcc_both -cubin k.cu -arch=sm_80 -std=c++20 -w
+  assert_parts '.kernels_compiled == 1'
+  assert_same_sass stock.out split.out
+}
+
+@test "line information, and relocatable code" {
+  local build
+  OFFCUT_PARTS=3 nvcc_both -cubin "$ROOT/tests/fixtures/ptx/features.cu" -arch=sm_90 -lineinfo
+  assert_parts
+  assert_same_sass stock.out split.out
+  for build in stock split; do
+    nvdisasm -c -gi $build.out | grep '//## File' >$build.lines
   done
-  cp k.cu library.h
-  echo '#include <library.h>' >k.cu
-  nvcc_both -cubin k.cu -arch=sm_80 -std=c++20 -isystem .
-  assert_whole 'was not located'
-  cmp stock.out split.out
+  grep -q 'inlined at' stock.lines
+  diff stock.lines split.lines
+  OFFCUT_PARTS=3 nvcc_both -cubin "$ROOT/tests/fixtures/ptx/features.cu" -arch=sm_90 -rdc=true
+  assert_parts
+  assert_same_sass stock.out split.out
 }
 
 @test "no device code, one kernel and cheap kernels cost one run of cicc" {
@@ -333,24 +328,24 @@ END
   echo 'int host() { return 1; }' >none.cu
   echo '__global__ void k(int *p) { *p = 1; }' >one.cu
   small_cuda_source >cheap.cu
-  OFFCUT_TRACE=trace.json offcut nvcc -c none.cu one.cu cheap.cu -arch=sm_80
-  assert_report '.result == "split" and .parts == 3'
+  OFFCUT_JOBS=1 OFFCUT_TRACE=trace.json offcut nvcc -c none.cu one.cu cheap.cu -arch=sm_80
+  assert_report '.result == "split" and .parts == 6 and .kernels_compiled == 5'
   jq -e '[.[].name | select(startswith("cicc"))] == ["cicc", "cicc", "cicc"]' trace.json
   [[ -s none.o && -s one.o && -s cheap.o ]]
 }
 
 # tests/bench compares all of it, on three architectures.
-@test "tiles.cu without its largest kernels, by the cost model" {
+@test "tiles.cu without its largest kernels, in as many runs as the machine invites" {
   unset OFFCUT_PARTS
   copy_workload tiles.cu
   sed -i 's/AT([a-z_]*, 64)//g' tiles.cu
   nvcc_both -O3 -c tiles.cu -arch=sm_80
-  assert_parts ".parts >= $(by_size 2 3)"
+  assert_parts ".parts == $(by_size 8 33)"
   assert_same_object
   jq -e ".kernels == $(by_size 8 33)" comparison.json
 }
 
-@test "cub.cu, when it is made to split" {
+@test "cub.cu, in two runs" {
   copy_workload cub.cu
   OFFCUT_PARTS=2 nvcc_both -O3 -cubin cub.cu -arch=sm_90
   assert_parts

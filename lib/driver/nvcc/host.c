@@ -190,8 +190,8 @@ static bool has_raw_lines(struct offcut_span text)
 }
 
 /* Line numbers reach the object only through options such as -g, built-in functions, and clang's names for
- * lambdas. They reach messages too, but a compile that has any is not cached. A raw string may hold blank
- * lines. */
+ * lambdas. They reach messages too, but a compile that has any is not cached. GCC does not judge indentation
+ * in a text with line markers. A raw string may hold blank lines. */
 static void drop_line_numbers(const struct offcut_nvcc_host *self, struct offcut_buf *text)
 {
     struct offcut_effects effects = { 0 };
@@ -212,8 +212,11 @@ static void drop_line_numbers(const struct offcut_nvcc_host *self, struct offcut
             offcut_buf_printf(&bare, "#%d%d%.*s\n", wanted.is_system, wanted.is_c, (int)wanted.file.size,
                               wanted.file.data);
         written = wanted;
+        while (line.size > 1 && *line.data == ' ')
+            line = (struct offcut_span){ line.data + 1, line.size - 1 };
         offcut_buf_add_span(&bare, line);
-        offcut_buf_add_char(&bare, '\n');
+        if (*line.data == '#' || !strchr(";{}", line.data[line.size - 1]))
+            offcut_buf_add_char(&bare, '\n');
     }
     offcut_buf_free(text);
     *text = bare;

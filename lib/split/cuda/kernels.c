@@ -159,7 +159,7 @@ static bool binds(const struct kernel_finder *self, const struct offcut_cuda_dec
     return !is_identified;
 }
 
-/* A kernel's __PRETTY_FUNCTION__ is made for its guard, before its other static variables. In the source as
+/* A kernel's __PRETTY_FUNCTION__ is made for its guard, before its __func__. In the source as
  * it is, that stands where the body first uses it. */
 static void undo_guard(struct kernel_finder *self, const struct offcut_cuda_declaration *kernel)
 {
@@ -169,11 +169,11 @@ static void undo_guard(struct kernel_finder *self, const struct offcut_cuda_decl
         uint32_t number = variable_named(self, self->lowered.uses[u]);
         struct offcut_span name =
             number == OFFCUT_NONE ? offcut_span_of("") : name_of(self, &self->lowered.declarations[number]);
-        if (!offcut_span_starts(name, "__T") && !offcut_span_starts(name, "_ZZ"))
+        if (!offcut_span_starts(name, "__T"))
             continue;
         if (number < lowest) {
             lowest = number;
-            before = offcut_span_starts(name, "__T") ? previous : OFFCUT_NONE;
+            before = previous;
         }
         previous = previous == OFFCUT_NONE || number > previous ? number : previous;
     }
@@ -183,12 +183,26 @@ static void undo_guard(struct kernel_finder *self, const struct offcut_cuda_decl
     }
 }
 
+/* The functions that a variable's initialiser names come before all others. */
+static void rank_addresses(struct kernel_finder *self, const struct offcut_cuda_declaration *variable)
+{
+    const struct offcut_cuda_lowered *lowered = &self->lowered;
+    for (uint32_t u = variable->first_use; u < variable->first_use + variable->use_count; u++) {
+        const struct offcut_cuda_declaration *used =
+            &lowered->declarations[lowered->declarers[lowered->first_declarer[lowered->uses[u]]].declaration];
+        if (!used->is_type && !used->is_variable)
+            offcut_ptx_rank_name(&self->kernels->ranks, name_of(self, used));
+    }
+}
+
 static void rank_names(struct kernel_finder *self)
 {
     const struct offcut_cuda_declaration *declarations = self->lowered.declarations;
     for (uint32_t i = 0; i < self->lowered.count; i++)
         if (declarations[i].has_guard)
             undo_guard(self, &declarations[i]);
+        else if (declarations[i].is_variable && self->reached[i].turn == self->turn)
+            rank_addresses(self, &declarations[i]);
     for (uint32_t i = 0; i < self->lowered.count; i++) {
         if (!declarations[i].name || declarations[i].is_type || self->reached[i].follows ||
             is_extern_variable(self, self->lowered.tokens.items[declarations[i].name].value))

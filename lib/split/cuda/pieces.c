@@ -102,8 +102,9 @@ static void list_declarers(struct piece_maker *self)
     memset(self->first_declarer, 0xff, source->tokens.word_count * sizeof *self->first_declarer);
     for (uint32_t i = 0; i < source->entity_count; i++) {
         const struct offcut_cuda_entity *entity = &source->entities[i];
-        if (entity->is_library || (entity->parameters && entity->function_count &&
-                                   source->functions[entity->first_function].space != OFFCUT_CUDA_ANYWHERE))
+        if (entity->is_library || (entity->is_unclear && entity->has_device_object) ||
+            (entity->parameters && entity->function_count &&
+             source->functions[entity->first_function].space != OFFCUT_CUDA_ANYWHERE))
             continue;
         for (uint32_t n = entity->first_name; n < entity->first_name + entity->name_count; n++) {
             self->declarers[n] = i;

@@ -40,7 +40,7 @@ has_constant() {
   sed -i 's/1001.f/1002.f/' k.cu
   build -c "$PWD/k.cu"
   assert_parts '.parts_compiled == 1'
-  [[ $(ran) == 'cicc part,cicc survey,cudafe++,ptxas' ]]
+  [[ $(ran) == 'cicc,cudafe++,ptxas' ]]
   OFFCUT_CACHE=off OFFCUT_JOBS=1 build -c "$PWD/k.cu" -o fresh.o
   cmp k.o fresh.o
   has_constant k.o 1002
@@ -285,7 +285,7 @@ __global__ void k(int *p) { *p = M + N; }\n' >o.cu
   build -c k.cu
   jq -e '.[] | select(.name == "job_graph").args.nodes | . as $nodes |
     def jobs_before($job): [$nodes[] | select(.job == $job) | .after[] | $nodes[.[0]].job];
-    (jobs_before("join") | map(select(. == "cicc part")) | length == 4) and
-    (jobs_before("fatbinary") | any(. == "ptxas") and any(. == "join") and all(. != "host compile")) and
+    (jobs_before("fatbinary") | map(select(. == "cicc part")) | length == 4) and
+    (jobs_before("fatbinary") | any(. == "ptxas") and any(. == "take kernels") and all(. != "host compile")) and
     (jobs_before("embed") | any(. == "fatbinary") and any(. == "host compile"))' "$OFFCUT_TRACE"
 }

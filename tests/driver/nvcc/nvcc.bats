@@ -39,7 +39,7 @@ setup() {
   assert_parts
   cmp stock.out split.out
   offcut nvcc -cubin k.cu -arch=sm_90 --split-compile 2
-  assert_parts '.parts_compiled == 0'
+  assert_parts
   assert_same_sass stock.out k.cubin
   nvcc_both -ptx k.cu -arch=sm_90
   assert_parts
@@ -147,16 +147,19 @@ END
   grep -q 'control reaches end' split.log
 }
 
-@test "what blank bodies leave unused is no error under -Werror" {
+@test "a guard is no error under -Werror" {
   echo 'static __device__ int helper() { return 3; } __global__ void user(int *p) { while (*p) p[*p] = helper(); }' >>k.cu
   OFFCUT_PARTS=3 nvcc_both -cubin k.cu -arch=sm_80 -Werror all-warnings
   assert_parts
 }
 
-@test "a back-end warning gets its line from a whole compile" {
+@test "a back-end warning is given once, also when its kernel is unchanged" {
   echo '__global__ void odd(int *p) { int local = 0; atomicAdd(&local, *p); *p = local; }' >>k.cu
   nvcc_both -cubin k.cu -arch=sm_80
-  assert_whole 'has a message'
+  grep -q 'atomic on local memory' split.log
+  sed -i 's/1001.f/1002.f/' k.cu
+  nvcc_both -cubin k.cu -arch=sm_80
+  assert_parts
   grep -q 'atomic on local memory' split.log
 }
 
@@ -230,15 +233,6 @@ END
   done
   # Another task may still hold one token.
   diff <(sed 's/=4/=5/' ptxas.log) <(printf '%s\n' '--split-compile=2 1' "--split-compile=5 $(nproc)")
-}
-
-@test "the host compile does not wait for a whole module's back end" {
-  perl -e 'print "typedef int padding_for_the_test_$_;\n" for 1 .. 90000' >>k.cu
-  nvcc --keep -c k.cu "${SM80[@]}" --no-compress -o stock.o
-  OFFCUT_PARTS='' OFFCUT_JOBS=4 OFFCUT_TRACE=trace.json offcut nvcc -c k.cu "${SM80[@]}" --no-compress
-  assert_whole 'front end'
-  cmp stock.o k.o
-  jq -e '[.[].name] | index("cicc stub") and (map(select(. == "host compile")) | length == 1)' trace.json
 }
 
 # falls_back REASON COMPILER ARG...: strict mode refuses it, and otherwise it builds k.o and is counted.

@@ -60,24 +60,24 @@ static bool is_placeless(const struct offcut_nvcc_module *self)
            offcut_nvcc_writes_text(job_of(self));
 }
 
-/* The unit's roots, if the text is keyed without them: no constant expression in it can get at them. The
- * lowered code has every string that the device uses, so it shows whether a result may be used with others.
- */
-static const struct offcut_roots *hidden_roots(const struct offcut_nvcc_module *self)
-{
-    const struct offcut_reach *reach = &self->front->reach;
-    return reach->roots && reach->roots->dirs.list.count && !reach->is_unknown && !reach->folded.list.count &&
-                   is_placeless(self) && !self->id_made
-               ? reach->roots
-               : NULL;
-}
-
 static bool names_root(const struct offcut_roots *roots, struct offcut_span text)
 {
     for (size_t i = 0; i < roots->dirs.list.count; i++)
         if (offcut_span_find(text, roots->dirs.list.items[i]))
             return true;
     return false;
+}
+
+/* The text is keyed without the unit's roots unless a constant expression may get at them. The lowered code
+ * has every string that the device uses, so it shows whether a result may be used with other roots. */
+static void choose_roots(struct offcut_nvcc_module *self)
+{
+    const struct offcut_reach *reach = &self->front->reach;
+    if (reach->roots && reach->roots->dirs.list.count && !reach->is_unknown && is_placeless(self) &&
+        !self->id_made &&
+        (!reach->folded.list.count ||
+         (self->view.size && !names_root(reach->roots, offcut_buf_span(&self->view)))))
+        self->roots = reach->roots;
 }
 
 /* cicc escapes some characters, and cuts a long string into several literals. */
@@ -106,22 +106,22 @@ static bool quotes_root(const struct offcut_roots *roots, struct offcut_span log
 static void sum_text(const struct offcut_nvcc_module *self, unsigned char out[16])
 {
     struct offcut_buf hidden = { .arena = &build_of(self)->arena };
-    if (hidden_roots(self))
-        offcut_roots_hide(hidden_roots(self), offcut_buf_span(&self->front->text), &hidden);
-    offcut_checksum_128(offcut_buf_span(hidden_roots(self) ? &hidden : &self->front->text), out);
+    if (self->roots)
+        offcut_roots_hide(self->roots, offcut_buf_span(&self->front->text), &hidden);
+    offcut_checksum_128(offcut_buf_span(self->roots ? &hidden : &self->front->text), out);
     offcut_buf_free(&hidden);
 }
 
 static void write_notes(struct offcut_nvcc_module *self, bool fits_view)
 {
     struct offcut_buf *notes = &self->action.files[NOTES];
-    const struct offcut_roots *roots = hidden_roots(self);
+    const struct offcut_roots *roots = self->roots;
     unsigned char sum[16];
     sum_text(self, sum);
     offcut_record_add(notes, (struct offcut_span){ (const char *)sum, sizeof sum });
     offcut_record_add_number(notes, fits_view);
     offcut_record_add_number(
-        notes, roots &&
+        notes, roots && (fits_view || !self->front->reach.folded.list.count) &&
                    !strings_name_root(
                        roots, offcut_buf_span(&self->rounds.base->action.files[OFFCUT_CICC_LOWERED])) &&
                    !quotes_root(roots, offcut_buf_span(&self->action.log)));
@@ -146,7 +146,7 @@ static bool read_notes(struct offcut_nvcc_module *self, struct module_notes *out
 /* Line markers in the stub may name the source. */
 static bool move_stub(struct offcut_nvcc_module *self, const struct module_notes *notes)
 {
-    const struct offcut_roots *roots = hidden_roots(self);
+    const struct offcut_roots *roots = self->roots;
     struct offcut_buf *stub = &self->action.files[OFFCUT_CICC_STUB], hidden = { .arena = stub->arena };
     bool is_same = !roots || roots->dirs.list.count == notes->roots.dirs.list.count;
     for (size_t i = 0; roots && is_same && i < roots->dirs.list.count; i++)
@@ -306,8 +306,8 @@ static bool look_up(void *owner)
     action->make = make;
     action->accept = accept;
     action->owner = self;
-    if (hidden_roots(self))
-        offcut_action_moves(action, hidden_roots(self));
+    if (self->roots)
+        offcut_action_moves(action, self->roots);
     offcut_action_command(action, &job->argv, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, job));
     offcut_action_setting(action, "parts", tools->build->settings->parts);
@@ -348,9 +348,10 @@ static bool read_source(struct offcut_nvcc_module *self)
         offcut_cuda_write_view(source, self->host && self->host->has_index ? &self->host->index : NULL,
                                has_lines || source->reads_positions, &self->view);
     struct offcut_buf hidden = { .arena = self->view.arena };
-    if (hidden_roots(self))
-        offcut_roots_hide(hidden_roots(self), offcut_buf_span(&self->view), &hidden);
-    offcut_checksum_128(offcut_buf_span(hidden_roots(self) ? &hidden : &self->view), self->view_sum);
+    choose_roots(self);
+    if (self->roots)
+        offcut_roots_hide(self->roots, offcut_buf_span(&self->view), &hidden);
+    offcut_checksum_128(offcut_buf_span(self->roots ? &hidden : &self->view), self->view_sum);
     offcut_buf_free(&hidden);
     offcut_history_load(self->front, &self->pieces, &self->history);
     return true;
@@ -364,7 +365,9 @@ bool offcut_nvcc_module_build(void *owner)
     self->view.arena = self->neutral_id.arena = &build->arena;
     if (!whole && offcut_nvcc_index(self->front))
         whole = self->front->no_index;
-    if (!whole && !read_source(self))
+    if (whole)
+        choose_roots(self);
+    else if (!read_source(self))
         return false;
     self->rounds = (struct offcut_rounds){
         self->front, self->unit->relocatable, whole,       &self->pieces, &self->history,

@@ -22,6 +22,7 @@ struct offcut_nvcc_module {
 
     struct offcut_buf view;
     unsigned char view_sum[16];
+    const struct offcut_roots *roots; /* that the key leaves out, or NULL */
     struct offcut_buf
         neutral_id; /* in the cache: the ID, without what only tells units and checkouts apart */
     struct offcut_cuda_pieces pieces;
