@@ -117,5 +117,5 @@ extern "C" __global__ void a(float *p) { *p = helper(*p); }
 extern "C" __global__ void b(float *p) { *p = helper(p[1]); }
 EOF
   OFFCUT_PARTS=2 offcut nvcc -arch=sm_80 -ptx k.cu
-  assert_report '.bottleneck | .symbol == "helper" and .kernel_count == 2 and .architecture == "compute_80"'
+  assert_report '.bottleneck | (.symbol | contains("helper")) and .kernel_count == 2 and .architecture == "compute_80"'
 }

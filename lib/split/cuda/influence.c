@@ -118,18 +118,33 @@ static void note_internal(struct influence_finder *self, const struct offcut_cud
             flag_word(self, source->functions[entity->first_function + i].name, OFFCUT_NAME_HAS_UNCLEAR_USES);
 }
 
-static void describe_names(struct influence_finder *self)
+/* cicc warns if its last use goes, and no name shows that. */
+static bool is_internal_operator(const struct influence_finder *self, const struct offcut_cuda_entity *entity)
+{
+    bool is_one = entity->is_operator && entity->is_internal && !entity->is_library && !entity->is_templated;
+    for (uint32_t at = entity->first; is_one && at < entity->parameters; at++)
+        is_one = offcut_cuda_word(&self->items[at]) != OFFCUT_WORD_INLINE;
+    return is_one;
+}
+
+static bool describe_names(struct influence_finder *self)
 {
     const struct offcut_cuda_source *source = self->source;
     for (const struct offcut_cuda_entity *entity = source->entities;
          entity < source->entities + source->entity_count; entity++) {
+        flag_names(self, entity, OFFCUT_NAME_IS_DECLARED);
+        if ((entity->is_type && !entity->is_class) || entity->is_unclear)
+            flag_names(self, entity, OFFCUT_NAME_MAY_BE_SCALAR);
         if (entity->is_type || entity->is_unclear)
             flag_names(self, entity, OFFCUT_NAME_IS_TYPE);
         else if (entity->parameters)
             flag_names(self, entity, OFFCUT_NAME_IS_FUNCTION);
         if (entity->is_internal && !entity->is_library)
             note_internal(self, entity);
+        if (is_internal_operator(self, entity))
+            return false;
     }
+    return true;
 }
 
 static bool has_flagged_name(const struct influence_finder *self, const struct offcut_cuda_entity *entity,
@@ -220,28 +235,39 @@ static bool is_implicit(const struct influence_finder *self, const struct offcut
     return entity->is_operator;
 }
 
-/* Whoever calls it has an argument of one of its parameters' types. False if those can be any. */
+static bool is_template_parameter(const struct influence_finder *self,
+                                  const struct offcut_cuda_entity *entity, uint32_t word)
+{
+    for (uint32_t at = entity->first; entity->is_templated && at < entity->parameters; at++)
+        if (offcut_cuda_word(&self->items[at]) == word &&
+            offcut_cuda_is_one_of(&self->items[at + 1], ",>=") &&
+            !offcut_cuda_is_one_of(&self->items[at - 1], "<,:"))
+            return true;
+    return false;
+}
+
+/* Whoever calls it has an argument of one of its parameters' classes. That is not certain if another
+ * parameter takes any type, and this one has no arguments to deduce: false then. */
 static bool pass_to_parameters(struct influence_finder *self, const struct offcut_cuda_entity *entity)
 {
-    bool has_type = false;
-    for (uint32_t at = entity->parameters; at < self->items[entity->parameters].value; at++) {
+    bool has_class = false, has_deduced = false, takes_any = false;
+    for (uint32_t at = entity->parameters, angles = 0; at < self->items[entity->parameters].value; at++) {
         const struct offcut_cuda_lexeme *token = &self->items[at];
-        if (token->sign == '<') /* the arguments of a type */
-            while (token->sign != '>' && at < self->items[entity->parameters].value)
-                token = &self->items[++at];
-        if (!offcut_cuda_is_name(token) || !(self->influence->names[token->value] & OFFCUT_NAME_IS_TYPE) ||
-            offcut_cuda_starts_scope(token + 1))
+        angles += (uint32_t)(token->sign == '<') - (angles && token->sign == '>');
+        if (angles || token->kind != OFFCUT_CUDA_WORD || offcut_cuda_starts_scope(token + 1))
             continue;
-        bool is_parameter = false; /* of the template */
-        for (uint32_t i = entity->first; i < entity->parameters && !is_parameter; i++)
-            is_parameter = offcut_cuda_word(&self->items[i]) == token->value &&
-                           offcut_cuda_is_one_of(&self->items[i + 1], ",>=") &&
-                           !offcut_cuda_is_one_of(&self->items[i - 1], "<,:");
-        if (!is_parameter)
+        unsigned flags = self->influence->names[token->value];
+        if (token->value == OFFCUT_WORD_AUTO ||
+            (offcut_cuda_is_name(token) && is_template_parameter(self, entity, token->value))) {
+            takes_any = true;
+        } else if (flags & OFFCUT_NAME_IS_TYPE &&
+                   (!(flags & OFFCUT_NAME_MAY_BE_SCALAR) || flags & OFFCUT_NAME_HAS_INFLUENCE)) {
             flag_word(self, token->value, OFFCUT_NAME_HAS_INFLUENCE);
-        has_type |= !is_parameter;
+            has_class = true;
+            has_deduced |= token[1].sign == '<';
+        }
     }
-    return has_type;
+    return has_deduced || (has_class && !takes_any);
 }
 
 static bool spread(struct influence_finder *self)
@@ -254,7 +280,8 @@ static bool spread(struct influence_finder *self)
             if (!self->influence->entities[i] &&
                 (is_origin(self, entity) || passes_influence_on(self, entity)))
                 give_influence(self, i);
-            if (self->influence->entities[i] && entity->is_templated && is_implicit(self, entity) &&
+            if (self->influence->entities[i] && is_implicit(self, entity) &&
+                (entity->is_templated || passes_influence_on(self, entity)) &&
                 !pass_to_parameters(self, entity))
                 return false;
         }
@@ -275,6 +302,5 @@ bool offcut_cuda_influence_find(const struct offcut_cuda_source *device,
                                            offcut_arena_new(arena, device->function_count, sizeof(bool)) };
     if (arena->failed)
         return false;
-    describe_names(&self);
-    return compare_passes(&self, host) && find_device_names(&self) && spread(&self);
+    return describe_names(&self) && compare_passes(&self, host) && find_device_names(&self) && spread(&self);
 }

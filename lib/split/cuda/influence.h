@@ -17,6 +17,8 @@ enum offcut_cuda_name_flag {
     OFFCUT_NAME_IS_INTERNAL = 1 << 3,
     OFFCUT_NAME_HAS_UNCLEAR_USES = 1 << 4, /* a mention of the name need not be a use of each */
     OFFCUT_NAME_IS_ON_DEVICE = 1 << 5,     /* the user's device code may mean it */
+    OFFCUT_NAME_IS_DECLARED = 1 << 6,
+    OFFCUT_NAME_MAY_BE_SCALAR = 1 << 7, /* it is a type that need not be a class */
 };
 
 /* It lives in the source's arena. */

@@ -120,6 +120,7 @@ static uint32_t read_declaration(struct lowered_reader *self, uint32_t first)
             continue;
         }
         has_value |= items[at].sign == '=';
+        declaration.is_const &= has_value || items[at].sign != '*';
         bool opens_block = items[at].sign == '{' && !has_value;
         for (uint32_t i = at;
              opens_block && offcut_cuda_word(&items[first]) == OFFCUT_WORD_ENUM && i < items[at].value; i++)

@@ -139,6 +139,14 @@ static void add_positions(struct piece_maker *self, uint32_t first, uint32_t end
                         offcut_span_between(start, tokens->text.data + self->items[end - 1].offset));
 }
 
+static void add_edges(struct piece_maker *self, uint32_t piece, uint32_t word)
+{
+    for (uint32_t n = self->first_declarer[word]; n != OFFCUT_NONE && self->mentioned[word] != piece + 1;
+         n = self->next_declarer[n])
+        offcut_buf_add(&self->edges, &self->declarers[n], sizeof(uint32_t));
+    self->mentioned[word] = piece + 1;
+}
+
 /* To the piece that is being made. */
 static void add_tokens(struct piece_maker *self, const struct offcut_cuda_entity *entity, uint32_t first,
                        uint32_t end)
@@ -149,14 +157,10 @@ static void add_tokens(struct piece_maker *self, const struct offcut_cuda_entity
     if (self->by_position)
         add_positions(self, first, end);
     add_lines(self, first, end, piece);
-    for (uint32_t at = first; !entity->is_library && at < end; at++) {
-        uint32_t word = offcut_cuda_word(&self->items[at]);
-        if (word == OFFCUT_NONE || self->mentioned[word] == piece + 1)
-            continue;
-        self->mentioned[word] = piece + 1;
-        for (uint32_t n = self->first_declarer[word]; n != OFFCUT_NONE; n = self->next_declarer[n])
-            offcut_buf_add(&self->edges, &self->declarers[n], sizeof(uint32_t));
-    }
+    for (uint32_t at = first; !entity->is_library && at < end; at++)
+        for (uint32_t word, done = 0;
+             (word = offcut_cuda_next_word(&self->source->tokens, at, &done)) != OFFCUT_NONE;)
+            add_edges(self, piece, word);
 }
 
 static void end_piece(struct piece_maker *self, size_t edges_before)

@@ -172,7 +172,8 @@ static bool holds_declarator(const struct offcut_cuda_slicer *self, uint32_t ope
 {
     const struct offcut_cuda_lexeme *token = token_at(self, open);
     if (token->sign == '[')
-        return word_at(self, open - 1) == OFFCUT_WORD_AUTO || token[-1].sign == '&';
+        return !offcut_cuda_is_name(token - 1) && !offcut_cuda_is_one_of(token - 1, ")]") &&
+               token[1].sign != '[';
     return token->sign == '(' && !follows_variable &&
            word_at(self, open - 1) != OFFCUT_WORD_TAKES_ARGUMENTS &&
            word_at(self, open - 1) != OFFCUT_WORD_ATTRIBUTE &&
@@ -184,25 +185,26 @@ static bool holds_declarator(const struct offcut_cuda_slicer *self, uint32_t ope
 static void find_variables(struct offcut_cuda_slicer *self, uint32_t first, uint32_t end, uint32_t scope_end,
                            bool is_condition)
 {
-    bool in_value = false, follows_variable = false, has_angles = false;
+    bool in_value = false, follows_variable = false;
+    uint32_t angles = 0; /* A less-than sign may make it too high, and so make more words count. */
     for (uint32_t at = first; at < end && !is_expression(self, first); at = after(self, at)) {
         const struct offcut_cuda_lexeme *token = token_at(self, at), *next = token + 1;
         if (offcut_cuda_starts_scope(token)) {
             at++;
             continue;
         }
-        in_value = offcut_cuda_is_one_of(token, "=:") || (in_value && token->sign != ',');
-        has_angles |= token->sign == '<';
+        in_value = (!angles && offcut_cuda_is_one_of(token, "=:")) || (in_value && token->sign != ',');
         if (in_value)
             continue;
-        if (!has_angles && (token->sign == OFFCUT_SIGN_SHIFT || token->sign == OFFCUT_SIGN_ARROW))
+        angles += (uint32_t)(token->sign == '<') - (angles && token->sign == '>');
+        if (!angles && (token->sign == OFFCUT_SIGN_SHIFT || token->sign == OFFCUT_SIGN_ARROW))
             return;
         if (holds_declarator(self, at, follows_variable) && !is_condition)
             for (uint32_t inner = at + 1; inner < token->value; inner++)
                 if (offcut_cuda_is_name(token_at(self, inner)))
                     add_variable(self, inner, scope_end);
         follows_variable = at > first && offcut_cuda_is_name(token) && !offcut_cuda_is_member(token) &&
-                           token[-1].sign != '<' && !offcut_cuda_starts_scope(next) &&
+                           !offcut_cuda_is_one_of(token - 1, "<=") && !offcut_cuda_starts_scope(next) &&
                            (is_condition ? next->sign == '{' || (next->sign == '=' && next[1].sign != '=')
                                          : at + 1 == end || offcut_cuda_is_one_of(next, "=;,([{:") ||
                                                word_at(self, at + 1) == OFFCUT_WORD_ATTRIBUTE ||
@@ -248,9 +250,34 @@ static bool is_read_at(const struct offcut_cuda_slicer *self, uint32_t at, uint3
     return true;
 }
 
+static bool spells(const struct offcut_cuda_slicer *self, uint32_t at, const char *text)
+{
+    return offcut_span_is(offcut_cuda_spelling(&self->source->tokens, at), text);
+}
+
+/* A cast to void reads only what is volatile. */
+static bool is_discarded(const struct offcut_cuda_slicer *self, uint32_t at)
+{
+    while (token_at(self, at - 1)->sign == '(')
+        at--;
+    return spells(self, at - 2, "void") || spells(self, at - 1, "void");
+}
+
+static bool is_volatile(const struct offcut_cuda_slicer *self, const struct local_variable *variable)
+{
+    uint32_t at = variable->token;
+    while (token_at(self, --at)->kind == OFFCUT_CUDA_WORD)
+        if (spells(self, at, "volatile"))
+            return true;
+    return false;
+}
+
 static void find_reads(struct offcut_cuda_slicer *self, const struct statement *statement)
 {
     uint32_t next = statement->first_variable;
+    bool has_braces = false; /* A lambda may declare the name anew. */
+    for (uint32_t at = statement->own_first; at < statement->own_end; at++)
+        has_braces |= token_at(self, at)->sign == '{';
     for (uint32_t at = statement->own_first; at < statement->own_end; at++) {
         if (!offcut_cuda_is_name(token_at(self, at)))
             continue;
@@ -264,10 +291,39 @@ static void find_reads(struct offcut_cuda_slicer *self, const struct statement *
             variable_at(self, next)->hidden = word->variable;
             word->variable = next++;
             word->declared = self->turn;
-        } else if (word->variable != OFFCUT_NONE && !variable_at(self, word->variable)->is_read) {
-            variable_at(self, word->variable)->is_read = is_read_at(self, at, statement->own_end);
+        } else if (word->variable != OFFCUT_NONE && !has_braces &&
+                   !variable_at(self, word->variable)->is_read) {
+            struct local_variable *variable = variable_at(self, word->variable);
+            variable->is_read = is_read_at(self, at, statement->own_end) &&
+                                (!is_discarded(self, at) || is_volatile(self, variable));
         }
     }
+}
+
+/* Each is in scope throughout. */
+static void add_parameters(struct offcut_cuda_slicer *self, const struct offcut_cuda_function *function)
+{
+    for (uint32_t at = function->parameters + 1; at < token_at(self, function->parameters)->value;
+         at = after(self, at)) {
+        if (!offcut_cuda_is_name(token_at(self, at)) ||
+            !offcut_cuda_is_one_of(token_at(self, at + 1), ",)=[") ||
+            self->influence->names[word_at(self, at)] & OFFCUT_NAME_IS_TYPE)
+            continue;
+        self->words[word_at(self, at)].declared = self->turn;
+        self->words[word_at(self, at)].variable = variable_count(self);
+        add_variable(self, at, function->close);
+    }
+}
+
+/* A name that nothing is seen to declare may be declared in a way that was missed. Each statement that
+ * mentions it then counts as its declaration. */
+static bool is_undeclared(const struct offcut_cuda_slicer *self, uint32_t at)
+{
+    const struct offcut_cuda_lexeme *token = token_at(self, at);
+    return offcut_cuda_is_name(token) && !offcut_cuda_is_member(token) &&
+           !offcut_cuda_starts_scope(token + 1) &&
+           !(self->influence->names[token->value] & OFFCUT_NAME_IS_DECLARED) &&
+           self->words[token->value].declared != self->turn;
 }
 
 static bool has_influence(const struct offcut_cuda_slicer *self, uint32_t word)
@@ -286,8 +342,9 @@ static void give_influence(struct offcut_cuda_slicer *self, uint32_t first, uint
             self->words[word_at(self, at)].has_influence = self->turn;
 }
 
-/* A template's parameter may stand for any type. */
-static void read_head(struct offcut_cuda_slicer *self, const struct offcut_cuda_function *function)
+/* A template's parameter may stand for any type. Returns whether the function's own type has influence: its
+ * return statements then convert to that. */
+static bool read_head(struct offcut_cuda_slicer *self, const struct offcut_cuda_function *function)
 {
     for (uint32_t at = function->first; function->is_templated && at < function->parameters; at++)
         if (offcut_cuda_is_one_of(token_at(self, at + 1), ",>="))
@@ -306,6 +363,18 @@ static void read_head(struct offcut_cuda_slicer *self, const struct offcut_cuda_
         for (uint32_t end = after(self, at); at < end; at++)
             any |= offcut_cuda_is_name(token_at(self, at)) && has_influence(self, word_at(self, at));
     }
+    uint32_t first = function->first;
+    for (uint32_t angles = 0; function->is_templated && first < function->parameters &&
+                              (angles || token_at(self, first - 1)->sign != '>' || first == function->first);
+         first = after(self, first))
+        angles +=
+            (uint32_t)(token_at(self, first)->sign == '<') - (angles && token_at(self, first)->sign == '>');
+    for (uint32_t at = first < function->parameters ? first : function->first; at < function->open;
+         at = at == function->parameters ? close : at + 1)
+        if (at + 1 != function->parameters && offcut_cuda_is_name(token_at(self, at)) &&
+            has_influence(self, word_at(self, at)))
+            return true;
+    return false;
 }
 
 static bool may_define(const struct offcut_cuda_lexeme *token)
@@ -337,6 +406,9 @@ static void look_forwards(struct offcut_cuda_slicer *self, struct statement *sta
     for (uint32_t i = 0; passes_on && i < statement->variable_count; i++)
         self->words[word_at(self, variable_at(self, statement->first_variable + i)->token)].has_influence =
             self->turn;
+    for (uint32_t at = statement->own_first; passes_on && at < statement->own_end; at++)
+        if (is_undeclared(self, at))
+            self->words[word_at(self, at)].has_influence = self->turn;
     if (passes_on && has_braces)
         give_influence(self, statement->own_first, statement->own_end);
 }
@@ -347,9 +419,13 @@ static void look_backwards(struct offcut_cuda_slicer *self, struct statement *st
         statement->matters |=
             self->words[word_at(self, variable_at(self, statement->first_variable + i)->token)].is_needed ==
             self->turn;
+    for (uint32_t at = statement->own_first; at < statement->own_end; at++)
+        statement->matters |=
+            is_undeclared(self, at) && self->words[word_at(self, at)].is_needed == self->turn;
     for (uint32_t at = statement->own_first; statement->matters && at < statement->own_end; at++)
-        if (offcut_cuda_is_name(token_at(self, at)))
-            self->words[word_at(self, at)].is_needed = self->turn;
+        for (uint32_t word, done = 0;
+             (word = offcut_cuda_next_word(&self->source->tokens, at, &done)) != OFFCUT_NONE;)
+            self->words[word].is_needed = self->turn;
     statement->holds_what_matters |= statement->matters;
     statement_at(self, statement->parent)->holds_what_matters |= statement->holds_what_matters;
 }
@@ -367,16 +443,26 @@ void offcut_cuda_slice(struct offcut_cuda_slicer *self, const struct offcut_cuda
     if (!self->words || !parse_statement(self, function->open, 0, 0))
         return;
     uint32_t count = statement_count(self);
+    add_parameters(self, function);
     for (uint32_t i = 0; i < count && !self->variables.failed; i++) {
         find_own_variables(self, statement_at(self, i));
         find_reads(self, statement_at(self, i));
     }
-    for (uint32_t i = 0; i < variable_count(self); i++)
-        if (!variable_at(self, i)->is_read)
-            self->words[word_at(self, variable_at(self, i)->token)].may_be_unread = self->turn;
-    read_head(self, function);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < variable_count(self); i++) {
+        if (variable_at(self, i)->is_read)
+            continue;
+        self->words[word_at(self, variable_at(self, i)->token)].may_be_unread = self->turn;
+        offcut_buf_add_span(self->unread,
+                            offcut_cuda_spelling(&self->source->tokens, variable_at(self, i)->token));
+        offcut_buf_add_char(self->unread, ' ');
+    }
+    offcut_buf_add_char(self->unread, '\n');
+    bool converts = read_head(self, function);
+    for (uint32_t i = 0; i < count; i++) {
+        statement_at(self, i)->matters |=
+            converts && word_at(self, statement_at(self, i)->first) == OFFCUT_WORD_JUMP;
         look_forwards(self, statement_at(self, i));
+    }
     statement_at(self, 0)->holds_what_matters = true;
     for (uint32_t i = count; i-- > 0;)
         look_backwards(self, statement_at(self, i));

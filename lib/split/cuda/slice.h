@@ -14,10 +14,11 @@ struct offcut_cuda_cut {
     bool leaves_gap;     /* it is the body of an if, an else or a loop */
 };
 
-/* Set the first two, and zero the rest. It lives in the source's arena. */
+/* Set the first three, and zero the rest. It lives in the source's arena. */
 struct offcut_cuda_slicer {
     const struct offcut_cuda_source *source;
     const struct offcut_cuda_influence *influence;
+    struct offcut_buf *unread; /* gets the names of the variables that may never be read */
     struct offcut_buf statements, variables;
     struct slice_word *words;
     uint32_t turn;

@@ -266,6 +266,8 @@ static bool read_braces(struct source_reader *self, struct declaration_head *hea
     bool may_end = !offcut_cuda_is_one_of(next, ",{>(.=&|?+-*/<") &&
                    offcut_cuda_word(next) != OFFCUT_WORD_CATCH &&
                    (next->sign != ':' || offcut_cuda_starts_scope(next));
+    struct offcut_span word = offcut_cuda_spelling(&self->source->tokens, self->items[open].value + 1);
+    may_end &= !offcut_span_is(word, "and") && !offcut_span_is(word, "or");
     if (head->has_value)
         return false;
     if (head->angles) {
@@ -337,6 +339,7 @@ static void describe_entity(struct source_reader *self, const struct declaration
     entity->is_toolkit = in_toolkit && (!offcut_span_find(file, "/") || offcut_span_starts(file, "crt/"));
     entity->is_library = place->in_system_file || in_toolkit;
     entity->is_type = head->is_typedef || ((head->is_class || head->is_enum) && !head->parameters);
+    entity->is_class = entity->is_type && !head->is_typedef && !head->is_enum;
     entity->parameters = entity->is_type ? 0 : head->parameters;
     entity->is_unclear = head->is_unclear;
     entity->is_templated |= head->has_auto;

@@ -29,7 +29,7 @@ struct offcut_cuda_entity {
     uint32_t parameters;                     /* if it is a function: their opening token. Else 0 */
     bool is_library;                         /* from a system header or the toolkit */
     bool is_toolkit; /* from the toolkit's own headers, and not from CUB, Thrust or libcu++ */
-    bool is_type, is_operator, is_unclear;
+    bool is_type, is_class, is_operator, is_unclear;
     bool is_templated;                       /* or it holds a template, or `auto` */
     bool is_internal;                        /* no other unit can use it */
     bool has_device_code, has_device_object; /* the second is a kernel or a variable */

@@ -29,7 +29,7 @@ static const char *const keywords[OFFCUT_WORD_FIRST_NAME] = {
     [OFFCUT_WORD_FRIEND] = "friend",
     [OFFCUT_WORD_IF] = "if",
     [OFFCUT_WORD_INLINE] = "inline __inline __inline__",
-    [OFFCUT_WORD_JUMP] = "break continue delete goto return throw",
+    [OFFCUT_WORD_JUMP] = "break continue delete goto return throw co_return co_yield",
     [OFFCUT_WORD_NAMESPACE] = "namespace",
     [OFFCUT_WORD_OPERATOR] = "operator",
     [OFFCUT_WORD_STATIC] = "static",
@@ -174,6 +174,21 @@ bool offcut_cuda_tokens_read(struct offcut_arena *arena, struct offcut_span text
                            : self.is_unbalanced || self.open ? "brackets that do not match"
                                                              : NULL;
     return !obstacle || offcut_fail(err, OFFCUT_EUNSUPPORTED, "the source has %s", obstacle);
+}
+
+uint32_t offcut_cuda_next_word(const struct offcut_cuda_tokens *tokens, uint32_t at, uint32_t *done)
+{
+    if (tokens->items[at].kind != OFFCUT_CUDA_DIRECTIVE)
+        return (*done)++ ? OFFCUT_NONE : offcut_cuda_word(&tokens->items[at]);
+    struct offcut_span text = offcut_cuda_spelling(tokens, at);
+    struct offcut_cuda_lexer lexer =
+        offcut_cuda_lexer_of(offcut_span_between(text.data + (*done ? *done : 1), text.data + text.size));
+    uint32_t word = OFFCUT_NONE;
+    for (struct offcut_cuda_token token;
+         word == OFFCUT_NONE && (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;)
+        word = offcut_map_get(&tokens->words, token.text);
+    *done = (uint32_t)(lexer.at - text.data);
+    return word;
 }
 
 void offcut_cuda_tokens_free(struct offcut_cuda_tokens *tokens)

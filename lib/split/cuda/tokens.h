@@ -79,6 +79,10 @@ bool offcut_cuda_tokens_read(struct offcut_arena *arena, struct offcut_span text
                              struct offcut_cuda_tokens *out, struct offcut_error *err);
 void offcut_cuda_tokens_free(struct offcut_cuda_tokens *tokens);
 
+/* Gives the token's word, or one by one those of a directive that the text also has as tokens; then
+ * OFFCUT_NONE. *done starts at 0. */
+uint32_t offcut_cuda_next_word(const struct offcut_cuda_tokens *tokens, uint32_t at, uint32_t *done);
+
 static inline struct offcut_span offcut_cuda_spelling(const struct offcut_cuda_tokens *tokens, uint32_t at)
 {
     return (struct offcut_span){ tokens->text.data + tokens->items[at].offset, tokens->items[at].size };

@@ -40,9 +40,9 @@ static bool may_slice(const struct offcut_cuda_source *source, const struct offc
 }
 
 static void find_cuts(const struct offcut_cuda_source *source, const struct offcut_cuda_influence *influence,
-                      struct offcut_buf *cuts)
+                      struct offcut_buf *cuts, struct offcut_buf *unread)
 {
-    struct offcut_cuda_slicer slicer = { source, influence, .turn = 0 };
+    struct offcut_cuda_slicer slicer = { source, influence, .unread = unread };
     for (uint32_t i = 0; i < source->entity_count; i++) {
         const struct offcut_cuda_entity *entity = &source->entities[i];
         for (uint32_t k = entity->first_function;
@@ -62,6 +62,7 @@ static void add_internal_names(const struct offcut_cuda_source *source,
     for (size_t i = 0; uses && i < count; i++)
         for (uint32_t at = cuts[i].first; at < cuts[i].end; at++)
             if (offcut_cuda_is_name(&tokens->items[at]) &&
+                (!offcut_cuda_is_member(&tokens->items[at]) || tokens->items[at - 1].sign == ':') &&
                 influence->names[tokens->items[at].value] & OFFCUT_NAME_IS_INTERNAL)
                 uses[tokens->items[at].value] = at;
     for (uint32_t n = 0; uses && n < source->name_count; n++) {
@@ -97,7 +98,7 @@ void offcut_cuda_write_view(const struct offcut_cuda_source *device, const struc
     struct offcut_cuda_influence influence;
     struct offcut_buf list = { .arena = offcut_cuda_arena(device) };
     if (host && offcut_cuda_influence_find(device, host, &influence))
-        find_cuts(device, &influence, &list);
+        find_cuts(device, &influence, &list, out);
     const struct offcut_cuda_cut *cuts = (const struct offcut_cuda_cut *)list.data;
     size_t count = list.size / sizeof *cuts;
     uint32_t done = 0;

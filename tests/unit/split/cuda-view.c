@@ -108,6 +108,24 @@ static void what_may_instantiate_a_kernel_stays(void **state)
           "1", "1.f" },
         { "template <class A, class T> void operator+(A, T t) { " LAUNCH("t") " } void f(P p) { p + OLD; }",
           "1", "1.f" },
+        { "template <class T> struct S { S(int); S(T *p) { " LAUNCH(
+              "p") " } }; S<int> f(int *p) { return OLD; }",
+          "3", "p" },
+        { "template <class T> T f(int *p) { return OLD; }", "3", "p" },
+        { "void f() { B<OLD, N == 2> b; use(b); " LAUNCH("b.p") " }", "int", "long" },
+        { "template <bool> struct L { void m(auto t) { " LAUNCH(
+              "t") " } }; void f() { L<1 != 2> l; l.m(OLD); }",
+          "1", "1.f" },
+        { "void f() { auto const [a, n] = OLD(); use(n); " LAUNCH("a") " }", "ints", "longs" },
+        { "void f() { constexpr int n = OLD; use(n); " LAUNCH("[] " DEVICE
+                                                              "() {\n#pragma unroll n\nfor (;;); }") " }",
+          "2", "8" },
+        { "struct M {}; struct E { void m(auto t) { " LAUNCH(
+              "t") " } }; E operator+(M, M); void f(M a) { (a + a).m(OLD); }",
+          "1", "1.f" },
+        { "typedef long size; template <class W> void operator>>=(W &v, size) { " LAUNCH(
+              "v") " } void f(A a, B b) { use(a, b); OLD >>= 2; }",
+          "a", "b" },
         { "template <class F> void f(F callback) { callback(OLD); }", "1", "1.f" },
         { "template <class T> struct S { T t; void m() { t.run(OLD); } };", "1", "1.f" },
         { "template <class T> " DEVICE "T per_type; void f() { use(per_type<OLD>); }", "int", "long" },
@@ -145,6 +163,12 @@ static void what_only_cicc_would_report_stays(void **state)
         { "static void g() {} void f() { OLD }", "g();", "" },
         { "namespace { void g(int) {} void g(long) {} } void f() { g(1); g(OLD); }", "1L", "1" },
         { "static int n; void f() { n = 1; OLD }", "use(n);", "" },
+        { "void f() { int x = 3; OLD (void)x; }", "use(x);", "" },
+        { "void f(int x) { x = 1; OLD }", "use(x);", "" },
+        { "void f() { int x = 3; OLD call([](int x) { return x; }); }", "use(x);", "" },
+        { "struct S {}; static bool operator<(S, S) { return 1; } void f(S s) { use(s); OLD }", "use(s < s);",
+          "" },
+        { "static void g() {} void f(S s) { s.g(); OLD }", "g();", "" },
         { "void f() { OLD }", "", "label: use(1);" },
     };
     assert_all(edits, OFFCUT_COUNT(edits), false);

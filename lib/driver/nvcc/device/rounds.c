@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 enum { MOST_ROUNDS = 4 };
+#define LEAST_KERNEL_SECONDS 0.001
 /* When a first run has taken this long, in seconds and in front ends, it has work that others could share. */
 #define LEAST_PATIENCE 1.0
 #define PATIENCE 1.5
@@ -277,11 +278,10 @@ static void apportion_time(struct offcut_rounds *self)
     for (uint32_t i = 0; sizes && i < self->kernels.count; i++) {
         const struct offcut_ptx_pick *pick = &self->picks[i];
         const struct offcut_cicc *run = self->supplies[pick->module]->run;
+        double work = run ? run->action.cpu_seconds - self->front_end_seconds : 0;
         if (run)
-            self->records[i].seconds = run->action.cpu_seconds > self->front_end_seconds
-                                           ? (run->action.cpu_seconds - self->front_end_seconds) *
-                                                 (double)pick->size / sizes[pick->module]
-                                           : 0;
+            self->records[i].seconds =
+                LEAST_KERNEL_SECONDS + (work > 0 ? work * (double)pick->size / sizes[pick->module] : 0);
         self->is_compiled[i] = run != NULL;
     }
 }
