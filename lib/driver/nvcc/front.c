@@ -24,16 +24,31 @@ static bool run_preprocessor(const struct offcut_nvcc_front *self, const char *o
     return offcut_action_execute(run);
 }
 
-static void sum_tokens(struct offcut_span text, unsigned char out[16])
+/* An index has the tokens already. */
+static void sum_tokens(struct offcut_nvcc_front *self)
 {
-    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(text);
+    struct offcut_span text = offcut_buf_span(&self->text);
+    struct offcut_cuda_lexer lexer = offcut_cuda_lexer_of(self->has_index ? offcut_span_of("") : text);
     struct offcut_buf tokens = { 0 };
-    for (struct offcut_cuda_token token; (token = offcut_cuda_next(&lexer)).kind != OFFCUT_CUDA_END;) {
-        offcut_buf_add_span(&tokens, token.text);
-        offcut_buf_add_char(&tokens, ' ');
+    char *at = offcut_buf_reserve(&tokens, 2 * text.size), *start = at;
+    for (uint32_t i = 0; at; i++) {
+        struct offcut_span token =
+            self->has_index ? offcut_cuda_spelling(&self->index.tokens, i) : offcut_cuda_next(&lexer).text;
+        if (self->has_index ? i == self->index.tokens.count : !token.size)
+            break;
+        if (token.size)
+            at = mempcpy(mempcpy(at, token.data, token.size), " ", 1);
     }
-    offcut_checksum_128(lexer.obstacle || tokens.failed ? text : offcut_buf_span(&tokens), out);
+    offcut_checksum_128(lexer.obstacle || !at ? text : offcut_span_between(start, at), self->token_sum);
     offcut_buf_free(&tokens);
+}
+
+static void make_index(struct offcut_nvcc_front *self)
+{
+    struct offcut_error why;
+    self->has_index =
+        offcut_cuda_source_read(&self->tools->build->arena, offcut_buf_span(&self->text), &self->index, &why);
+    self->no_index = self->has_index ? NULL : offcut_build_text(self->tools->build, "%s", why.text);
 }
 
 bool offcut_nvcc_preprocess(void *owner)
@@ -56,7 +71,9 @@ bool offcut_nvcc_preprocess(void *owner)
     }
     offcut_nvcc_take_messages(self->pair->feeder, &run);
     self->text = run.files[0];
-    sum_tokens(offcut_buf_span(&self->text), self->token_sum);
+    if (self->wants_index)
+        make_index(self);
+    sum_tokens(self);
     if (self->reach.roots)
         offcut_reach_read(&self->reach, offcut_buf_span(&self->text));
     return true;
@@ -76,15 +93,5 @@ bool offcut_nvcc_separate(void *owner)
     offcut_action_command(&self->cudafe, &argv, OFFCUT_COMMAND_LITERAL);
     offcut_action_input(&self->cudafe, self->pair->input, offcut_buf_span(&self->text));
     (void)offcut_action_add(&self->cudafe);
-    return true;
-}
-
-bool offcut_nvcc_index(void *owner)
-{
-    struct offcut_nvcc_front *self = owner;
-    struct offcut_error why;
-    self->has_index =
-        offcut_cuda_source_read(&self->tools->build->arena, offcut_buf_span(&self->text), &self->index, &why);
-    self->no_index = self->has_index ? NULL : offcut_build_text(self->tools->build, "%s", why.text);
     return true;
 }

@@ -14,6 +14,7 @@ struct offcut_nvcc_front {
     /* Set by the owner. */
     struct offcut_nvcc_tools *tools;
     const struct offcut_nvcc_pair *pair;
+    bool wants_index;
 
     struct offcut_buf text;
     unsigned char token_sum[16]; /* without line markers and spacing */
@@ -25,9 +26,8 @@ struct offcut_nvcc_front {
     const char *no_index; /* why one could not be made */
 };
 
-/* Three jobs. The others follow the first; the second is for the text of cudafe++. */
+/* Two jobs. The second follows the first, if the text is for cudafe++. */
 bool offcut_nvcc_preprocess(void *front);
 bool offcut_nvcc_separate(void *front);
-bool offcut_nvcc_index(void *front);
 
 #endif

@@ -173,14 +173,18 @@ static struct offcut_nvcc_front front_of(const struct offcut_nvcc_unit *self,
                                          const struct offcut_nvcc_pair *pair)
 {
     const struct offcut_portability *portability = &self->action.portability;
+    bool is_module = pair != &self->recipe->cudafe;
+    const struct offcut_nvcc_job *cicc = is_module ? pair->job : self->recipe->ciccs[0].job;
     return (struct offcut_nvcc_front){ self->tools, pair,
+                                       !offcut_nvcc_module_obstacle(self->tools, cicc) &&
+                                           (is_module || (pair->job && self->tools->build->store.dir)),
                                        .reach = { self->action.cacheable ? &portability->roots : NULL,
                                                   portability->names_lambdas_by_position,
                                                   .is_unknown = false } };
 }
 
 /* The jobs of one virtual architecture, between the module ID and the fat binary. */
-static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcut_job *host_index,
+static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcut_job *host_text,
                        struct offcut_job *id, struct offcut_job *packed)
 {
     struct offcut_job_graph *graph = &self->tools->build->graph;
@@ -199,9 +203,9 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
     struct offcut_job *text =
         offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END, offcut_nvcc_preprocess, &self->fronts[index]);
     struct offcut_job *ptx =
-        offcut_job_add(graph, "index source", PRIORITY_FRONT_END, offcut_nvcc_module_build, module);
+        offcut_job_add(graph, "compare source", PRIORITY_FRONT_END, offcut_nvcc_module_build, module);
     offcut_job_needs(ptx, text);
-    offcut_job_needs(ptx, host_index);
+    offcut_job_needs(ptx, host_text);
     offcut_job_needs(id, text);
     offcut_job_needs(id, module->id_made);
     offcut_job_needs(packed, ptx);
@@ -239,7 +243,6 @@ static bool add_jobs(void *owner)
     struct offcut_job *text = recipe->cudafe.feeder ? offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END,
                                                                      offcut_nvcc_preprocess, front)
                                                     : NULL;
-    struct offcut_job *host_index = NULL;
     offcut_job_needs(done, text);
     offcut_job_needs(done, packed);
     if (recipe->host) {
@@ -251,9 +254,6 @@ static bool add_jobs(void *owner)
             offcut_job_add(graph, "prepare host", PRIORITY_HOST, offcut_nvcc_host_start, &self->host);
         struct offcut_job *object =
             offcut_job_add(graph, "embed", PRIORITY_HOST, offcut_nvcc_host_finish, &self->host);
-        if (self->tools->build->store.dir && !offcut_nvcc_module_obstacle(self->tools, recipe->ciccs[0].job))
-            host_index = offcut_job_add(graph, "index source", PRIORITY_FRONT_END, offcut_nvcc_index, front);
-        offcut_job_needs(host_index, text);
         offcut_job_needs(code, text);
         offcut_job_needs(id, code);
         offcut_job_needs(early, id);
@@ -263,7 +263,7 @@ static bool add_jobs(void *owner)
         offcut_job_needs(done, object);
     }
     for (size_t i = recipe->cicc_count; i-- > 0;)
-        add_module(self, i, host_index, id, packed);
+        add_module(self, i, recipe->host ? text : NULL, id, packed);
     return true;
 }
 

@@ -7,10 +7,11 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static bool is_word_character(char c)
+/* Letters, digits, '_', '$', the backslash of a universal name, and all that is not ASCII; a bit for each. */
+static inline bool is_word_character(char c)
 {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$' ||
-           c == '\\' || (unsigned char)c >= 0x80;
+    static const uint64_t bits[] = { 0x03ff001000000000, 0x07fffffe97fffffe, UINT64_MAX, UINT64_MAX };
+    return bits[(unsigned char)c / 64] >> (unsigned char)c % 64 & 1;
 }
 
 /* Returns what follows the closing quote, or NULL if the line ends first. */

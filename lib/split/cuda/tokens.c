@@ -159,7 +159,9 @@ bool offcut_cuda_tokens_read(struct offcut_arena *arena, struct offcut_span text
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the source has 1 GiB or more");
     struct tokeniser self = { out, arena, offcut_cuda_lexer_of(text), .done = text.data };
     add_keywords(&out->words);
-    bool ok = offcut_buf_reserve(&out->plain, text.size) && add_marker(&self, 1);
+    /* Room that is not used costs nothing, unlike moving the array as it grows. */
+    out->items = offcut_grow_in(arena, NULL, &self.capacity, text.size / 4 + 1, sizeof *out->items);
+    bool ok = out->items && offcut_buf_reserve(&out->plain, text.size) && add_marker(&self, 1);
     for (unsigned i = 0; ok && i < ENDS; i++)
         ok = add_token(&self) != NULL;
     for (struct offcut_cuda_token next;

@@ -363,7 +363,7 @@ bool offcut_nvcc_module_build(void *owner)
     struct offcut_build *build = build_of(self);
     const char *whole = offcut_nvcc_module_obstacle(self->front->tools, job_of(self));
     self->view.arena = self->neutral_id.arena = &build->arena;
-    if (!whole && offcut_nvcc_index(self->front))
+    if (!whole)
         whole = self->front->no_index;
     if (whole)
         choose_roots(self);

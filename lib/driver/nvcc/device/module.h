@@ -33,7 +33,7 @@ struct offcut_nvcc_module {
 /* Why the job's kernels cannot be compiled apart, whatever the source; or NULL. */
 const char *offcut_nvcc_module_obstacle(const struct offcut_nvcc_tools *tools,
                                         const struct offcut_nvcc_job *job);
-/* A job, which needs the text, and the host's index if there is to be one. */
+/* A job, which needs the text and the host's, each with its index unless there is such an obstacle. */
 bool offcut_nvcc_module_build(void *module);
 
 #endif
