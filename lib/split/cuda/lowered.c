@@ -11,7 +11,8 @@ enum word_role { UNSEEN, PLAIN, NUMBERED, TYPEDEF_NAME };
 
 struct lowered_word {
     uint32_t mentioned_by,
-        mention; /* the latest declaration that does, plus 1; and its count of names till then */
+        mention;      /* the latest declaration that does, plus 1; and its count of names till then */
+    uint32_t put_off; /* the first token of its declaration, if that does not count yet */
     uint8_t role;
 };
 
@@ -22,6 +23,7 @@ struct lowered_reader {
     struct lowered_word *words;
     struct offcut_span packing;
     bool by_position;
+    uint32_t mentions; /* of names, in the present declaration */
 };
 
 static bool is_digit(char c)
@@ -154,8 +156,7 @@ static uint32_t skip_guard(const struct lowered_reader *self, struct offcut_cuda
 
 /* A numbered name stands for the order in which the declaration first mentions it. That of a variable in
  * device memory is in the PTX, unless it is a temporary's. */
-static void add_name(struct lowered_reader *self, struct offcut_cuda_declaration *declaration, uint32_t at,
-                     uint32_t *mentions)
+static void add_name(struct lowered_reader *self, struct offcut_cuda_declaration *declaration, uint32_t at)
 {
     const struct offcut_cuda_lexeme *token = &self->items[at];
     struct lowered_word *word = &self->words[token->value];
@@ -170,7 +171,7 @@ static void add_name(struct lowered_reader *self, struct offcut_cuda_declaration
     }
     if (word->mentioned_by != turn) {
         word->mentioned_by = turn;
-        word->mention = (*mentions)++;
+        word->mention = self->mentions++;
         if (is_global)
             offcut_buf_add(&self->uses, &token->value, sizeof token->value);
     }
@@ -183,15 +184,55 @@ static void add_name(struct lowered_reader *self, struct offcut_cuda_declaration
     }
 }
 
+static void add_token(struct lowered_reader *self, struct offcut_cuda_declaration *declaration, uint32_t at)
+{
+    const struct offcut_cuda_lexeme *token = &self->items[at];
+    if (token->offset != token[-1].offset + token[-1].size && at > declaration->first &&
+        !offcut_cuda_is_one_of(token, "{};") && !offcut_cuda_is_one_of(token - 1, "{};"))
+        offcut_buf_add_char(&self->text, ' ');
+    if (offcut_cuda_is_name(token))
+        add_name(self, declaration, at);
+    else
+        offcut_buf_add_span(&self->text, offcut_cuda_spelling(&self->lowered->tokens, at));
+}
+
+/* A guard can move the declaration of a temporary to another block, so that counts where the temporary is
+ * first used. If one starts at this statement, returns its semicolon; else 0. */
+static uint32_t put_off_temporary(struct lowered_reader *self, uint32_t first, uint32_t turn)
+{
+    uint32_t at = first;
+    while ((self->items[at].kind == OFFCUT_CUDA_WORD && self->items[at].value != OFFCUT_WORD_JUMP) ||
+           self->items[at].sign == '*')
+        at++;
+    const struct offcut_cuda_lexeme *name = &self->items[at - 1];
+    if (at < first + 2 || self->items[at].sign != ';' || self->items[first].sign ||
+        !offcut_cuda_is_name(name) ||
+        !offcut_span_starts(offcut_cuda_spelling(&self->lowered->tokens, at - 1), "__T") ||
+        self->words[name->value].mentioned_by == turn ||
+        self->lowered->first_declarer[name->value] != OFFCUT_NONE)
+        return 0;
+    self->words[name->value].put_off = first;
+    return at;
+}
+
+static void add_put_off(struct lowered_reader *self, struct offcut_cuda_declaration *declaration,
+                        struct lowered_word *word)
+{
+    for (uint32_t at = word->put_off; at > declaration->first && self->items[at].sign != ';'; at++)
+        add_token(self, declaration, at);
+    word->put_off = 0;
+}
+
 static bool sum_up(struct lowered_reader *self, struct offcut_cuda_declaration *declaration)
 {
     const struct offcut_cuda_tokens *tokens = &self->lowered->tokens;
-    uint32_t mentions = 0;
+    uint32_t turn = (uint32_t)(declaration - self->lowered->declarations) + 1;
+    self->mentions = 0;
     offcut_buf_resize(&self->text, 0);
     if (declaration->is_type)
         offcut_buf_add_span(&self->text, self->packing);
     declaration->first_use = (uint32_t)(self->uses.size / sizeof(uint32_t));
-    for (uint32_t at = declaration->first; at < declaration->end; at++) {
+    for (uint32_t at = declaration->first, end; at < declaration->end; at++) {
         const struct offcut_cuda_lexeme *token = &self->items[at];
         if (token->kind == OFFCUT_CUDA_NUMBER && declaration->is_kernel && !declaration->has_guard &&
             spells(self, at, OFFCUT_CUDA_GUARD_BEGIN)) {
@@ -199,16 +240,18 @@ static bool sum_up(struct lowered_reader *self, struct offcut_cuda_declaration *
                 return false;
             continue;
         }
+        if (!declaration->is_type && at > declaration->first && offcut_cuda_is_one_of(token - 1, "{;") &&
+            (end = put_off_temporary(self, at, turn))) {
+            at = end;
+            continue;
+        }
         if (self->by_position && token->marker != token[-1].marker) {
             offcut_buf_add_span(&self->text, tokens->markers[token->marker].file);
             offcut_buf_add_decimal(&self->text, token->line);
         }
-        if (token->offset != token[-1].offset + token[-1].size && at > declaration->first)
-            offcut_buf_add_char(&self->text, ' ');
         if (offcut_cuda_is_name(token))
-            add_name(self, declaration, at, &mentions);
-        else
-            offcut_buf_add_span(&self->text, offcut_cuda_spelling(tokens, at));
+            add_put_off(self, declaration, &self->words[token->value]);
+        add_token(self, declaration, at);
     }
     declaration->use_count = (uint32_t)(self->uses.size / sizeof(uint32_t)) - declaration->first_use;
     offcut_checksum_128(offcut_buf_span(&self->text), declaration->sum.bytes);
@@ -251,7 +294,7 @@ bool offcut_cuda_lowered_read(struct offcut_arena *arena, struct offcut_span tex
                                    empty,
                                    offcut_arena_new(arena, out->tokens.word_count, sizeof *self.words),
                                    offcut_span_of(""),
-                                   by_position };
+                                   .by_position = by_position };
     if (!(out->first_declarer = offcut_arena_new(arena, out->tokens.word_count, sizeof(uint32_t))) ||
         !self.words)
         return offcut_fail_memory(err);

@@ -173,6 +173,8 @@ static void a_key_covers_the_lowered_code_that_is_reached(void **state)
         { "const char __T0[2] = \"k\";" A("f(__T0);") B(""),
           "const char __T0[2] = \"l\";" A("f(__T0);") B(""), 1 },
         { A("int __T1; long __T2; f(__T1, __T2);") B(""), A("int __T1; long __T2; f(__T2, __T1);") B(""), 1 },
+        { A("int __T1; if (x) { f(__T1); }") B(""), A("if (x) {\n int __T2; f(__T2); }") B(""), 0 },
+        { A("int __T1; if (x) { f(__T1); }") B(""), A("if (x) { long __T2; f(__T2); }") B(""), 1 },
         { "int unused() { 1; }" A("") B(""), "__asm__(\".align 2\");" A("") B(""), 0 },
         { A("") B(""), "__asm__(\".pragma 1\");" A("") B(""), 3 },
         { A(OFFCUT_CUDA_GUARD_BEGIN "; 7ULL; " OFFCUT_CUDA_GUARD_END "; f();") B(""),
