@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # PTX: offcut-split's parts and their join. ptxas and cuobjdump judge.
-# needs: cuobjdump jq llvm nvcc12
+# needs: cuobjdump jq llvm
 
 load ../helpers/common
 
@@ -8,7 +8,6 @@ FEATURES=$ROOT/tests/fixtures/ptx/features.cu
 
 setup() {
   common_setup
-  NVCC=nvcc PTXAS=ptxas
 }
 
 need_toolkit() {
@@ -17,7 +16,7 @@ need_toolkit() {
 
 # machine_code PTX [FLAG...]: every kernel's instructions and resources.
 machine_code() {
-  "$PTXAS" -arch="$(awk '/^.target/ { print $2 }' "$1")" "$@" -o code.cubin
+  ptxas -arch="$(awk '/^.target/ { print $2 }' "$1")" "$@" -o code.cubin
   cuobjdump -sass -res-usage code.cubin
 }
 
@@ -35,7 +34,7 @@ round_trip() {
   offcut-split -n 9 -o parts "$1" >list
   (($(wc -l <list) > 2))
   while read -r part; do
-    "$PTXAS" -arch="$(awk '/^.target/ { print $2 }' "$1")" "${@:2}" "$part" -o part.cubin
+    ptxas -arch="$(awk '/^.target/ { print $2 }' "$1")" "${@:2}" "$part" -o part.cubin
   done <list
   offcut-split --join -o joined.ptx parts/*.ptx
   assert_same_code "$1" joined.ptx "${@:2}"

@@ -430,7 +430,7 @@ bool offcut_cuda_source_read(struct offcut_arena *arena, struct offcut_span text
         else
             at = (inner = enter_scope(&self, at)) != at ? inner : read_entity(&self, at);
     }
-    for (uint32_t i = 0; i < out->function_count; i++)
+    for (uint32_t i = 0; self.runs_on_device && i < out->function_count; i++)
         if (out->functions[i].space == OFFCUT_CUDA_HOST && self.runs_on_device[out->functions[i].name])
             out->functions[i].space = OFFCUT_CUDA_DEVICE;
     for (size_t i = 0; i < OFFCUT_COUNT(positions); i++)

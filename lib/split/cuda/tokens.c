@@ -4,15 +4,16 @@ enum { ENDS = 4 };
 
 static const char *const keywords[OFFCUT_WORD_FIRST_NAME] = {
     [OFFCUT_WORD_OTHER_KEYWORD] =
-        "bool char char8_t char16_t char32_t concept double false float int long mutable new nullptr private "
-        "protected public register short signed this thread_local true typename unsigned virtual void "
-        "volatile "
-        "wchar_t const_cast dynamic_cast reinterpret_cast static_cast __extension__ __int128 __restrict "
-        "__restrict__ __signed__ __thread __volatile__ _Complex __complex__",
+        ("bool char char8_t char16_t char32_t concept double false float int long mutable new nullptr "
+         "private "
+         "protected public register short signed this thread_local true typename unsigned virtual void "
+         "volatile "
+         "wchar_t const_cast dynamic_cast reinterpret_cast static_cast __extension__ __int128 __restrict "
+         "__restrict__ __signed__ __thread __volatile__ _Complex __complex__"),
     [OFFCUT_WORD_ATTRIBUTE] = "__attribute__ __attribute",
     [OFFCUT_WORD_TAKES_ARGUMENTS] =
-        "alignas alignof __alignof__ decltype __decltype __declspec explicit noexcept "
-        "requires sizeof static_assert typeid typeof __typeof __typeof__",
+        ("alignas alignof __alignof__ decltype __decltype __declspec explicit noexcept "
+         "requires sizeof static_assert typeid typeof __typeof __typeof__"),
     [OFFCUT_WORD_ASM] = "asm __asm __asm__",
     [OFFCUT_WORD_AUTO] = "auto",
     [OFFCUT_WORD_CASE] = "case",

@@ -169,11 +169,11 @@ struct offcut_cicc *offcut_cicc_add(const struct offcut_nvcc_front *front,
 bool offcut_cicc_take_id(struct offcut_cicc *run, struct offcut_span id)
 {
     struct offcut_buf *files = run->action.files;
-    struct offcut_buf *texts[] = { &files[OFFCUT_CICC_OUTPUT], &files[OFFCUT_CICC_STUB],
-                                   &files[OFFCUT_CICC_LOWERED], &run->action.log, NULL };
-    for (size_t i = 0; texts[i]; i++)
-        if (!offcut_nvcc_id_convert(texts[i], run->id, id))
-            return false;
+    if (!offcut_nvcc_id_convert(&files[OFFCUT_CICC_OUTPUT], run->id, id) ||
+        !offcut_nvcc_id_convert(&files[OFFCUT_CICC_STUB], run->id, id) ||
+        !offcut_nvcc_id_convert(&files[OFFCUT_CICC_LOWERED], run->id, id) ||
+        !offcut_nvcc_id_convert(&run->action.log, run->id, id))
+        return false;
     run->id = id;
     return true;
 }

@@ -435,6 +435,8 @@ static bool take_round(void *owner)
         const struct offcut_action *action = &supply->run->action;
         if (action->failure)
             return handle_failure(self, action);
+        if (supply->run != self->base) /* Every run has the same. */
+            offcut_buf_free(&supply->run->action.files[OFFCUT_CICC_LOWERED]);
         if (!self->id.size && !(self->id = self->name_id(self->owner, supply->run->id)).size)
             return false;
         if (!offcut_cicc_take_id(supply->run, self->id)) {

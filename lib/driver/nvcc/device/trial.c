@@ -134,7 +134,7 @@ static bool begin(void *owner);
 /* The first run may have had to wait for its token. */
 static void begin_if_due(struct offcut_trial *self)
 {
-    double started = self->whole->action.started, due = (started ? started : offcut_now()) + self->delay;
+    double started = self->whole->action.started, due = (started > 0 ? started : offcut_now()) + self->delay;
     if (offcut_now() >= due)
         add_survey(self);
     else
