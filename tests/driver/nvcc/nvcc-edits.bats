@@ -131,6 +131,14 @@ END
   assert_same_sass stock.out split.out
 }
 
+@test "a reproducible build compiles all kernels in one run, whatever the cache holds" {
+  small_cuda_source >k.cu
+  offcut nvcc -ptx k.cu -arch=sm_80 -o split.out
+  SOURCE_DATE_EPOCH=1 nvcc_both -ptx k.cu -arch=sm_80
+  assert_whole SOURCE_DATE_EPOCH
+  cmp stock.out split.out
+}
+
 @test "cicc runs once where it would make another module ID than cudafe++" {
   cat >k.cu <<'END'
 template <class T> __host__ __device__ int size() { return sizeof(T); }

@@ -1,7 +1,7 @@
 #include "driver/nvcc/device/trial.h"
 
-enum { LEAST_SHARES = 8 }; /* the sample is one of them for each idle token */
-#define WORTH_STOPPING 0.8 /* of the time that the first run has left */
+enum { LEAST_SHARES = 16 }; /* the sample is one of them for each idle token */
+#define WORTH_STOPPING 0.8  /* of the time that the first run has left */
 
 static struct offcut_build *build_of(const struct offcut_trial *self)
 {
