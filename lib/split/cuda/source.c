@@ -228,7 +228,6 @@ static void add_function(struct source_reader *self, const struct declaration_he
         head->is_templated,
         .is_member = head->depth > 0,
         head->is_qualified,
-        .is_device_only = head->attributes & (IS_GLOBAL | IS_DEVICE) && !(head->attributes & IS_HOST)
     };
     self->entity.is_templated |= head->has_auto;
     self->entity.defines_friend |= head->is_friend && head->is_templated;

@@ -19,7 +19,6 @@ struct offcut_cuda_function {
     uint32_t name; /* a word */
     enum offcut_cuda_space space;
     bool is_templated, is_member, is_qualified;
-    bool is_device_only; /* it is a kernel, or is marked __device__ and not __host__ */
 };
 
 struct offcut_cuda_entity {
