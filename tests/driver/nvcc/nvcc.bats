@@ -39,7 +39,7 @@ setup() {
   assert_parts
   cmp stock.out split.out
   offcut nvcc -cubin k.cu -arch=sm_90 --split-compile 2
-  assert_parts
+  assert_parts '.parts_compiled == 0'
   assert_same_sass stock.out k.cubin
   nvcc_both -ptx k.cu -arch=sm_90
   assert_parts

@@ -22,13 +22,16 @@ const char *offcut_cicc_stub_name(const struct offcut_nvcc_job *job)
     return path ? offcut_path_name(path) : OWN_STUB;
 }
 
-/* How many words to leave out, from this one on. With --split-compile, a kernel's code depends on the others.
- */
-static size_t dropped_words(const struct offcut_cicc *run, const char *word)
+struct offcut_strv offcut_cicc_guarded_command(const struct offcut_nvcc_job *job)
 {
-    if (strcmp(word, "--gen_module_id_file") == 0)
-        return 1;
-    return run->is_guarded && strcmp(word, "-split-compile") == 0 ? 2 : 0;
+    struct offcut_strv argv = { .arena = job->argv.arena };
+    for (size_t i = 0; i < job->argv.count; i++) {
+        if (strcmp(job->argv.items[i], "-split-compile") == 0)
+            i++;
+        else
+            offcut_strv_add(&argv, job->argv.items[i]);
+    }
+    return argv;
 }
 
 static const char *in_own_folder(const struct offcut_nvcc_tools *tools, const struct offcut_cicc *run,
@@ -58,15 +61,14 @@ static void add_own_options(const struct offcut_nvcc_front *front, const struct 
 
 static struct offcut_strv make_command(const struct offcut_nvcc_front *front, const struct offcut_cicc *run)
 {
-    const struct offcut_strv *planned = &front->pair->job->argv;
+    const struct offcut_nvcc_job *job = front->pair->job;
+    const struct offcut_strv planned = run->is_guarded ? offcut_cicc_guarded_command(job) : job->argv;
     struct offcut_strv argv = { .arena = &front->tools->build->arena };
-    for (size_t i = 0; i < planned->count;) {
-        size_t dropped = dropped_words(run, planned->items[i]);
-        if (strcmp(planned->items[i], ID_OPTION) == 0)
+    for (size_t i = 0; i < planned.count; i++) {
+        if (strcmp(planned.items[i], ID_OPTION) == 0)
             add_own_options(front, run, &argv);
-        if (!dropped)
-            offcut_strv_add(&argv, in_own_folder(front->tools, run, planned->items[i]));
-        i += dropped ? dropped : 1;
+        if (strcmp(planned.items[i], "--gen_module_id_file") != 0)
+            offcut_strv_add(&argv, in_own_folder(front->tools, run, planned.items[i]));
     }
     return argv;
 }

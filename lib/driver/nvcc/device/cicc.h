@@ -23,6 +23,9 @@ struct offcut_cicc *offcut_cicc_add(const struct offcut_nvcc_front *front,
 /* Puts another module ID into the results of one that has succeeded. False if they are then of no use. */
 bool offcut_cicc_take_id(struct offcut_cicc *run, struct offcut_span id);
 
+/* The job's command as a guarded run has it: with --split-compile, a kernel's code would depend on the
+ * others. */
+struct offcut_strv offcut_cicc_guarded_command(const struct offcut_nvcc_job *job);
 /* Whether the job's output has line information, which also names the working folder. */
 bool offcut_cicc_records_lines(const struct offcut_nvcc_job *job);
 /* What the stub's line markers call it. */

@@ -32,7 +32,8 @@ static bool make_key(const struct offcut_nvcc_front *front, struct offcut_digest
     if (front->reach.roots)
         offcut_action_moves(&action, front->reach.roots);
     offcut_action_setting(&action, "history", 1);
-    offcut_action_command(&action, &front->pair->job->argv, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
+    const struct offcut_strv argv = offcut_cicc_guarded_command(front->pair->job);
+    offcut_action_command(&action, &argv, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_reads(&action, offcut_nvcc_tools_libdevice(front->tools, front->pair->job));
     if (offcut_cicc_records_lines(front->pair->job))
         offcut_action_names_folder(&action);
