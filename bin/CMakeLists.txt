@@ -39,5 +39,5 @@ _offcut_add_tool(offcut launcher/*.c)
 _offcut_add_tool(offcut-bundle bundle/*.c)
 _offcut_add_tool(offcut-check offcut-check.c)
 _offcut_add_tool(offcut-split offcut-split.c)
-target_link_libraries(offcut-bundle PRIVATE stdc++) # for its demangler
-target_link_libraries(offcut-check PRIVATE stdc++)
+target_link_libraries(offcut-bundle PRIVATE offcut_wheels stdc++) # the last for its demangler
+target_link_libraries(offcut-check PRIVATE offcut_wheels stdc++)

@@ -10,6 +10,7 @@
 #include "check/examine.h"
 #include "check/options.h"
 #include "check/render/render.h"
+#include "format/listing.h"
 #include "format/packed.h"
 
 #include <getopt.h>
@@ -202,6 +203,17 @@ static bool emit(const char *path, struct offcut_buf *text, struct offcut_error 
     return ok;
 }
 
+/* The name of a wheel's member may hold control characters. */
+static void print_error(const struct offcut_finding *finding)
+{
+    struct offcut_buf text = { 0 };
+    offcut_listing_name(finding->location.path, &text);
+    offcut_buf_add_text(&text, ": ");
+    offcut_listing_name(finding->text, &text);
+    (void)fprintf(stderr, TOOL ": error: %s\n", offcut_buf_text(&text));
+    offcut_buf_free(&text);
+}
+
 static int conclude(const struct check_request *request, const struct offcut_check *check)
 {
     struct offcut_buf text = { 0 };
@@ -227,8 +239,7 @@ static int conclude(const struct check_request *request, const struct offcut_che
     (void)fflush(stdout);
     for (size_t i = 0; is_unreadable && i < check->finding_count; i++)
         if (check->findings[i].rule == OFFCUT_RULE_UNREADABLE)
-            (void)fprintf(stderr, TOOL ": error: %s: %s\n", check->findings[i].location.path,
-                          check->findings[i].text);
+            print_error(&check->findings[i]);
     return status;
 }
 

@@ -14,7 +14,7 @@ system_kind() (
 
 SYSTEM=$(system_kind)
 BUILD_PACKAGES=(gcc g++ libc6-dev cmake make ninja-build pkgconf libzstd-dev zlib1g-dev libelf-dev libjansson-dev
-  liblz4-dev libmd-dev libxxhash-dev)
+  liblz4-dev libmd-dev libxxhash-dev libzip-dev)
 BUILD_TARGETS=() # for build_offcut; none means all
 if [[ $SYSTEM == 12 ]]; then
   BUILD_PACKAGES+=(libmsgpack-dev)

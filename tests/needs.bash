@@ -47,6 +47,7 @@ define older-llvm "$(on_12 {clang,clang-tools,lld,llvm}-{15,19})" 'clang++-15 cl
 define openssl "$(on_12 openssl)" openssl
 define patchelf patchelf patchelf
 define perl perl # for its modules; the program is on every system
+define pip python3-pip pip3
 define pocl 'pocl-opencl-icd ocl-icd-libopencl1'
 define python3 python3 python3
 define rocprim librocprim-dev

@@ -36,7 +36,12 @@ bool bundle_codec_parse(const char *name, const enum offcut_nvcodec **out, struc
 int bundle_error(const struct offcut_error *err)
 {
     bool is_failure = err->code == OFFCUT_ENOMEM || err->code == OFFCUT_EWRITE;
-    return cli_error(BUNDLE_TOOL, err, is_failure ? CLI_FAILED : CLI_BAD_CALL);
+    struct offcut_buf text = { 0 }; /* It may name a member, in which there may be control characters. */
+    offcut_listing_name(err->text, &text);
+    struct offcut_error shown;
+    offcut_error_set(&shown, err->code, "%s", text.failed ? err->text : offcut_buf_text(&text));
+    offcut_buf_free(&text);
+    return cli_error(BUNDLE_TOOL, &shown, is_failure ? CLI_FAILED : CLI_BAD_CALL);
 }
 
 int bundle_report(const char *path, const struct offcut_inventory *inventory)

@@ -4,6 +4,7 @@
 
 #include "format/listing.h"
 #include "format/scan.h"
+#include "format/wheel/wheel.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -17,7 +18,8 @@ static bool read_inventory(const struct offcut_inventory_options *options, struc
     struct offcut_view view = { 0 };
     struct offcut_error cause;
     bool ok = offcut_view_open(options->path, &view, err);
-    if (ok && !offcut_inventory_scan(view.bytes, options, out, &cause))
+    if (ok && !(offcut_wheel_detect(view.bytes, options->path) ? offcut_wheel_scan : offcut_inventory_scan)(
+                  view.bytes, options, out, &cause))
         ok = offcut_fail(err, cause.code, "%s: %s", options->path, cause.text);
     offcut_view_close(&view);
     return ok;

@@ -2,10 +2,12 @@
 #include "bundle.h"
 
 #include "base/args.h"
+#include "check/coverage.h"
+#include "check/examine.h"
 #include "check/needs.h"
-#include "check/quick.h"
 #include "format/amd/comgr_probe.h"
 #include "format/listing.h"
+#include "format/wheel/wheel.h"
 #include "repack/repack.h"
 #include "repack/tree.h"
 
@@ -88,7 +90,10 @@ static int take_option(int option, char **argv, struct repack_request *request)
         options->debug_dir = optarg;
         return *optarg ? GO_ON : cli_bad_call(tool, "--debug-dir needs a folder");
     case OPTION_EXCLUDE:
+        options->excluded = &request->excluded;
         offcut_strv_add(&request->excluded, optarg);
+        if (!offcut_strv_ok(&request->excluded, &err))
+            return bundle_error(&err);
         return *optarg ? GO_ON : cli_bad_call(tool, "--exclude needs a text");
     case OPTION_IN_PLACE:
         request->in_place = true;
@@ -104,14 +109,24 @@ static int take_option(int option, char **argv, struct repack_request *request)
     }
 }
 
-static const char *wrong_operands(const struct repack_request *request, int count)
+static bool is_wheel(const char *path)
+{
+    struct offcut_view view = { 0 };
+    struct offcut_error ignored;
+    bool is = offcut_file_is_regular(path) && offcut_view_open(path, &view, &ignored) &&
+              offcut_wheel_detect(view.bytes, path);
+    offcut_view_close(&view);
+    return is;
+}
+
+static const char *wrong_operands(const struct repack_request *request, int count, char *const paths[])
 {
     if (request->in_place && (request->output || request->per_arch))
         return "--in-place takes neither -o nor --per-arch";
     if (request->in_place)
         return count ? NULL : "--in-place needs a file or a folder";
-    if (request->excluded.count)
-        return "--exclude needs --in-place";
+    if (request->excluded.count && !(count && is_wheel(*paths)))
+        return "--exclude needs --in-place, or a wheel";
     if (!request->output || !*request->output)
         return "repack needs -o OUT";
     return count == 1 ? NULL : "repack takes one file";
@@ -139,7 +154,7 @@ static int parse(int argc, char **argv, struct repack_request *request)
         if (status != GO_ON)
             return status;
     }
-    const char *fault = wrong_operands(request, argc - optind);
+    const char *fault = wrong_operands(request, argc - optind, argv + optind);
     if (fault)
         return cli_bad_call(tool, "%s", fault);
     if (options->strip_debug && options->debug_dir)
@@ -177,16 +192,35 @@ static void add_need(enum offcut_vendor vendor, struct offcut_need need, struct 
                                                              : "no newer NVIDIA driver than its code does");
 }
 
-/* The checker is asked, so that the two tools cannot disagree. */
+/* The checker is asked, so that the two tools cannot disagree. A wheel needs the most that any file does. */
+static bool find_needs(const char *path, struct offcut_targets gpus, uint64_t limit,
+                       struct offcut_need out[2], struct offcut_error *err)
+{
+    struct offcut_check_options options = { .gpus = gpus, .limit = limit, .trusts_hashes = true };
+    for (size_t rule = 0; rule < OFFCUT_RULE_COUNT; rule++)
+        options.treatments[rule] = rule == OFFCUT_RULE_UNREADABLE ? OFFCUT_AS_USUAL : OFFCUT_IGNORE;
+    struct offcut_check check = { .options = &options };
+    offcut_examine_path(&check, path);
+    offcut_check_coverage(&check);
+    bool ok = offcut_check_ok(&check, err) && (check.image_count || !check.finding_count ||
+                                               offcut_fail(err, OFFCUT_EIO, "%s", check.findings->text));
+    for (size_t i = 0; i < check.file_count; i++)
+        for (size_t vendor = 0; vendor < 2; vendor++)
+            if (check.files[i].needs[vendor].version > out[vendor].version)
+                out[vendor] = check.files[i].needs[vendor];
+    offcut_check_free(&check);
+    return ok;
+}
+
 static void report_needs(const struct offcut_product *product, const struct repack_request *request)
 {
     const char *path = offcut_buf_text(&product->path);
     unsigned traits = product->result.traits;
     struct offcut_target own = product->target;
     struct offcut_targets gpus = request->per_arch ? (struct offcut_targets){ &own, 1, 1 } : request->targets;
-    struct offcut_need needs[2];
+    struct offcut_need needs[2] = { { 0 } };
     struct offcut_error err;
-    if (!offcut_needs_of_file(path, gpus, request->options.limit, needs, &err)) {
+    if (!find_needs(path, gpus, request->options.limit, needs, &err)) {
         offcut_error_set(&err, err.code, "which runtime it needs is unknown: %s", err.text);
         print_problem("warning", path, err.text);
         return;
@@ -214,12 +248,16 @@ static void report(const struct offcut_product *product, const struct repack_req
     for (size_t i = 0; i < result->warnings.count; i++)
         print_problem("warning", path, result->warnings.items[i]);
     if (!result->containers) {
-        printf("%s: copied; it has no device code\n", path);
+        printf("%s: copied; it has no device code%s\n", path,
+               result->warnings.count ? " that Offcut can find" : "");
         return;
     }
     printf("%s: %" PRIu64 " bytes, from %" PRIu64 "; rewrote %zu of %zu container%s\n", path,
            result->size_after, result->size_before, result->changed, result->containers,
            result->containers == 1 ? "" : "s");
+    if (result->files_before) /* Compressing what the zip compressed already gains more here than there. */
+        printf("%s: its files take %" PRIu64 " bytes, from %" PRIu64 "\n", path, result->files_after,
+               result->files_before);
     if (result->traits &
         (request->options.plain_bundles ? OFFCUT_HAS_PLAIN_BUNDLE | OFFCUT_HAS_CCOB : OFFCUT_HAS_CCOB))
         bundle_warn_of_comgr(path, &request->comgr, result->traits & OFFCUT_HAS_CCOB);
@@ -259,9 +297,9 @@ static int run_in_place(char *const paths[], const struct repack_request *reques
 {
     struct offcut_tree tree = { 0 };
     struct offcut_error err;
-    bool ok = offcut_strv_ok(&request->excluded, &err);
+    bool ok = true;
     for (; ok && *paths; paths++)
-        ok = offcut_tree_add(&tree, *paths, &request->excluded, request->options.limit, &err);
+        ok = offcut_tree_add(&tree, *paths, &request->options, &err);
     int worst = ok ? CLI_OK : fail(&err);
     for (size_t i = 0; ok && i < tree.warnings.count; i++)
         print_problem("warning", "", tree.warnings.items[i]);
@@ -280,6 +318,8 @@ int bundle_repack(int argc, char **argv)
 {
     struct repack_request request = { .options.limit = OFFCUT_DEFAULT_MAX_SIZE,
                                       .compression.mode = OFFCUT_COMPRESS_FAST };
+    /* The times in a wheel have no zone, and libzip would move those that this one's summer time skips. */
+    (void)setenv("TZ", "UTC0", 1);
     int status = parse(argc, argv, &request);
     if (status == GO_ON)
         status = request.in_place ? run_in_place(argv + optind, &request)

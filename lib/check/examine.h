@@ -5,7 +5,8 @@
 
 #include "check/check.h"
 
-/* A file that offcut_inventory_scan() reads; or a folder, of which all such files with device code count. */
+/* A file that offcut_inventory_scan() reads; or a folder or a wheel, of which all such files with device code
+ * count. Whoever calls this function or the next links offcut_wheels. */
 void offcut_examine_path(struct offcut_check *check, const char *path);
 /* The NULL-terminated paths are parts of one whole, as a folder's files are: only one needs device code. */
 void offcut_examine_together(struct offcut_check *check, char *const paths[]);

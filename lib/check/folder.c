@@ -1,9 +1,12 @@
 /* The files of a folder, in the order of their names. An install tree links to each library several times, so
- * each file and folder counts once, and under its own name if it has one there: links are followed last. */
+ * each file and folder counts once, and under its own name if it has one there: links are followed last.
+ * A wheel counts as a folder, whose files have the paths WHEEL/MEMBER. */
 #include "check/examine.h"
 
 #include "base/file.h"
 #include "check/gaps.h"
+#include "format/archive.h"
+#include "format/wheel/wheel.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -27,17 +30,60 @@ static bool is_excluded(const struct offcut_check *check, const char *path)
     return false;
 }
 
+static void report_unreadable(struct offcut_check *check, const char *path, const struct offcut_error *err)
+{
+    size_t named = offcut_starts(err->text, path) && err->text[strlen(path)] == ':' ? strlen(path) + 2 : 0;
+    if (offcut_check_has(check, err->code != OFFCUT_ENOMEM))
+        offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_location(check, path), "%s",
+                            err->text + named);
+}
+
+static void examine_member(struct offcut_check *check, const char *path, struct offcut_span bytes)
+{
+    /* It would have this machine's files read, and not the wheel's. */
+    if (offcut_archive_detect(bytes) && offcut_archive_open(bytes).thin)
+        offcut_check_report(check, OFFCUT_RULE_NOT_EXAMINED, offcut_check_location(check, path),
+                            "it is a thin archive, whose members are other files");
+    else if (bytes.size)
+        offcut_examine_bytes(check, path, bytes, true);
+}
+
+static void examine_wheel(struct offcut_check *check, const char *path, struct offcut_span bytes,
+                          bool is_optional)
+{
+    const struct offcut_mark start = offcut_gaps_mark(check);
+    struct offcut_zip zip;
+    struct offcut_buf name = { 0 }, contents = { 0 };
+    struct offcut_error err;
+    bool is_open = offcut_wheel_open(bytes, check->options->limit, &zip, &err);
+    if (!is_open)
+        report_unreadable(check, path, &err);
+    for (size_t i = 0; is_open && !check->failed && i < zip.count; i++) {
+        if (!offcut_wheel_select(path, zip.members[i].name, &check->options->excluded, &name) ||
+            !offcut_check_has(check, !name.failed))
+            continue;
+        if (offcut_zip_read(&zip, i, &contents, &err))
+            examine_member(check, name.data, offcut_buf_span(&contents));
+        else
+            report_unreadable(check, name.data, &err);
+    }
+    if (!is_optional)
+        offcut_gaps_expect_code(check, start, path);
+    offcut_buf_free(&contents);
+    offcut_buf_free(&name);
+    offcut_zip_close(&zip);
+}
+
 static void examine_file(struct offcut_check *check, const char *path, bool is_optional)
 {
     struct offcut_view view = { 0 };
     struct offcut_error err;
-    if (offcut_view_open(path, &view, &err)) {
+    if (!offcut_view_open(path, &view, &err))
+        report_unreadable(check, path, &err);
+    else if (offcut_wheel_detect(view.bytes, path))
+        examine_wheel(check, path, view.bytes, is_optional);
+    else
         offcut_examine_bytes(check, path, view.bytes, is_optional);
-    } else {
-        size_t named = offcut_starts(err.text, path) && err.text[strlen(path)] == ':' ? strlen(path) + 2 : 0;
-        offcut_check_report(check, OFFCUT_RULE_UNREADABLE, offcut_check_location(check, path), "%s",
-                            err.text + named);
-    }
     offcut_view_close(&view);
 }
 

@@ -1,6 +1,5 @@
 #include "check/quick.h"
 
-#include "check/coverage.h"
 #include "check/examine.h"
 #include "check/render/render.h"
 
@@ -24,26 +23,5 @@ bool offcut_check_quickly(struct offcut_span code, struct offcut_error *err)
         offcut_buf_free(&text);
     }
     offcut_check_free(&check);
-    return ok;
-}
-
-bool offcut_needs_of_file(const char *path, struct offcut_targets gpus, uint64_t limit,
-                          struct offcut_need out[2], struct offcut_error *err)
-{
-    struct offcut_check_options options = { .gpus = gpus, .limit = limit, .trusts_hashes = true };
-    for (size_t rule = 0; rule < OFFCUT_RULE_COUNT; rule++)
-        options.treatments[rule] = OFFCUT_IGNORE;
-    struct offcut_check check = { .options = &options };
-    struct offcut_view view = { 0 };
-    bool ok = offcut_view_open(path, &view, err);
-    if (ok) {
-        offcut_examine_bytes(&check, path, view.bytes, false);
-        offcut_check_coverage(&check);
-        ok = offcut_check_ok(&check, err);
-    }
-    if (ok)
-        memcpy(out, check.files->needs, sizeof check.files->needs);
-    offcut_check_free(&check);
-    offcut_view_close(&view);
     return ok;
 }

@@ -7,8 +7,4 @@
 /* Takes a code object or a cubin. On false, *err has the first error that offcut-check would report. */
 bool offcut_check_quickly(struct offcut_span code, struct offcut_error *err);
 
-/* What a check of the file for these GPUs, of which there may be none, gives as its `needs`. */
-bool offcut_needs_of_file(const char *path, struct offcut_targets gpus, uint64_t limit,
-                          struct offcut_need out[2], struct offcut_error *err);
-
 #endif

@@ -18,6 +18,7 @@ enum offcut_file_kind {
     OFFCUT_FILE_OFFLOAD_BINARY,
     OFFCUT_FILE_ARCHIVE,
     OFFCUT_FILE_PACKED, /* as packed.h has it; only a scan tells this kind */
+    OFFCUT_FILE_WHEEL,  /* only the scan of wheel/wheel.h tells this one */
 };
 
 enum offcut_container_kind {

@@ -14,6 +14,7 @@ static const char *const file_kinds[] = {
     [OFFCUT_FILE_OFFLOAD_BINARY] = "offload-binary",
     [OFFCUT_FILE_ARCHIVE] = "archive",
     [OFFCUT_FILE_PACKED] = "packed",
+    [OFFCUT_FILE_WHEEL] = "wheel",
 };
 
 static const char *const container_kinds[] = {

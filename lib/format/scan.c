@@ -309,7 +309,7 @@ static bool read_member_bytes(struct offcut_file_scan *scan, const struct region
                               struct offcut_error *err)
 {
     enum offcut_file_kind kind = offcut_file_kind_of(region->bytes);
-    const char *format = offcut_packed_format(region->bytes, NULL);
+    const char *format = offcut_packed_format(region->bytes, region->member);
     if (format)
         return omit_packed(scan, region, format, err);
     if (kind == OFFCUT_FILE_ARCHIVE)
@@ -319,7 +319,20 @@ static bool read_member_bytes(struct offcut_file_scan *scan, const struct region
     return kind == OFFCUT_FILE_UNKNOWN || read_plain_file(scan, region, kind, err);
 }
 
-/* A member that cannot be read is recorded as a container of unknown kind. */
+/* A member that cannot be read is recorded as a container of unknown kind. False if the scan must end. */
+static bool record_fault(struct offcut_file_scan *scan, const struct region *member, struct offcut_error *err)
+{
+    if (scan->stopped || err->code == OFFCUT_ENOMEM)
+        return false;
+    const char *error = offcut_file_scan_keep(scan, offcut_span_of(err->text));
+    struct offcut_container *container = add_container(scan, member, 0, err);
+    if (container) {
+        container->error = error;
+        container->error_code = err->code;
+    }
+    return container != NULL;
+}
+
 static bool read_member(struct offcut_file_scan *scan, const struct region *region, bool is_thin,
                         struct offcut_error *err)
 {
@@ -334,28 +347,36 @@ static bool read_member(struct offcut_file_scan *scan, const struct region *regi
     }
     ok = ok && read_member_bytes(scan, &member, err);
     offcut_view_close(&view);
-    if (ok || scan->stopped || err->code == OFFCUT_ENOMEM)
-        return ok;
-    const char *error = offcut_file_scan_keep(scan, offcut_span_of(err->text));
-    struct offcut_container *container = add_container(scan, &member, 0, err);
-    if (container) {
-        container->error = error;
-        container->error_code = err->code;
-    }
-    return container != NULL;
+    return ok || record_fault(scan, &member, err);
 }
 
-static bool read_archive(struct offcut_file_scan *scan, struct offcut_span file, struct offcut_error *err)
+static const char *keep_name(struct offcut_file_scan *scan, const char *archive, struct offcut_span member)
+{
+    if (!archive)
+        return offcut_file_scan_keep(scan, member);
+    struct offcut_buf name = { 0 };
+    offcut_buf_printf(&name, "%s(", archive);
+    offcut_buf_add_span(&name, member);
+    offcut_buf_add_char(&name, ')');
+    scan->inventory->strings.list.failed |= name.failed;
+    const char *kept = offcut_file_scan_keep(scan, offcut_buf_span(&name));
+    offcut_buf_free(&name);
+    return kept;
+}
+
+/* `name` is NULL unless the archive is itself a member. */
+static bool read_archive(struct offcut_file_scan *scan, struct offcut_span file, const char *name,
+                         struct offcut_error *err)
 {
     struct offcut_archive archive = offcut_archive_open(file);
     struct offcut_member member;
-    if (archive.thin && !scan->options->path)
+    if (archive.thin && (name || !scan->options->path))
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "a thin archive, whose members are other files");
     while (offcut_archive_next(&archive, &member, err)) {
         if (!member.name.data)
             return true;
         struct region region = { .bytes = member.bytes,
-                                 .member = offcut_file_scan_keep(scan, member.name),
+                                 .member = keep_name(scan, name, member.name),
                                  .offset = (size_t)(member.bytes.data - file.data) };
         if (!read_member(scan, &region, archive.thin, err))
             return false;
@@ -381,9 +402,25 @@ bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventor
                            "not an offload bundle or another fat binary, an ELF file, an archive or PTX");
     allow_for(&scan, file.size);
     bool ok = out->kind == OFFCUT_FILE_ARCHIVE
-                  ? read_archive(&scan, file, err)
+                  ? read_archive(&scan, file, NULL, err)
                   : read_plain_file(&scan, &(struct region){ .bytes = file }, out->kind, err);
     return ok && offcut_strv_ok(&out->strings.list, err);
+}
+
+bool offcut_inventory_add_file(const char *name, struct offcut_span file,
+                               const struct offcut_inventory_options *options,
+                               struct offcut_inventory *inventory, struct offcut_error *err)
+{
+    struct offcut_file_scan scan = { .inventory = inventory,
+                                     .options = options,
+                                     .allowance = options->limit };
+    const struct region region = { .bytes = file,
+                                   .member = offcut_file_scan_keep(&scan, offcut_span_of(name)) };
+    allow_for(&scan, file.size);
+    bool ok = offcut_archive_detect(file) && !offcut_packed_format(file, NULL)
+                  ? read_archive(&scan, file, name, err)
+                  : read_member_bytes(&scan, &region, err);
+    return (ok || record_fault(&scan, &region, err)) && offcut_strv_ok(&inventory->strings.list, err);
 }
 
 bool offcut_inventory_read(struct offcut_span file, uint64_t limit, struct offcut_inventory *out,

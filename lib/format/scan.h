@@ -11,6 +11,11 @@ bool offcut_inventory_scan(struct offcut_span file, const struct offcut_inventor
 /* The same with no option but the limit. */
 bool offcut_inventory_read(struct offcut_span file, uint64_t limit, struct offcut_inventory *out,
                            struct offcut_error *err);
+/* Adds a file of any kind, such as one in a wheel, as a member. What is wrong with it is recorded, as for a
+ * member of a static archive. If it is such an archive, its own members are called NAME(MEMBER). */
+bool offcut_inventory_add_file(const char *name, struct offcut_span file,
+                               const struct offcut_inventory_options *options,
+                               struct offcut_inventory *inventory, struct offcut_error *err);
 /* Opens a member of the thin archive whose path is `archive`. */
 bool offcut_inventory_open_member(const char *archive, const char *name, struct offcut_view *out,
                                   struct offcut_error *err);

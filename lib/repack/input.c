@@ -191,7 +191,7 @@ static bool rebuild_archive(const struct offcut_input *input, struct offcut_piec
     return ok;
 }
 
-static bool fail_unexamined(const struct offcut_strv *warnings, struct offcut_error *err)
+bool offcut_fail_unexamined(const struct offcut_strv *warnings, struct offcut_error *err)
 {
     struct offcut_buf text = { 0 };
     for (size_t i = 0; i < warnings->count && text.size < sizeof err->text; i++)
@@ -215,7 +215,7 @@ bool offcut_input_repack(struct offcut_input *input, const struct offcut_repack_
     if (!repack_slots(input, options, result, err))
         return false;
     if (!result->containers && result->warnings.count)
-        return fail_unexamined(&result->warnings, err);
+        return offcut_fail_unexamined(&result->warnings, err);
     for (size_t i = 0; i < input->count; i++)
         result->traits |= traits_of_held(&input->files[i], options->limit);
     struct offcut_fit_losses losses = { 0 };

@@ -17,7 +17,8 @@ struct offcut_input {
 
 struct offcut_repack_result {
     uint64_t size_before, size_after;
-    size_t containers, changed; /* of those that were examined */
+    uint64_t files_before, files_after; /* what a wheel unpacks to; 0 for any other file */
+    size_t containers, changed;         /* of those that were examined */
     unsigned traits;
     struct offcut_strv warnings; /* what was not done, or was given up */
 };
@@ -36,5 +37,8 @@ bool offcut_input_verify(const struct offcut_input *input, const struct offcut_v
 bool offcut_input_devices(const struct offcut_input *input, uint64_t limit, struct offcut_set *devices,
                           struct offcut_error *err);
 void offcut_input_free(struct offcut_input *input);
+
+/* For an input that has nothing but what these warnings tell of. Yields false. */
+bool offcut_fail_unexamined(const struct offcut_strv *warnings, struct offcut_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef OFFCUT_REPACK_OPTIONS_H
 #define OFFCUT_REPACK_OPTIONS_H
 
+#include "base/strv.h"
 #include "format/nvidia/fatbin.h"
 #include "target/target.h"
 
@@ -14,8 +15,10 @@ struct offcut_repack_options {
     bool allow_missing; /* a container may be left with no code for one of the targets */
     bool strip_debug;
     const char *debug_dir; /* if not NULL, whatever is stripped is first saved there */
-    uint64_t limit;        /* the most that one container may unpack to */
-    unsigned jobs;         /* threads; 0 for one per core */
+    /* May be NULL. In a folder or a wheel, paths that contain one of these are passed over. */
+    const struct offcut_strv *excluded;
+    uint64_t limit; /* the most that one container, or a wheel, may unpack to */
+    unsigned jobs;  /* threads; 0 for one per core */
     /* May be NULL. Called from any thread, but from one at a time. `stage` is a word for the user. */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *context;

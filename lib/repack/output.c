@@ -128,7 +128,12 @@ bool offcut_output_write(struct offcut_output *output, const struct offcut_piece
             return fail_to_write(output, "write", err);
         offcut_view_release(source, part);
     }
-    /* Some file systems tell of a full disk only now. */
+    return offcut_output_sync(output, err);
+}
+
+/* Some file systems tell of a full disk only now. */
+bool offcut_output_sync(const struct offcut_output *output, struct offcut_error *err)
+{
     return fsync(output->fd) == 0 || errno == EINVAL || fail_to_write(output, "write", err);
 }
 
@@ -137,6 +142,12 @@ bool offcut_output_read_back(const struct offcut_output *output, struct offcut_v
 {
     return offcut_view_open(output->temporary.size ? output->temporary.data : path_of(output->fd).text, out,
                             err);
+}
+
+bool offcut_output_fail_check(const struct offcut_output *output, struct offcut_error *err)
+{
+    return offcut_fail(err, OFFCUT_EWRITE, "%s: not written, since it failed its check when read back: %s",
+                       offcut_buf_text(&output->path), err->text);
 }
 
 /* They hold access lists and capabilities. Signatures of the old contents would be wrong for the new. */

@@ -16,12 +16,16 @@ bool offcut_output_open(const char *path, struct offcut_output *out, struct offc
 /* `source` may be NULL. Pieces that lie in it are released as they are written. */
 bool offcut_output_write(struct offcut_output *output, const struct offcut_pieces *contents,
                          const struct offcut_view *source, struct offcut_error *err);
+/* For one who has written to `fd`: waits until that is on the disk. */
+bool offcut_output_sync(const struct offcut_output *output, struct offcut_error *err);
 /* Maps what the file holds. */
 bool offcut_output_read_back(const struct offcut_output *output, struct offcut_view *out,
                              struct offcut_error *err);
 /* Whether the view holds exactly these contents. `source` is as above. */
 bool offcut_view_holds(const struct offcut_view *view, const struct offcut_pieces *contents,
                        const struct offcut_view *source);
+/* Makes *err the cause for which the file failed its check. Yields false. */
+bool offcut_output_fail_check(const struct offcut_output *output, struct offcut_error *err);
 /* Gives it the mode of `model`, and as much of its owner and extended attributes as the user may set. */
 bool offcut_output_take_after(struct offcut_output *output, const char *model, struct offcut_error *err);
 bool offcut_output_commit(struct offcut_output *output, struct offcut_error *err);

@@ -1,7 +1,8 @@
 #include "repack/repack.h"
 
 #include "format/packed.h"
-#include "format/scan.h"
+#include "format/wheel/wheel.h"
+#include "repack/wheel.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,6 +12,8 @@ struct repack_job {
     const char *input;
     struct offcut_view view;
     const struct offcut_repack_options *options;
+    bool is_wheel;
+    struct offcut_wheel_input wheel;
 };
 
 static bool fail_for(const char *path, struct offcut_error *err)
@@ -23,34 +26,39 @@ static bool verify(const struct offcut_input *input, const struct offcut_repack_
                    struct offcut_error *err)
 {
     struct offcut_view written = { 0 };
-    struct offcut_error cause;
-    bool ok = offcut_output_read_back(&product->output, &written, &cause) &&
-              offcut_input_verify(input, &written, options, &cause) &&
+    bool ok = offcut_output_read_back(&product->output, &written, err) &&
+              offcut_input_verify(input, &written, options, err) &&
               (offcut_view_holds(&written, contents, input->view) ||
-               offcut_fail(&cause, OFFCUT_EIO, "it does not hold the bytes that were written"));
+               offcut_fail(err, OFFCUT_EIO, "it does not hold the bytes that were written"));
     offcut_view_close(&written);
-    return ok ||
-           offcut_fail(err, OFFCUT_EWRITE, "%s: not written, since it failed its check when read back: %s",
-                       product->path.data, cause.text);
+    return ok || offcut_output_fail_check(&product->output, err);
+}
+
+static bool write_file(const struct repack_job *job, const struct offcut_repack_options *options,
+                       struct offcut_product *product, struct offcut_error *err)
+{
+    struct offcut_input input = { 0 };
+    struct offcut_pieces contents = { 0 };
+    bool ok = (offcut_input_read(&job->view, options->limit, &input, err) &&
+               offcut_input_repack(&input, options, &contents, &product->result, err)) ||
+              fail_for(job->input, err);
+    ok = ok && offcut_output_write(&product->output, &contents, &job->view, err) &&
+         verify(&input, options, &contents, product, err);
+    offcut_pieces_free(&contents);
+    offcut_input_free(&input);
+    return ok;
 }
 
 /* Does all but give the output its name. */
 static bool produce(const struct repack_job *job, const struct offcut_repack_options *options,
                     struct offcut_product *product, struct offcut_error *err)
 {
-    struct offcut_input input = { 0 };
-    struct offcut_pieces contents = { 0 };
-    bool ok =
-        offcut_buf_ok(&product->path, err) && offcut_output_open(product->path.data, &product->output, err);
-    if (ok && !(offcut_input_read(&job->view, options->limit, &input, err) &&
-                offcut_input_repack(&input, options, &contents, &product->result, err)))
-        ok = fail_for(job->input, err);
-    ok = ok && offcut_output_write(&product->output, &contents, &job->view, err) &&
-         verify(&input, options, &contents, product, err) &&
-         offcut_output_take_after(&product->output, job->input, err);
-    offcut_pieces_free(&contents);
-    offcut_input_free(&input);
-    return ok;
+    return offcut_buf_ok(&product->path, err) &&
+           offcut_output_open(product->path.data, &product->output, err) &&
+           (job->is_wheel
+                ? offcut_wheel_input_repack(&job->wheel, options, &product->output, &product->result, err)
+                : write_file(job, options, product, err)) &&
+           offcut_output_take_after(&product->output, job->input, err);
 }
 
 static bool make_products(size_t count, struct offcut_products *out, struct offcut_error *err)
@@ -75,19 +83,56 @@ static bool repack_one(const struct repack_job *job, const char *output, struct 
     return produce(job, job->options, out->items, err);
 }
 
-static bool find_devices(const struct repack_job *job, struct offcut_targets *out, struct offcut_error *err)
+/* pip reads a wheel's project, version and platform from its name, so a folder may stand for that name. */
+static bool repack_wheel(const struct repack_job *job, const char *output, struct offcut_products *out,
+                         struct offcut_error *err)
 {
+    struct stat info;
+    const char *name = offcut_path_name(job->input), *new_name = offcut_path_name(output);
+    bool exists = stat(output, &info) == 0;
+    if (*new_name && !(exists && S_ISDIR(info.st_mode))) {
+        bool ok = repack_one(job, output, out, err);
+        if (ok && strcmp(name, new_name) != 0 && !offcut_wheel_is_good_name(new_name))
+            offcut_strv_printf(&out->items->result.warnings,
+                               "pip refuses a wheel of this name; give -o a folder, to keep the name %s",
+                               name);
+        return ok;
+    }
+    struct offcut_buf path = { 0 };
+    offcut_buf_printf(&path, "%s%s%s", output, *new_name ? "/" : "", name);
+    bool ok =
+        offcut_buf_ok(&path, err) && offcut_dir_make(output, err) && repack_one(job, path.data, out, err);
+    offcut_buf_free(&path);
+    if (!ok && !exists) {
+        offcut_products_free(out);
+        (void)rmdir(output);
+    }
+    return ok;
+}
+
+static bool list_devices(const struct repack_job *job, struct offcut_set *names, struct offcut_error *err)
+{
+    uint64_t limit = job->options->limit;
+    if (job->is_wheel)
+        return offcut_wheel_input_devices(&job->wheel, limit, names, err);
     struct offcut_input input;
-    struct offcut_set names = { 0 };
-    bool ok = offcut_input_read(&job->view, job->options->limit, &input, err) &&
-              offcut_input_devices(&input, job->options->limit, &names, err);
-    if (ok && !names.list.count)
-        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "it has no device code to part by architecture");
-    for (size_t i = 0; ok && i < names.list.count; i++)
-        ok = offcut_targets_parse(names.list.items[i], out, err);
-    offcut_set_free(&names);
+    bool ok =
+        offcut_input_read(&job->view, limit, &input, err) && offcut_input_devices(&input, limit, names, err);
     offcut_input_free(&input);
     return ok || fail_for(job->input, err);
+}
+
+static bool find_devices(const struct repack_job *job, struct offcut_targets *out, struct offcut_error *err)
+{
+    struct offcut_set names = { 0 };
+    bool ok = list_devices(job, &names, err);
+    if (ok && !names.list.count)
+        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s: it has no device code to part by architecture",
+                         job->input);
+    for (size_t i = 0; ok && i < names.list.count; i++)
+        ok = offcut_targets_parse(names.list.items[i], out, err) || fail_for(job->input, err);
+    offcut_set_free(&names);
+    return ok;
 }
 
 /* A colon would cut the folder's name in two on a search path. */
@@ -150,50 +195,19 @@ static bool repack_each(const struct repack_job *job, const char *folder, struct
     return ok;
 }
 
-static bool check_unpacked(const struct repack_job *job, struct offcut_error *err)
+static bool open_input(struct repack_job *job, bool per_arch, struct offcut_error *err)
 {
+    if (!offcut_view_open(job->input, &job->view, err))
+        return false;
+    job->is_wheel = offcut_wheel_detect(job->view.bytes, job->input);
+    if (job->is_wheel)
+        return offcut_wheel_input_read(job->view.bytes, job->input, job->options, &job->wheel, err);
     const char *format = offcut_packed_format(job->view.bytes, NULL);
-    return !format ||
-           offcut_fail(err, OFFCUT_EUNSUPPORTED, "%s: not examined: it is %s, which must be unpacked first",
-                       job->input, format);
-}
-
-static bool wants_nothing(void *context, const struct offcut_inventory_entry *entry)
-{
-    (void)context;
-    (void)entry;
-    return false;
-}
-
-/* Among the targets of two source files, one that seems to be spare may be all that one of them has. With a
- * limit of 0 the scan unpacks nothing, and the faults that it finds are left to input.c. */
-static bool check_units(const struct repack_job *job, struct offcut_error *err)
-{
-    enum offcut_file_kind kind = offcut_file_kind_of(job->view.bytes);
-    if (kind != OFFCUT_FILE_HOST_OBJECT && kind != OFFCUT_FILE_ARCHIVE)
-        return true;
-    struct offcut_inventory inventory;
-    bool ok =
-        offcut_inventory_scan(job->view.bytes, &(struct offcut_inventory_options){ .wants = wants_nothing },
-                              &inventory, err) ||
-        err->code != OFFCUT_ENOMEM;
-    const char *member = NULL, *why = NULL;
-    for (size_t i = 0; !why && i < inventory.count; i++) {
-        member = inventory.containers[i].member;
-        if (inventory.containers[i].is_partial)
-            why = "it joins objects with different architectures";
-    }
-    for (size_t i = 0; !why && i < inventory.omission_count; i++) {
-        member = inventory.omissions[i].member;
-        if (inventory.omissions[i].reason == OFFCUT_OMITTED_JOINED)
-            why = "it may join several objects, and which code came from which is not examined";
-    }
-    if (why)
-        ok = offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                         "%s: %.200s%s%s; choose the architectures before `ld -r` and strip", job->input,
-                         member ? member : "", member ? ": " : "", why);
-    offcut_inventory_free(&inventory);
-    return ok;
+    if (format)
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED,
+                           "%s: not examined: it is %s, which must be unpacked first", job->input, format);
+    return !(per_arch || job->options->target_count) || offcut_require_separate_units(job->view.bytes, err) ||
+           fail_for(job->input, err);
 }
 
 bool offcut_repack(const char *input, const char *output, bool per_arch,
@@ -202,11 +216,12 @@ bool offcut_repack(const char *input, const char *output, bool per_arch,
 {
     struct repack_job job = { .input = input, .options = options };
     *out = (struct offcut_products){ 0 };
-    bool ok = offcut_view_open(input, &job.view, err) && check_unpacked(&job, err) &&
-              (!(per_arch || options->target_count) || check_units(&job, err)) &&
-              (per_arch ? repack_each : repack_one)(&job, output, out, err);
+    bool ok = open_input(&job, per_arch, err) && (per_arch       ? repack_each
+                                                  : job.is_wheel ? repack_wheel
+                                                                 : repack_one)(&job, output, out, err);
     for (size_t i = 0; ok && i < out->count; i++)
         ok = offcut_output_commit(&out->items[i].output, err);
+    offcut_wheel_input_free(&job.wheel);
     offcut_view_close(&job.view);
     return ok;
 }

@@ -18,8 +18,8 @@ struct offcut_products {
 };
 
 /* `output` may name the input, which is then replaced. With `per_arch` it is a folder, which gets
- * ARCHITECTURE/NAME for each of the targets, or else for each device that the input has code for. Free *out
- * after a failure too. */
+ * ARCHITECTURE/NAME for each of the targets, or else for each device that the input has code for. For a wheel
+ * it may always be a folder. Free *out after a failure too. */
 bool offcut_repack(const char *input, const char *output, bool per_arch,
                    const struct offcut_repack_options *options, struct offcut_products *out,
                    struct offcut_error *err);

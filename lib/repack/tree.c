@@ -3,9 +3,8 @@
 #include "repack/tree.h"
 
 #include "base/file.h"
-#include "format/archive.h"
-#include "format/listing.h"
-#include "format/scan.h"
+#include "format/wheel/wheel.h"
+#include "repack/wheel.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -16,38 +15,40 @@
 
 static bool is_excluded(const char *path, const struct offcut_strv *excluded)
 {
-    for (size_t i = 0; i < excluded->count; i++)
+    for (size_t i = 0; excluded && i < excluded->count; i++)
         if (strstr(path, excluded->items[i]))
             return true;
     return false;
 }
 
-static void warn_of(const char *path, const struct offcut_omission *omission, struct offcut_strv *warnings)
+/* One that cannot be read is refused if it was named, and otherwise gets a warning, as other archives do. */
+static bool find_in_wheel(struct offcut_tree *tree, struct offcut_span bytes, const char *path, bool is_named,
+                          const struct offcut_repack_options *options, bool *found, struct offcut_error *err)
 {
-    struct offcut_buf text = { 0 };
-    offcut_listing_omission(omission, &text);
-    offcut_strv_printf(warnings, "%s: %s", path, offcut_buf_text(&text));
-    warnings->failed |= text.failed;
-    offcut_buf_free(&text);
+    if (offcut_wheel_has_code(bytes, path, options, found, &tree->warnings, err))
+        return true;
+    *found = is_named;
+    if (!is_named)
+        offcut_strv_printf(&tree->warnings, "%s; it is left as it is", err->text);
+    return err->code != OFFCUT_ENOMEM;
 }
 
-/* A tree holds files of all kinds, so one that cannot be parsed counts only if a container was seen in it. */
-static bool find_code(struct offcut_tree *tree, const char *path, bool is_named, uint64_t limit, bool *found,
-                      struct offcut_error *err)
+static bool find_code(struct offcut_tree *tree, const char *path, bool is_named,
+                      const struct offcut_repack_options *options, bool *found, struct offcut_error *err)
 {
-    struct offcut_view view = { 0 };
-    struct offcut_inventory inventory = { 0 };
-    struct offcut_inventory_options options = { .limit = limit, .trusts_hashes = true };
+    struct offcut_view view;
+    struct offcut_strv warnings = { 0 };
+    enum offcut_holding holding = OFFCUT_HOLDS_NOTHING;
     bool ok = offcut_view_open(path, &view, err);
-    /* With no path a thin archive is passed over, and its members are left to be found as files. */
-    options.path = offcut_archive_detect(view.bytes) ? NULL : path;
-    ok = ok && (offcut_inventory_scan(view.bytes, &options, &inventory, err) || err->code != OFFCUT_ENOMEM);
-    *found = is_named && inventory.kind == OFFCUT_FILE_PACKED;
-    for (size_t i = 0; i < inventory.count; i++) /* The host code knows the size of one that is embedded. */
-        *found |= inventory.containers[i].role != OFFCUT_ROLE_EMBEDDED;
-    if (!*found && inventory.omission_count)
-        warn_of(path, inventory.omissions, &tree->warnings);
-    offcut_inventory_free(&inventory);
+    if (ok && offcut_wheel_detect(view.bytes, path)) {
+        ok = find_in_wheel(tree, view.bytes, path, is_named, options, found, err);
+    } else {
+        ok = ok && offcut_detect_code(view.bytes, path, options->limit, &holding, &warnings, err);
+        *found = holding == OFFCUT_HOLDS_CODE || (is_named && holding == OFFCUT_HOLDS_PACKED);
+    }
+    if (!*found)
+        offcut_strv_extend(&tree->warnings, &warnings);
+    offcut_strv_free(&warnings);
     offcut_view_close(&view);
     return ok && offcut_strv_ok(&tree->warnings, err);
 }
@@ -60,14 +61,14 @@ static struct offcut_tree_file *known_file(struct offcut_tree *tree, const struc
     return NULL;
 }
 
-static bool add_file(struct offcut_tree *tree, const char *path, const FTSENT *entry, uint64_t limit,
-                     struct offcut_error *err)
+static bool add_file(struct offcut_tree *tree, const char *path, const FTSENT *entry,
+                     const struct offcut_repack_options *options, struct offcut_error *err)
 {
     const struct stat *info = entry->fts_statp;
     struct offcut_tree_file *file = known_file(tree, info);
     if (!file) {
         bool found;
-        if (!find_code(tree, path, entry->fts_level == FTS_ROOTLEVEL, limit, &found, err))
+        if (!find_code(tree, path, entry->fts_level == FTS_ROOTLEVEL, options, &found, err))
             return false;
         if (!found)
             return true;
@@ -83,7 +84,8 @@ static bool add_file(struct offcut_tree *tree, const char *path, const FTSENT *e
     return offcut_strv_ok(&file->names, err);
 }
 
-static bool add_entry(struct offcut_tree *tree, const FTSENT *entry, uint64_t limit, struct offcut_error *err)
+static bool add_entry(struct offcut_tree *tree, const FTSENT *entry,
+                      const struct offcut_repack_options *options, struct offcut_error *err)
 {
     bool is_root = entry->fts_level == FTS_ROOTLEVEL;
     if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS ||
@@ -97,8 +99,9 @@ static bool add_entry(struct offcut_tree *tree, const FTSENT *entry, uint64_t li
     struct stat info;
     bool is_link = is_root && lstat(entry->fts_path, &info) == 0 && S_ISLNK(info.st_mode);
     char *resolved = is_link ? realpath(entry->fts_path, NULL) : NULL;
-    bool ok = is_link && !resolved ? offcut_fail_errno(err, entry->fts_path, "read")
-                                   : add_file(tree, resolved ? resolved : entry->fts_path, entry, limit, err);
+    bool ok = is_link && !resolved
+                  ? offcut_fail_errno(err, entry->fts_path, "read")
+                  : add_file(tree, resolved ? resolved : entry->fts_path, entry, options, err);
     free(resolved);
     return ok;
 }
@@ -108,8 +111,8 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-bool offcut_tree_add(struct offcut_tree *tree, const char *path, const struct offcut_strv *excluded,
-                     uint64_t limit, struct offcut_error *err)
+bool offcut_tree_add(struct offcut_tree *tree, const char *path, const struct offcut_repack_options *options,
+                     struct offcut_error *err)
 {
     struct offcut_strv roots = { 0 };
     offcut_strv_add(&roots, path);
@@ -123,7 +126,7 @@ bool offcut_tree_add(struct offcut_tree *tree, const char *path, const struct of
             ok = errno == 0 || offcut_fail_errno(err, path, "read");
             break;
         }
-        ok = is_excluded(entry->fts_path, excluded) || add_entry(tree, entry, limit, err);
+        ok = is_excluded(entry->fts_path, options->excluded) || add_entry(tree, entry, options, err);
     }
     if (walk)
         (void)fts_close(walk);

@@ -29,6 +29,7 @@ requirements:
     - libcurl
     - libmd
     - libmsgpack-c
+    - libzip
     - lz4-c
     - xxhash
     - zlib

@@ -13,8 +13,8 @@ dh_offcut_check - check the GPU code in package build directories
 Runs *offcut-check*(1) on the files with device code of each package, and fails if it does. If hipconfig is installed,
 the code must load on the ROCm release that it names.
 
-Wheels and other archives in a package are not opened, so the check fails for them. Name those that hold no device code
-with *-X*. Compressed man pages and other compressed text need no such option.
+Archives in a package, other than wheels, are not opened, so the check fails for them. Name those that hold no device
+code with *-X*. Compressed man pages and other compressed text need no such option.
 
 If no package has device code it warns, or with *--arch* among _params_ it fails, unless all the packages that it acts
 on are architecture-independent.

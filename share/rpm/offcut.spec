@@ -19,6 +19,7 @@ BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(liblz4)
 BuildRequires:  pkgconfig(libmd)
 BuildRequires:  pkgconfig(libxxhash)
+BuildRequires:  pkgconfig(libzip) >= 1.7
 BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  (pkgconfig(msgpack-c) or pkgconfig(msgpack))
 BuildRequires:  pkgconfig(zlib)

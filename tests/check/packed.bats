@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Wheels, packages and compressed files among the inputs of offcut-check, list, extract and repack.
+# Archives, packages and compressed files among the inputs of offcut-check, list, extract and repack.
 # needs: debhelper hipcc jq lz4 python3 xz zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
@@ -18,8 +18,8 @@ setup() {
 # pack_all: puts the file `code` into many formats, in the folder packed.
 pack_all() {
   mkdir -p packed deb/DEBIAN
-  python3 -m zipfile -c packed/p-1-py3-none-any.whl code
-  { echo '#!/usr/bin/python3' && cat packed/*.whl; } >packed/app.pyz
+  python3 -m zipfile -c packed/p.zip code
+  { echo '#!/usr/bin/python3' && cat packed/p.zip; } >packed/app.pyz
   tar -cf packed/gnu.tar code
   tar --format=pax -czf packed/pax.tar.gz code
   tar --zstd -cf packed/p.tar.zst code
@@ -95,7 +95,7 @@ pack_all() {
   assert_check 1 not-examined tree
 }
 
-@test "dh_offcut_check takes a man page, and a wheel only if it is excluded" {
+@test "dh_offcut_check takes a man page, and a zip archive only if it is excluded" {
   need dh
   load ../packaging/sample
   sample_debian </dev/null
@@ -106,8 +106,13 @@ pack_all() {
   PATH=$ROOT/share/debhelper:$PATH
   unset DEB_BUILD_OPTIONS
   dh_offcut_check
-  python3 -m zipfile -c $folder/p.whl code
+  python3 -m zipfile -c $folder/p.zip code
   run ! dh_offcut_check
-  [[ $output == *"p.whl: "*not-examined* ]]
-  dh_offcut_check -X.whl
+  [[ $output == *"p.zip: "*not-examined* ]]
+  dh_offcut_check -X.zip
+  mv $folder/p.{zip,whl}
+  rm $folder/code
+  dh_offcut_check -- --arch sm_80
+  run ! dh_offcut_check -- --arch sm_75
+  [[ $output == *"p.whl/code: "*missing-architecture* ]]
 }
