@@ -6,6 +6,18 @@ set(OFFCUT_ZSH_COMPLETION_DIR "${CMAKE_INSTALL_DATADIR}/zsh/site-functions" CACH
 install(DIRECTORY doc/ TYPE DOC)
 install(FILES ../LICENSE TYPE DOC)
 
+# The links that stand for compilers; see doc/any-build.md. They are relative, so that the install can move.
+set(launcher "${CMAKE_INSTALL_BINDIR}/offcut")
+if(NOT IS_ABSOLUTE "${launcher}")
+  file(RELATIVE_PATH launcher "${CMAKE_INSTALL_FULL_LIBEXECDIR}/offcut" "${CMAKE_INSTALL_FULL_BINDIR}/offcut")
+endif()
+set(links "${PROJECT_BINARY_DIR}/libexec/offcut")
+file(MAKE_DIRECTORY "${links}")
+foreach(compiler IN ITEMS amdclang++ clang++ hipcc nvcc)
+  file(CREATE_LINK "${launcher}" "${links}/${compiler}" SYMBOLIC)
+  install(FILES "${links}/${compiler}" DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/offcut")
+endforeach()
+
 file(GLOB pages CONFIGURE_DEPENDS man/*.scd)
 set(tools offcut offcut-bundle offcut-check offcut-split)
 if(TARGET offcut-extract)

@@ -24,6 +24,7 @@ on_12() {
   [[ $SYSTEM != 12 ]] || echo "$*"
 }
 
+define autotools "$(on_12 autoconf automake)" autoreconf
 define ccache ccache ccache
 define chromium "$(on_12 chromium)" chromium
 define clang-14 "$(on_12 clang-14)" clang-14 # the last that writes typed pointers

@@ -4,14 +4,18 @@
 #include "show_config.h"
 
 #include "base/file.h"
+#include "base/option.h"
 #include "base/secrets.h"
 #include "driver/outer_cache.h"
 #include "driver/shim.h"
+#include "exec/protocol.h"
 #include "launch/launch.h"
+#include "launch/links.h"
 #include "launch/report.h"
 #include "launch/verify.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +23,8 @@
 #include <unistd.h>
 
 #define TOOL "offcut"
+#define DISABLE "OFFCUT_DISABLE"
+#define NESTED "OFFCUT_NESTED" /* set while another launcher is in charge of the command */
 #define CLEAR_LINE "\r\033[K"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, QUIET_SECONDS = 2, DEFAULT_COLUMNS = 80 };
@@ -52,14 +58,19 @@ static void show_progress(void *owner, uint32_t jobs_ended, uint32_t jobs_added)
     progress->shown = true;
 }
 
-static int run_unchanged(char *const argv[])
+static int become(char *const argv[])
 {
-    offcut_secrets_unset();
     execvp(argv[0], argv);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     struct offcut_error err;
     offcut_error_set_errno(&err, argv[0], "run");
     return cli_error(TOOL, &err, status);
+}
+
+static int run_unchanged(char *const argv[])
+{
+    offcut_secrets_unset();
+    return become(argv);
 }
 
 /* If a job failed, the code may be at fault, and then the compiler's own verdict is the answer. */
@@ -113,7 +124,12 @@ static int launch_compiler(char *const argv[])
                                   .progress_owner = &progress };
     progress.build = &build;
     (void)signal(SIGCHLD, SIG_DFL); /* If it were ignored, children's statuses would be lost. */
+    /* The compiler may meet a link, or be a wrapper that starts Offcut. That one must stand aside, unless we
+     * see no device code in the command. */
+    (void)setenv(NESTED, "1", 1);
     offcut_launch_run(&build, argv);
+    if (build.outcome == OFFCUT_NO_DEVICE_CODE)
+        (void)unsetenv(NESTED);
     if (progress.shown)
         (void)fputs(CLEAR_LINE, stderr);
     if (settings.verify && build.outcome == OFFCUT_BUILT && !build.summary.signal)
@@ -135,10 +151,66 @@ static int preprocess_for_ccache(char *const argv[])
     return offcut_outer_cache_preprocess(argv, &status, &err) ? status : cli_error(TOOL, &err, CLI_FAILED);
 }
 
+static bool is_among(const char *value, const char *const *words)
+{
+    while (*words && !offcut_config_is_word(value, *words))
+        words++;
+    return *words;
+}
+
+/* Disabling is no setting, so that it also works while the settings are wrong. */
+static int run_resolved(char *const argv[])
+{
+    if (getenv(NESTED))
+        return run_unchanged(argv);
+    const char *value = offcut_config_variable(DISABLE);
+    bool disabled = value && is_among(value, OFFCUT_NAMES("on", "yes", "true", "1"));
+    if (value && !disabled && !is_among(value, OFFCUT_NAMES("off", "no", "false", "0")))
+        return cli_bad_call(TOOL, DISABLE " is '%s'; expected on or off (or 1 or 0)", value);
+    if (offcut_outer_cache_is_preprocessing(argv))
+        return preprocess_for_ccache(offcut_launch_compiler(argv));
+    return disabled ? run_unchanged(argv) : launch_compiler(argv);
+}
+
+static int run_compiler(char *const argv[], bool through_link)
+{
+    struct offcut_arena arena;
+    struct offcut_strv command = { .arena = &arena };
+    struct offcut_error err;
+    offcut_arena_open(&arena);
+    int status = offcut_links_resolve(argv, through_link, &command, &err)
+                     ? run_resolved(command.items)
+                     : cli_error(TOOL, &err, err.code == OFFCUT_ETOOL ? STATUS_NOT_FOUND : CLI_FAILED);
+    offcut_arena_close(&arena);
+    return status;
+}
+
 /* The compiler's own @files are for it to read; only one that stands first is ours. */
 static int run_expanded(int argc, char **argv)
 {
-    return argc > 1 && argv[1][0] != '-' ? launch_compiler(argv + 1) : run_command(argc, argv);
+    return argc > 1 && argv[1][0] != '-' ? run_compiler(argv + 1, false) : run_command(argc, argv);
+}
+
+/* The build keeps the secrets, for the launchers that it will start. */
+static int run_build(int argc, char **argv)
+{
+    enum { RUN = 256 };
+    static const struct option options[] = {
+        { "run", no_argument, NULL, RUN },
+        { "help", no_argument, NULL, 'h' },
+        { NULL, 0, NULL, 0 },
+    };
+    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;)
+        if (option != RUN)
+            return option == 'h' ? cli_help(TOOL) : cli_bad_option(TOOL, option, argv);
+    if (optind == argc)
+        return cli_bad_call(TOOL, "--run needs a command, such as make");
+    struct offcut_arena arena;
+    struct offcut_error err;
+    offcut_arena_open(&arena);
+    bool ok = offcut_links_enter(&arena, &err);
+    offcut_arena_close(&arena);
+    return ok ? become(argv + optind) : cli_error(TOOL, &err, CLI_FAILED);
 }
 
 static int run_shim(char **argv)
@@ -160,9 +232,14 @@ int main(int argc, char **argv)
 {
     if (argc > 0 && offcut_shim_is(argv[0]))
         return run_shim(argv);
+    /* The runner starts our own file, which has a compiler's name if the link is a hard one. */
+    if (argc > 0 && offcut_links_is_compiler_name(argv[0]) &&
+        (argc == 1 || strcmp(argv[1], OFFCUT_PROTOCOL_OPTION) != 0))
+        return run_compiler(argv, true);
     if (argc > 1 && argv[1][0] != '-' && argv[1][0] != '@')
-        return offcut_outer_cache_is_preprocessing(argv + 1) ? preprocess_for_ccache(argv + 1)
-                                                             : launch_compiler(argv + 1);
+        return run_compiler(argv + 1, false);
+    if (argc > 1 && strcmp(argv[1], "--run") == 0)
+        return run_build(argc, argv);
     /* sccache, placed in front, takes us for the compiler and asks us to preprocess a C file. Once cc has
      * answered, it finds the real commands uncacheable and runs them as they are. */
     if (argc > 2 && strcmp(argv[1], "-E") == 0) {

@@ -7,6 +7,7 @@
 #include "format/amd/comgr_probe.h"
 #include "launch/doctor_farm.h"
 #include "launch/launch.h"
+#include "launch/links.h"
 
 #include <stdlib.h>
 
@@ -25,7 +26,9 @@ static const char probe_source[] =
 void offcut_doctor_find(struct offcut_strv *compilers)
 {
     const char *rocm = getenv("ROCM_PATH");
-    struct offcut_strv names = { 0 }, seen = { 0 };
+    struct offcut_arena arena;
+    struct offcut_strv names = { .arena = &arena }, seen = names;
+    offcut_arena_open(&arena);
     offcut_strv_add_each(&names, "hipcc", "amdclang++", NULL);
     offcut_strv_printf(&names, "%s/bin/hipcc", rocm && *rocm ? rocm : "/opt/rocm");
     offcut_strv_printf(&names, "%s/bin/amdclang++", rocm && *rocm ? rocm : "/opt/rocm");
@@ -33,17 +36,15 @@ void offcut_doctor_find(struct offcut_strv *compilers)
         offcut_strv_printf(&names, "clang++-%d", release);
     offcut_strv_add_each(&names, "clang++", "nvcc", NULL);
     for (size_t i = 0; i < names.count; i++) {
-        struct offcut_buf path = { 0 };
-        char *real = offcut_program_find(names.items[i], &path) ? realpath(path.data, NULL) : NULL;
+        const char *path = offcut_links_find(&arena, names.items[i]);
+        char *real = path ? realpath(path, NULL) : NULL;
         if (real && !offcut_strv_has(&seen, real)) {
             offcut_strv_add(&seen, real);
-            offcut_strv_add(compilers, path.data);
+            offcut_strv_add(compilers, path);
         }
         free(real);
-        offcut_buf_free(&path);
     }
-    offcut_strv_free(&names);
-    offcut_strv_free(&seen);
+    offcut_arena_close(&arena);
 }
 
 json_t *offcut_doctor_runtime_warning(const json_t *findings)
@@ -188,6 +189,10 @@ json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char
     struct offcut_error err;
     bool with_headers = false, splits = false;
     int lock;
+    struct offcut_arena arena;
+    offcut_arena_open(&arena);
+    const char *real = offcut_links_find(&arena, compiler);
+    compiler = real ? real : compiler;
     if (offcut_scratch_open(&scratch, &lock, &err)) {
         if (is_nvcc)
             splits = probe_nvcc(settings, compiler, scratch.data, result);
@@ -202,5 +207,6 @@ json_t *offcut_doctor_examine(const struct offcut_settings *settings, const char
     (void)json_object_set_new(result, "splits", json_boolean(splits));
     (void)json_object_set_new(result, "hip_headers", json_boolean(with_headers));
     offcut_buf_free(&scratch);
+    offcut_arena_close(&arena);
     return result;
 }

@@ -24,10 +24,15 @@ static const struct offcut_driver *driver_for(const char *program, const struct 
     return drivers[i];
 }
 
+bool offcut_launch_is_cache(const char *program)
+{
+    const char *name = offcut_path_name(program);
+    return strcmp(name, "ccache") == 0 || strcmp(name, "sccache") == 0;
+}
+
 char *const *offcut_launch_compiler(char *const argv[])
 {
-    while (argv[1] && (strcmp(offcut_path_name(argv[0]), "ccache") == 0 ||
-                       strcmp(offcut_path_name(argv[0]), "sccache") == 0))
+    while (argv[1] && offcut_launch_is_cache(argv[0]))
         argv++;
     return argv;
 }
@@ -58,7 +63,9 @@ void offcut_launch_run(struct offcut_build *build, char *const argv[])
     offcut_strv_add_argv(&invocation.command, argv);
     const char *once = read_arguments(argv + 1, &invocation.args);
     const struct offcut_driver *driver = driver_for(argv[0], &invocation.args);
-    if (!driver) {
+    /* As with -v, the point is what the compiler says about itself. CMake's probe of nvcc asks in this way.
+     */
+    if (!driver || offcut_strv_has(&invocation.args, "-Xcompiler=-v")) {
         (void)offcut_build_end(build, OFFCUT_NO_DEVICE_CODE);
     } else if (once) {
         (void)offcut_build_refuse(build, OFFCUT_REASON_OPTION, "the response file %s can be read only once",

@@ -32,14 +32,16 @@ _offcut_tool() {
 }
 
 _offcut() {
-  if [[ ${COMP_WORDS[1]} == -* ]]; then
+  local first=1
+  [[ ${COMP_WORDS[1]} != --run ]] || ((COMP_CWORD == 1)) || first=2
+  if [[ ${COMP_WORDS[first]} == -* ]]; then
     _offcut_offer
   elif declare -F _comp_command_offset >/dev/null; then
-    _comp_command_offset 1
+    _comp_command_offset "$first"
   elif declare -F _command_offset >/dev/null; then
-    _command_offset 1
-  elif ((COMP_CWORD == 1)); then
-    mapfile -t COMPREPLY < <(compgen -c -- "${COMP_WORDS[1]}")
+    _command_offset "$first"
+  elif ((COMP_CWORD == first)); then
+    mapfile -t COMPREPLY < <(compgen -c -- "${COMP_WORDS[first]}")
   fi
 }
 

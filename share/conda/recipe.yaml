@@ -41,6 +41,7 @@ tests:
   - script:
       - offcut --show-config
       - offcut-split --version
+      - for name in amdclang++ clang++ hipcc nvcc; do test "$PREFIX/libexec/offcut/$name" -ef "$PREFIX/bin/offcut" || exit 1; done
       - printf '.version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k()\n{\nret;\n}\n' >k.ptx
       - offcut-bundle create -o k.fatbin k.ptx
       - offcut-check --arch sm_80 k.fatbin

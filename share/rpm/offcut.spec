@@ -82,6 +82,7 @@ cmake -S . -B build \
     -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_INSTALL_PREFIX=%{_prefix} \
     -DCMAKE_INSTALL_LIBDIR=%{_lib} \
+    -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir} \
     -DCMAKE_INSTALL_DOCDIR=%{_docdir}/%{name} \
     -DCMAKE_SKIP_INSTALL_RPATH=ON \
     -DOFFCUT_BUILD_TESTS=%{with check} \
@@ -101,6 +102,7 @@ ctest --test-dir build --output-on-failure %{?_smp_mflags}
 %files
 %{_bindir}/offcut
 %{_bindir}/offcut-{bundle,check,split}
+%{_libexecdir}/offcut/
 %dir %{_libdir}/cmake/Offcut
 %{_libdir}/cmake/Offcut/*.{cmake,in}
 %{_datadir}/bash-completion/completions/offcut

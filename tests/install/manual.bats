@@ -147,6 +147,7 @@ END
   [[ $(bash_offers offcut-bundle create --compress = f) == fast ]]
   [[ $(bash_offers offcut-check --ignore not-ex) == not-examined ]]
   [[ $(bash_offers offcut offcut-sp) == offcut-split* ]]
+  [[ $(bash_offers offcut --run offcut-sp) == offcut-split* ]]
 }
 
 @test "zsh completes the options of --help" {
