@@ -64,6 +64,7 @@ define cuobjdump '' 'cuobjdump nvdisasm'
 define minio '' minio
 define nginx "$(on_12 libcrypt1 libpcre2-8-0 libssl3 zlib1g)" nginx
 define nvcc12
+define nvcc133
 define sccache '' sccache
 # tests/run builds these.
 define fuzz-targets
@@ -164,6 +165,21 @@ get_nvcc12() {
     folder=$(conda_package cuda-nvcc-impl=12.4 cuda-cudart-dev=12.4 cuda-cccl=12.4); then
     export OFFCUT_TEST_NVCC12=$folder/bin/nvcc
   fi
+}
+
+# Not every mirror has all of CUDA 13.3. So its nvcc, cudafe++, ptxas, fatbinary and nvlink are put over 13.2, which
+# gives cicc and the headers.
+get_nvcc133() {
+  local folder url
+  [[ -z ${OFFCUT_TEST_NVCC133:-} ]] && command -v nvcc >/dev/null &&
+    folder=$(conda_package cuda-nvcc-impl=13.2 cuda-cudart-dev=13.2 cuda-cccl=13.2) || return 0
+  if [[ ! -e $folder/13.3/complete ]]; then
+    rm -rf "$folder/13.3"
+    url=$(micromamba search --override-channels -c conda-forge cuda-nvcc-tools=13.3 | awk '$1 == "URL" { print $2 }') &&
+      micromamba create -q -y -p "$folder/13.3" "$url" >&2 &&
+      cp --remove-destination "$folder"/13.3/bin/* "$folder/bin" && touch "$folder/13.3/complete" || return 0
+  fi
+  export OFFCUT_TEST_NVCC133=$folder/bin/nvcc
 }
 
 get_sccache() {

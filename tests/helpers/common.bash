@@ -42,6 +42,14 @@ need_nvcc12() {
   NVCC=$OFFCUT_TEST_NVCC12
 }
 
+# The same for CUDA 13.3.
+need_nvcc133() {
+  uses nvcc133
+  [[ -n ${OFFCUT_TEST_NVCC133:-} ]] || skip "nvcc 13.3 is not installed"
+  # shellcheck disable=SC2034  # for the suites
+  NVCC=$OFFCUT_TEST_NVCC133
+}
+
 # wait_until COMMAND...: gives it a minute to succeed.
 wait_until() {
   local tries

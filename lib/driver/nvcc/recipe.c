@@ -7,6 +7,7 @@
 
 #define ID_OPTION "--module_id_file_name"
 #define SOURCE_IN_PTX "-show-src"
+#define TILE_OPTION "--enable-tile"
 
 struct nvcc_recipe_reader {
     struct offcut_nvcc_plan *plan;
@@ -100,6 +101,10 @@ static bool add_front_end(const struct nvcc_recipe_reader *self, struct offcut_n
     struct offcut_nvcc_pair *pair =
         job->kind == OFFCUT_NVCC_CICC ? &unit->ciccs[unit->cicc_count++] : &unit->cudafe;
     const char *source = offcut_nvcc_value(job, "--orig_src_file_name");
+    /* Tile kernels go through another code generator, into a second fat binary. Even where they are only
+     * parsed, the index would take them for host functions. */
+    if (offcut_strv_has(&job->argv, TILE_OPTION))
+        return refuse(self, job, TILE_OPTION);
     if (pair->job || !source || (unit->source && !same(source, unit->source)))
         return unknown(self, job, "shares its files with another source's");
     if (!find_feeder(self, job, OFFCUT_NVCC_PREPROCESS, pair) || pair->feeder->unit ||
