@@ -12,7 +12,7 @@ sanitizer_flags() {
 # build_scenarios OUTPUT FLAG...: the flags must find the runtime.
 build_scenarios() {
   sed 's/.*/"&\\n",/' "$RUNTIME_FIXTURES/kernels.h" >"${1%/*}/kernels.inc"
-  cc -std=c11 -O1 -g -Wall -Wextra -Werror -pthread -I "${1%/*}" "$RUNTIME_FIXTURES"/{scenarios,loops}.c -o "$@" -lm
+  cc -std=c11 -O1 -g -Wall -Wextra -Werror -pthread -I "${1%/*}" "$RUNTIME_FIXTURES"/{scenarios,loops}.c -o "$@" -lm -ldl
 }
 
 cuda_include() {

@@ -37,6 +37,13 @@ use() {
   [[ ! -d $BATS_FILE_TMPDIR/$1 ]] || export LD_LIBRARY_PATH=$BATS_FILE_TMPDIR/$1
 }
 
+# share DEVICE: the program loads that mock too.
+share() {
+  use "$1"
+  OWN_DRIVER=$(echo "$BATS_FILE_TMPDIR/$1"/lib*)
+  export OWN_DRIVER
+}
+
 # passes DEVICE SCENARIO...: with a new trace, and no error noted.
 passes() {
   rm -f trace.json
@@ -88,6 +95,66 @@ assert_survives_each_failure() {
   use hip
   passes hip "${RESULTS[@]}" threads
   assert_trace 'launches | unique' '["hip"]'
+}
+
+@test "a plugin takes the vendor's library that the program has loaded, under any name, and no second one" {
+  local row device name
+  mkdir torch.libs
+  for row in hip:libamdhip64.so.6 hip:libamdhip64.so.99 hip:libamdhip64-1a2b3c4d.so.6.4 cuda:libcuda.so.580.1; do
+    device=${row%:*} name=${row#*:}
+    share "$device"
+    cp "$OWN_DRIVER" "torch.libs/$name"
+    OWN_DRIVER=torch.libs/$name LD_DEBUG=files LD_DEBUG_OUTPUT=$name passes "$device" own_start vector
+    [[ $(sed -n 's/.*calling init: \(.*lib\(amdhip64\|cuda\).*\)/\1/p' "$name".[0-9]*) == "torch.libs/$name" ]]
+  done
+}
+
+@test "a loaded library that is too old keeps loops on the host, and one with a like name is passed over" {
+  share hip
+  echo 'void mock_start(void) {}' | cc -shared -x c - -o libamdhip64.so.4
+  OWN_DRIVER=./libamdhip64.so.4 run -0 scenarios host own_start vector
+  [[ $output == *"hip: ./libamdhip64.so.4 has no function hipInit" ]]
+  share cuda
+  mv libamdhip64.so.4 libcudart.so.13
+  OWN_DRIVER=./libcudart.so.13 passes cuda own_start vector
+}
+
+@test "loops run on the device while the program captures a graph, and do not spoil it" {
+  local device
+  for device in cuda hip; do
+    share "$device"
+    passes "$device" own_capture
+  done
+}
+
+@test "copies and kernels do not queue behind the program's streams" {
+  local device
+  for device in cuda hip; do
+    share "$device"
+    passes "$device" own_kernel
+  done
+}
+
+@test "after the program resets the device, results are right and its new memory is left alone" {
+  local device
+  for device in cuda hip; do
+    share "$device"
+    run -0 scenarios "$device" own_reset
+    [[ $output == *"the program has reset the device" ]]
+  done
+}
+
+@test "hipGetLastError has the program's errors, and none of the plugin's" {
+  share hip
+  MOCK_MEMORY=100000 run -0 scenarios hip own_error
+  [[ $output == *"hip: cannot allocate memory"* ]]
+}
+
+@test "a GPU whose kernels lock the host out of managed memory is not shared with the program" {
+  share cuda
+  MOCK_EXCLUSIVE=1 passes cuda vector
+  MOCK_EXCLUSIVE=1 run -0 scenarios host own_start vector
+  [[ $output == *"cuda: the program uses this GPU itself"* ]]
 }
 
 @test "only the bytes that are read go in, and only those written come back" {

@@ -13,12 +13,15 @@ struct offcut_gpu {
     int (*function_attribute)(int *value, int attribute, void *function);
     int (*allocate)(void **memory, size_t size);
     int (*release)(void *memory);
-    int (*upload)(void *to, const void *from, size_t size);
-    int (*download)(void *to, void *from, size_t size);
+    int (*pointer_attribute)(void *value, int attribute, void *memory);
+    int (*upload)(void *to, const void *from, size_t size, void *stream);
+    int (*download)(void *to, void *from, size_t size, void *stream);
     int (*launch)(void *function, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
                   unsigned size_y, unsigned size_z, unsigned shared_bytes, void *stream,
                   const void **parameters, void **extra);
+    int (*create_stream)(void **stream, unsigned flags);
     int (*synchronize)(void *stream);
+    int (*exchange_capture_mode)(int *mode);
 };
 
 /* Fills *gpu for device 0. */

@@ -13,7 +13,9 @@ static struct {
     int (*set_device)(int device);
     int (*properties)(void *properties, int device);
     const char *(*error_name)(int code);
-    int former_device;
+    int (*peek_error)(void);
+    int (*take_error)(void);
+    int former_device, former_error;
 } hip;
 
 /* hipDeviceProp_t changes its layout between releases. In all of them it begins with the product's name, and
@@ -46,18 +48,23 @@ bool offcut_gpu_open(struct offcut_gpu *gpu, struct offcut_error *err)
         { "hipGetDevice", &hip.get_device },
         { "hipSetDevice", &hip.set_device },
         { "hipGetErrorName", &hip.error_name },
+        { "hipPeekAtLastError", &hip.peek_error },
+        { "hipGetLastError", &hip.take_error },
         { "hipModuleLoadData", &gpu->load },
         { "hipModuleGetFunction", &gpu->find },
         { "hipFuncGetAttribute", &gpu->function_attribute },
         { "hipMalloc", &gpu->allocate },
         { "hipFree", &gpu->release },
-        { "hipMemcpyHtoD", &gpu->upload },
-        { "hipMemcpyDtoH", &gpu->download },
+        { "hipPointerGetAttribute", &gpu->pointer_attribute },
+        { "hipMemcpyHtoDAsync", &gpu->upload },
+        { "hipMemcpyDtoHAsync", &gpu->download },
+        { "hipStreamCreateWithFlags", &gpu->create_stream },
+        { "hipThreadExchangeStreamCaptureMode", &gpu->exchange_capture_mode },
         { "hipModuleLaunchKernel", &gpu->launch },
         { "hipStreamSynchronize", &gpu->synchronize },
         { NULL, NULL },
     };
-    void *library = offcut_vendor_open(names, symbols, err);
+    void *library = offcut_vendor_share("libamdhip64", names, symbols, err);
     if (!library)
         return false;
     if (!offcut_vendor_find(
@@ -68,8 +75,10 @@ bool offcut_gpu_open(struct offcut_gpu *gpu, struct offcut_error *err)
     return offcut_gpu_check(hip.init(0), "start the driver", err) && read_architecture(gpu, err);
 }
 
+/* HIP keeps a thread's last error for hipGetLastError(), where the program must not find one of ours. */
 int offcut_gpu_enter(void)
 {
+    hip.former_error = hip.peek_error();
     int code = hip.get_device(&hip.former_device);
     return code || hip.former_device == 0 ? code : hip.set_device(0);
 }
@@ -78,6 +87,8 @@ void offcut_gpu_leave(void)
 {
     if (hip.former_device != 0)
         (void)hip.set_device(hip.former_device);
+    if (!hip.former_error)
+        (void)hip.take_error();
 }
 
 const char *offcut_gpu_error_name(int code)

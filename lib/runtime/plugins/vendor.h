@@ -13,6 +13,10 @@ struct offcut_library_symbol {
 /* Loads the first of `names` that it can, for good, and fills the slots. Both lists end with a null name. */
 void *offcut_vendor_open(const char *const *names, const struct offcut_library_symbol *symbols,
                          struct offcut_error *err);
+/* The same for a library of which a process must have only one copy. If the program has loaded one, from any
+ * folder and of any version, that is taken and `names` is not tried. `stem` is such as "libamdhip64". */
+void *offcut_vendor_share(const char *stem, const char *const *names,
+                          const struct offcut_library_symbol *symbols, struct offcut_error *err);
 /* False if the library has no such function. */
 bool offcut_vendor_find(void *library, struct offcut_library_symbol symbol);
 

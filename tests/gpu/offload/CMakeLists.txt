@@ -14,7 +14,7 @@ file(WRITE "${PROJECT_BINARY_DIR}/kernels.inc" "${text}")
 add_executable(scenarios "${fixtures}/scenarios.c" "${fixtures}/loops.c")
 target_include_directories(scenarios PRIVATE "${PROJECT_BINARY_DIR}")
 target_compile_options(scenarios PRIVATE -ffp-contract=off)
-target_link_libraries(scenarios PRIVATE Offcut::rt Threads::Threads m)
+target_link_libraries(scenarios PRIVATE Offcut::rt Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(NOT DEVICES STREQUAL "opencl")
   set(options_cuda --fmad=false)
