@@ -106,6 +106,7 @@ struct offcut_check {
     size_t file_count, image_count, kernel_count, finding_count;
     size_t file_capacity, image_capacity, kernel_capacity, finding_capacity;
     size_t tally[OFFCUT_RULE_COUNT]; /* ignored findings are counted here, and not kept */
+    bool has_moved_code;             /* a file's code for AMD GPUs is in an archive of rocm-kpack */
     struct offcut_comparison comparison;
     struct offcut_module *modules; /* see facts.h */
     struct offcut_fact *facts;

@@ -2,6 +2,7 @@
  * several times: equal copies are paired first, and the rest in their order. */
 #include "check/compare.h"
 
+#include "check/gaps.h"
 #include "check/names.h"
 #include "check/unit_id.h"
 
@@ -159,6 +160,12 @@ static void pair_equals(struct offcut_check *check, struct kernel_list *old, str
  * first. */
 static void pair_run(struct offcut_check *check, struct kernel_list old, struct kernel_list now)
 {
+    /* What one side lacks may lie in its archives. */
+    const struct kernel_list *fuller = old.count ? &old : &now, *other = old.count ? &now : &old;
+    if (other->count == 0 &&
+        offcut_gaps_has_moved_code(other->check,
+                                   fuller->check->images[fuller->items->kernel->image].target.vendor))
+        return;
     if (old.count == 0) {
         check->comparison.added += now.count;
         for (size_t b = 0; b < now.count; b++)

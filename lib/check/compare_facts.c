@@ -4,6 +4,7 @@
 #include "check/compare_facts.h"
 
 #include "check/facts.h"
+#include "check/gaps.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ struct fact_list {
 
 struct comparison {
     struct offcut_check *check;
+    const struct offcut_check *reference;
     enum offcut_strictness strictness;
     bool knows_old_host, knows_new_host; /* so that a registration which is not there is missing */
 };
@@ -241,11 +243,20 @@ static size_t most_writable_copies(struct fact_list side)
     return most;
 }
 
+/* Whether the other side may have it in an archive. */
+static bool may_be_moved(const struct comparison *self, const struct compared_fact *item)
+{
+    uint32_t image = item->check->modules[item->fact.module].image;
+    return image != OFFCUT_NONE &&
+           offcut_gaps_has_moved_code(item->check == self->check ? self->reference : self->check,
+                                      item->check->images[image].target.vendor);
+}
+
 static void report_unpaired(const struct comparison *self, struct fact_list side, bool host_is_known,
                             const char *text)
 {
     for (const struct compared_fact *item = side.items; item < side.items + side.count; item++)
-        if (!item->is_paired && !item->has_equal && !item->fact.is_optional &&
+        if (!item->is_paired && !item->has_equal && !item->fact.is_optional && !may_be_moved(self, item) &&
             (host_is_known || item->fact.kind != OFFCUT_FACT_REGISTRATION))
             report(self, item, text);
 }
@@ -327,7 +338,7 @@ static size_t find_foreign_ids(const struct comparison *self, const struct offcu
 void offcut_compare_facts(struct offcut_check *check, const struct offcut_check *reference,
                           enum offcut_strictness strictness)
 {
-    const struct comparison self = { check, strictness, knows_host(reference), knows_host(check) };
+    const struct comparison self = { check, reference, strictness, knows_host(reference), knows_host(check) };
     struct fact_list old = list_facts(&self, reference), now = list_facts(&self, check);
     if (old.items && now.items && !check->failed)
         merge(&self, old, now, order_keys, compare_key);

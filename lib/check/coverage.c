@@ -5,7 +5,9 @@
  * anew, for which each must have a cubin or PTX. Otherwise they are not loaded. */
 #include "check/coverage.h"
 
+#include "check/gaps.h"
 #include "check/needs.h"
+#include "format/nvidia/fatbin.h"
 
 #include <stdlib.h>
 
@@ -17,7 +19,8 @@ struct relink {
 
 static enum offcut_support support_of(const struct offcut_image *image, const struct offcut_target *device)
 {
-    if (image->is_partial || (image->kind == OFFCUT_ENTRY_LTO_IR && image->role == OFFCUT_ROLE_LINK_INPUT))
+    if (image->is_partial || image->kind == OFFCUT_ENTRY_TILE_IR ||
+        (image->kind == OFFCUT_ENTRY_LTO_IR && image->role == OFFCUT_ROLE_LINK_INPUT))
         return OFFCUT_RUNS_NOT;
     if (image->kind == OFFCUT_ENTRY_SPIRV)
         return device->vendor == OFFCUT_VENDOR_AMD ? OFFCUT_RUNS_AFTER_JIT : OFFCUT_RUNS_NOT;
@@ -110,6 +113,14 @@ static void report_missing(struct offcut_check *check, struct offcut_group group
     offcut_buf_free(&has);
 }
 
+static bool may_compile_tiles(struct offcut_group group, const struct offcut_target *device)
+{
+    for (size_t i = 0; i < group.count; i++)
+        if (group.images[i]->kind == OFFCUT_ENTRY_TILE_IR)
+            return device->nvidia.number >= OFFCUT_FIRST_TILE_ARCH;
+    return false;
+}
+
 static void serve(struct offcut_check *check, struct offcut_group group, const struct offcut_target *gpu,
                   struct relink *relink)
 {
@@ -132,7 +143,11 @@ static void serve(struct offcut_check *check, struct offcut_group group, const s
     }
     struct offcut_location location = offcut_group_location(group);
     location.target = offcut_check_keep_text(check, name.text);
-    if (service.missing.size)
+    if (service.missing.size && may_compile_tiles(group, &device))
+        offcut_check_report(
+            check, OFFCUT_RULE_NOT_EXAMINED, location,
+            "it runs only if the driver can compile its Tile IR for this GPU, which is unknown");
+    else if (service.missing.size)
         report_missing(check, group, location, service.missing.data, is_link ? relink->obstacle : 0);
     if (service.partial.size)
         offcut_check_report(check, OFFCUT_RULE_PARTIAL_ARCHITECTURE, location, "nothing runs on %s",
@@ -219,7 +234,8 @@ static void check_vendors(struct offcut_check *check)
         has_code[check->images[i].target.vendor] |= check->images[i].has_target && !check->images[i].is_idle;
     for (size_t i = 0; check->image_count && i < gpus->count; i++) {
         enum offcut_vendor vendor = gpus->items[i].vendor, other = !vendor;
-        if (has_code[vendor] || !has_code[other] || !names_vendor(gpus, other))
+        if (has_code[vendor] || offcut_gaps_has_moved_code(check, vendor) || !has_code[other] ||
+            !names_vendor(gpus, other))
             continue;
         struct offcut_location location = offcut_check_location(check, check->files[0].path);
         location.target = offcut_check_keep_text(check, offcut_target_name(&gpus->items[i]).text);

@@ -11,6 +11,7 @@
 #include "format/amd/bundle.h"
 #include "format/amd/code_object.h"
 #include "format/elf/elf.h"
+#include "format/nvidia/fatbin.h"
 #include "format/scan.h"
 #include "target/release.h"
 
@@ -37,13 +38,13 @@ static bool parse_target(const char *text, struct offcut_target *out)
     *out = (struct offcut_target){ 0 };
     if (!text)
         return false;
-    /* LTO IR will be compiled for what its PTX would serve. */
-    bool is_lto = offcut_starts(text, "lto_");
-    if (!offcut_target_parse(offcut_span_of(is_lto ? text + strlen("lto_") : text), out, &ignored)) {
+    /* LTO IR will be compiled for what its PTX would serve. Tile IR is no machine code either. */
+    const char *of_ir = offcut_nventry_ir_arch(text);
+    if (!offcut_target_parse(offcut_span_of(of_ir ? of_ir : text), out, &ignored)) {
         *out = (struct offcut_target){ 0 };
         return false;
     }
-    out->nvidia.real &= !is_lto;
+    out->nvidia.real &= !of_ir;
     return true;
 }
 
@@ -90,6 +91,8 @@ static bool examine_code(struct offcut_check *check, enum offcut_entry_kind kind
                            "it is LLVM bitcode, which a link turns into machine code");
     case OFFCUT_ENTRY_SPIRV:
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "it is SPIR-V, which the runtime compiles");
+    case OFFCUT_ENTRY_TILE_IR:
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "it is Tile IR, which the driver compiles");
     default:
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "it is of a kind that the checker does not read");
     }

@@ -2,6 +2,7 @@
 
 #include "format/elf/elf.h"
 #include "format/kind.h"
+#include "format/kpack.h"
 #include "format/listing.h"
 
 /* Adjacent containers of one section that are all placed or all not, and their images. */
@@ -114,6 +115,7 @@ void offcut_gaps_report(struct offcut_check *check, size_t first, const struct o
         const struct offcut_omission *omission = &inventory->omissions[i];
         if (omission->reason == OFFCUT_OMITTED_NO_WRAPPER) /* Those are among the containers. */
             continue;
+        check->has_moved_code |= omission->reason == OFFCUT_OMITTED_KPACK;
         struct offcut_location location = file;
         location.member = offcut_check_keep_text(check, omission->member);
         offcut_buf_resize(&text, 0);
@@ -127,6 +129,11 @@ void offcut_gaps_report(struct offcut_check *check, size_t first, const struct o
                             inventory->unmet_wrappers, inventory->unmet_wrappers == 1 ? "" : "s");
 }
 
+bool offcut_gaps_has_moved_code(const struct offcut_check *check, enum offcut_vendor vendor)
+{
+    return vendor == OFFCUT_VENDOR_AMD && check->has_moved_code;
+}
+
 static bool mentions_device_code(struct offcut_span bytes)
 {
     return offcut_span_find(bytes, ".hip_fatbin") || offcut_span_find(bytes, ".nv_fatbin") ||
@@ -138,6 +145,8 @@ const char *offcut_gaps_hidden_code(struct offcut_span bytes)
     if (offcut_span_starts(bytes, OFFCUT_BITCODE_MAGIC))
         return mentions_device_code(bytes) ? "it is LLVM bitcode, which a link turns into machine code"
                                            : NULL;
+    if (offcut_span_starts(bytes, OFFCUT_KPACK_ARCHIVE_MAGIC))
+        return "the archives of rocm-kpack are not read";
     if (offcut_span_starts(bytes, "MZ")) /* Its section names have at most 8 bytes. */
         return offcut_span_find(bytes, ".nv_fatb") || offcut_span_find(bytes, ".hip_fat")
                    ? "Windows files are not read"

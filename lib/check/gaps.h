@@ -8,6 +8,8 @@
 bool offcut_container_is_unplaced(const struct offcut_container *container);
 /* For the latest file, whose images start at `first` and have their groups. */
 void offcut_gaps_report(struct offcut_check *check, size_t first, const struct offcut_inventory *inventory);
+/* Whether the files may have more code for the vendor's GPUs than they hold. */
+bool offcut_gaps_has_moved_code(const struct offcut_check *check, enum offcut_vendor vendor);
 /* Why a file in which no container was found may have device code all the same; or NULL. */
 const char *offcut_gaps_hidden_code(struct offcut_span bytes);
 

@@ -267,12 +267,15 @@ static bool read_nventry(struct offcut_file_scan *scan, const struct offcut_cont
     const struct offcut_inventory_options *options = scan->options;
     *out = (struct offcut_inventory_entry){ .target = keep(scan, offcut_nventry_target(stored).text),
                                             .stored_size = stored->stored.size };
-    if (stored->opaque) {
-        out->kind = stored->kind == OFFCUT_NVENTRY_LTO_IR ? OFFCUT_ENTRY_LTO_IR : OFFCUT_ENTRY_OTHER;
+    out->kind = stored->kind == OFFCUT_NVENTRY_LTO_IR    ? OFFCUT_ENTRY_LTO_IR
+                : stored->kind == OFFCUT_NVENTRY_TILE_IR ? OFFCUT_ENTRY_TILE_IR
+                : !stored->is_readable                   ? OFFCUT_ENTRY_OTHER
+                : stored->arch.ptx                       ? OFFCUT_ENTRY_PTX
+                                                         : OFFCUT_ENTRY_CUBIN;
+    if (!stored->is_readable) {
         out->size = out->stored_size;
         return visit_opaque(scan, container, stored, out, err);
     }
-    out->kind = stored->arch.ptx ? OFFCUT_ENTRY_PTX : OFFCUT_ENTRY_CUBIN;
     if (stored->compressed)
         out->codec = stored->codec == OFFCUT_NVCODEC_ZSTD ? "zstd" : "lz4";
     if (stored->compressed && options->wants && !options->wants(options->context, out))

@@ -12,9 +12,10 @@
 enum { MAX_PIECE_SIZE = 64 };
 
 static const char *const extensions[] = {
-    [OFFCUT_ENTRY_OTHER] = "bin",  [OFFCUT_ENTRY_EMPTY] = "bin",     [OFFCUT_ENTRY_CODE_OBJECT] = "co",
-    [OFFCUT_ENTRY_BITCODE] = "bc", [OFFCUT_ENTRY_SPIRV] = "spv",     [OFFCUT_ENTRY_CUBIN] = "cubin",
-    [OFFCUT_ENTRY_PTX] = "ptx",    [OFFCUT_ENTRY_LTO_IR] = "fatbin", [OFFCUT_ENTRY_NVFATBIN] = "fatbin",
+    [OFFCUT_ENTRY_OTHER] = "bin",      [OFFCUT_ENTRY_EMPTY] = "bin",     [OFFCUT_ENTRY_CODE_OBJECT] = "co",
+    [OFFCUT_ENTRY_BITCODE] = "bc",     [OFFCUT_ENTRY_SPIRV] = "spv",     [OFFCUT_ENTRY_CUBIN] = "cubin",
+    [OFFCUT_ENTRY_PTX] = "ptx",        [OFFCUT_ENTRY_LTO_IR] = "fatbin", [OFFCUT_ENTRY_NVFATBIN] = "fatbin",
+    [OFFCUT_ENTRY_TILE_IR] = "tilebc",
 };
 
 struct extractor {
@@ -33,8 +34,8 @@ static bool selects(const struct offcut_target *wanted, const struct offcut_inve
     if (entry->kind == OFFCUT_ENTRY_SPIRV) /* It is compiled for the device when it is loaded. */
         return wanted->vendor == OFFCUT_VENDOR_AMD;
     const char *name = entry->target ? entry->target : "";
-    if (offcut_starts(name, "lto_")) /* The link makes either form of it. */
-        name += strlen("lto_");
+    if (offcut_nventry_ir_arch(name)) /* It counts as either form. */
+        name = offcut_nventry_ir_arch(name);
     struct offcut_target code;
     struct offcut_error ignored;
     return offcut_target_parse(offcut_span_of(name), &code, &ignored) && offcut_target_selects(wanted, &code);

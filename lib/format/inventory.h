@@ -17,6 +17,7 @@ enum offcut_entry_kind {
     OFFCUT_ENTRY_PTX,
     OFFCUT_ENTRY_LTO_IR,
     OFFCUT_ENTRY_NVFATBIN,
+    OFFCUT_ENTRY_TILE_IR,
 };
 
 struct offcut_inventory_entry {
@@ -67,6 +68,7 @@ enum offcut_omission_reason {
     OFFCUT_OMITTED_DAMAGED,       /* the rest of a section, after too many faults */
     OFFCUT_OMITTED_PACKED, /* a package, a compressed file, or an archive that is not a static library */
     OFFCUT_OMITTED_JOINED, /* containers that are listed, but may come from several source files */
+    OFFCUT_OMITTED_KPACK,  /* containers that rocm-kpack moved out of the file */
 };
 
 /* Something that is, or may hold, device code, and that no caller may take as checked. */
@@ -74,7 +76,7 @@ struct offcut_omission {
     enum offcut_omission_reason reason;
     const char *member, *section;
     size_t count, size; /* of containers, or 0 if unknown; and of bytes */
-    const char *format; /* of what is packed */
+    const char *format; /* of what is packed; or the archive that rocm-kpack names */
 };
 
 /* Whether the omitted code was read and listed all the same. */

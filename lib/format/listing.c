@@ -38,6 +38,7 @@ static const char *const entry_kinds[] = {
     [OFFCUT_ENTRY_PTX] = "ptx",
     [OFFCUT_ENTRY_LTO_IR] = "lto-ir",
     [OFFCUT_ENTRY_NVFATBIN] = "nvidia-fatbin",
+    [OFFCUT_ENTRY_TILE_IR] = "tile-ir",
 };
 
 static const char *const methods[] = { [OFFCUT_CCOB_ZLIB] = "zlib", [OFFCUT_CCOB_ZSTD] = "zstd" };
@@ -53,6 +54,7 @@ static const struct {
     [OFFCUT_OMITTED_PACKED] = { "packed", "that must be unpacked first: " },
     [OFFCUT_OMITTED_JOINED] = { "joined", "that may be joined from several objects: read, but whether each "
                                           "object has each target is unknown" },
+    [OFFCUT_OMITTED_KPACK] = { "kpack", "that rocm-kpack moved to " },
 };
 
 enum { TARGET_WIDTH = 24 };
@@ -165,7 +167,7 @@ void offcut_listing_omission(const struct offcut_omission *omission, struct offc
         offcut_buf_printf(out, "%zu container%s of ", omission->count, omission->count == 1 ? "" : "s");
     offcut_buf_printf(out, "%zu bytes %s", omission->size, reasons[omission->reason].text);
     if (omission->format)
-        offcut_buf_add_text(out, omission->format);
+        offcut_listing_name(omission->format, out);
 }
 
 void offcut_listing_text(const struct offcut_listing *listing, struct offcut_buf *out)

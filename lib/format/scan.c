@@ -7,6 +7,7 @@
 #include "format/archive.h"
 #include "format/contents.h"
 #include "format/elf/wrappers.h"
+#include "format/kpack.h"
 #include "format/packed.h"
 #include "format/search.h"
 #include "format/units.h"
@@ -49,7 +50,7 @@ static bool omit(struct offcut_file_scan *scan, const struct region *region,
                  enum offcut_omission_reason reason, size_t count, size_t size, struct offcut_error *err)
 {
     struct offcut_inventory *inventory = scan->inventory;
-    if (size == 0)
+    if (size == 0 && reason != OFFCUT_OMITTED_KPACK)
         return true;
     struct offcut_omission *omissions = offcut_grow(inventory->omissions, &inventory->omission_capacity,
                                                     inventory->omission_count + 1, sizeof *omissions);
@@ -67,6 +68,20 @@ static bool omit_packed(struct offcut_file_scan *scan, const struct region *regi
     if (!omit(scan, region, OFFCUT_OMITTED_PACKED, 0, region->bytes.size, err))
         return false;
     scan->inventory->omissions[scan->inventory->omission_count - 1].format = format;
+    return true;
+}
+
+static bool omit_moved(struct offcut_file_scan *scan, struct region region, struct offcut_kpack kpack,
+                       struct offcut_error *err)
+{
+    if (!kpack.count)
+        return true;
+    kpack.archive.size = kpack.archive.size < MAX_SECTION_NAME ? kpack.archive.size : MAX_SECTION_NAME;
+    const char *archive = offcut_file_scan_keep(scan, kpack.archive);
+    region.section = OFFCUT_KPACK_EMPTIED_SECTION;
+    if (!omit(scan, &region, OFFCUT_OMITTED_KPACK, kpack.count, kpack.size, err))
+        return false;
+    scan->inventory->omissions[scan->inventory->omission_count - 1].format = archive ? archive : "an archive";
     return true;
 }
 
@@ -235,7 +250,9 @@ static bool read_sections(struct offcut_file_scan *scan, const struct offcut_elf
                          "no section headers, so its device code cannot be found (see --all-sections)");
     struct offcut_wrappers wrappers = { 0 };
     size_t first = scan->inventory->count;
-    bool ok = check_sections(elf, err) && offcut_wrappers_read(elf, &wrappers, err);
+    const struct offcut_kpack kpack = offcut_kpack_read(elf);
+    bool ok = check_sections(elf, err) && offcut_wrappers_read(elf, &wrappers, err) &&
+              omit_moved(scan, region, kpack, err);
     if (ok && elf->header.e_type != ET_REL) {
         region.wrappers = &wrappers;
     } else if (ok && options->on_host) {
@@ -243,10 +260,11 @@ static bool read_sections(struct offcut_file_scan *scan, const struct offcut_elf
         scan->stopped = !ok;
     }
     for (size_t i = 0; ok && i < elf->section_count; i++)
-        ok = read_section(scan, &elf->sections[i], region, &search_state, err);
+        if (!kpack.count || strcmp(elf->sections[i].name, OFFCUT_KPACK_EMPTIED_SECTION) != 0)
+            ok = read_section(scan, &elf->sections[i], region, &search_state, err);
     /* An object's wrappers are not followed: any container may be theirs. */
-    if (ok && (region.wrappers || scan->inventory->count == first))
-        scan->inventory->unmet_wrappers += wrappers.unmet;
+    if (ok && (region.wrappers || scan->inventory->count == first) && wrappers.unmet > kpack.count)
+        scan->inventory->unmet_wrappers += wrappers.unmet - kpack.count;
     offcut_wrappers_free(&wrappers);
     return ok;
 }

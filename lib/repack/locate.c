@@ -3,6 +3,7 @@
 #include "repack/locate.h"
 
 #include "format/amd/bundle.h"
+#include "format/kpack.h"
 #include "format/nvidia/ptx_image.h"
 #include "repack/elf/segments.h"
 #include "repack/references.h"
@@ -178,6 +179,8 @@ static bool read_host(struct offcut_input_file *file, struct limits limits, stru
     if (file->elf.section_count == 0)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED,
                            "no section headers, so its device code cannot be found");
+    if (offcut_kpack_read(&file->elf).count)
+        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "rocm-kpack has moved its device code to an archive");
     if (!find_sections(file, err))
         return false;
     if (!file->site_count && !file->bundled_count)

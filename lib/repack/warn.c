@@ -120,8 +120,9 @@ void offcut_warn_shortfalls(unsigned traits, const struct offcut_fit_losses *los
     if (traits & OFFCUT_HAS_GAP)
         offcut_strv_add(warnings, "some containers have no code for a requested architecture");
     if (traits & OFFCUT_HAS_UNSTRIPPED)
-        offcut_strv_add(warnings,
-                        "bitcode, SPIR-V, LTO IR and PTX from -G keep any debug information they have");
+        offcut_strv_add(
+            warnings,
+            "bitcode, SPIR-V, LTO IR, Tile IR and PTX from -G keep any debug information they have");
     if (traits & OFFCUT_HAS_UNCOMPRESSED)
         offcut_strv_add(warnings,
                         "bare code, offload binaries and the sections of -fgpu-rdc have no compressed form");

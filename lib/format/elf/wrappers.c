@@ -20,7 +20,9 @@ struct offcut_wrapper {
 
 bool offcut_wrappers_are_in(const struct offcut_section *section)
 {
-    return strcmp(section->name, ".hipFatBinSegment") == 0 || strcmp(section->name, ".nvFatBinSegment") == 0;
+    return strcmp(section->name, ".hipFatBinSegment") == 0 ||
+           strcmp(section->name, ".nvFatBinSegment") == 0 ||
+           strcmp(section->name, ".nvFatBinSegmentAlt") == 0; /* of a unit's tile kernels */
 }
 
 enum offcut_wrapper_kind offcut_wrapper_kind(const char *record)

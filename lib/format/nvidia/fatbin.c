@@ -74,7 +74,10 @@ static void decode_entry(struct offcut_nventry *entry)
     entry->plain_size = codecs ? offcut_load_le(header + PLAIN_SIZE_AT, 8) : entry->stored.size;
     bool unknown_codec =
         codecs ? codecs == (FLAG_LZ4 | FLAG_ZSTD) : offcut_load_le(header + PACKED_SIZE_AT, 4) != 0;
-    entry->opaque = !(entry->arch.real || entry->arch.ptx) || (flags & FLAG_ENCODED) || unknown_codec;
+    bool is_tile = entry->kind == OFFCUT_NVENTRY_TILE_IR;
+    entry->is_readable =
+        (entry->arch.real || entry->arch.ptx || is_tile) && !(flags & FLAG_ENCODED) && !unknown_codec;
+    entry->opaque = !entry->is_readable || is_tile;
 }
 
 /* Takes an entry off the front of *rest. */
@@ -139,10 +142,16 @@ void offcut_nvfatbin_free(struct offcut_nvfatbin *fatbin)
 struct offcut_arch_name offcut_nventry_target(const struct offcut_nventry *entry)
 {
     struct offcut_arch_name name = offcut_nvarch_name(&entry->arch);
-    if (entry->kind == OFFCUT_NVENTRY_LTO_IR)
-        (void)snprintf(name.text, sizeof name.text, "lto_%u%s", entry->arch.number,
+    if (entry->kind == OFFCUT_NVENTRY_LTO_IR || entry->kind == OFFCUT_NVENTRY_TILE_IR)
+        (void)snprintf(name.text, sizeof name.text, "%s_%u%s",
+                       entry->kind == OFFCUT_NVENTRY_LTO_IR ? "lto" : "tile", entry->arch.number,
                        offcut_nvarch_suffix(&entry->arch));
     return name;
+}
+
+const char *offcut_nventry_ir_arch(const char *target)
+{
+    return offcut_starts(target, "lto_") || offcut_starts(target, "tile_") ? strchr(target, '_') + 1 : NULL;
 }
 
 static struct offcut_span stream_of(const struct offcut_nventry *entry)
@@ -188,7 +197,7 @@ static bool decompress(const struct offcut_nventry *entry, uint64_t limit, struc
 bool offcut_nventry_unpack(const struct offcut_nventry *entry, uint64_t limit, struct offcut_buf *storage,
                            struct offcut_span *plain, struct offcut_error *err)
 {
-    if (entry->opaque)
+    if (!entry->is_readable)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the entry is in an encoding that is not public");
     if (entry->compressed && !decompress(entry, limit, storage, err))
         return false;

@@ -23,17 +23,28 @@ enum offcut_nvcodec { OFFCUT_NVCODEC_LZ4, OFFCUT_NVCODEC_ZSTD };
 enum offcut_nvcodec offcut_nvcodec_for_toolkit(unsigned major);
 
 /* Appends `container` with every cubin and PTX entry compressed as asked (or plain, for off); all other
- * header fields, and LTO IR entries, stay. With `fast`, an entry that has the codec already is kept. */
+ * header fields, and LTO IR and Tile IR entries, stay. With `fast`, an entry that has the codec already is
+ * kept. */
 bool offcut_nvfatbin_recompress(struct offcut_span container, struct offcut_compression how,
                                 enum offcut_nvcodec codec, struct offcut_buf *out, struct offcut_error *err);
 
-enum { OFFCUT_NVENTRY_PTX = 1, OFFCUT_NVENTRY_CUBIN = 2, OFFCUT_NVENTRY_LTO_IR = 8 };
+enum {
+    OFFCUT_NVENTRY_PTX = 1,
+    OFFCUT_NVENTRY_CUBIN = 2,
+    OFFCUT_NVENTRY_LTO_IR = 8,
+    OFFCUT_NVENTRY_TILE_IR = 128
+};
+
+/* Older GPUs run no tile kernels. Which of the others the driver compiles a given Tile IR for is not known.
+ */
+enum { OFFCUT_FIRST_TILE_ARCH = 80 };
 
 struct offcut_nventry {
     unsigned kind;
     struct offcut_nvarch arch; /* real for a cubin, ptx for PTX, and neither for other kinds */
     unsigned major, minor;     /* the PTX version; for a cubin, 1 and its ABI version */
-    bool opaque; /* neither cubin nor PTX, or encoded in an unknown way: it can only be copied */
+    bool is_readable;          /* a cubin, PTX or Tile IR, in a known encoding */
+    bool opaque;               /* not readable, or Tile IR: it is only ever copied */
     bool compressed;
     enum offcut_nvcodec codec;
     uint64_t plain_size;       /* as declared */
@@ -53,10 +64,13 @@ bool offcut_nvfatbin_detect(struct offcut_span bytes);
 bool offcut_nvfatbin_read(struct offcut_span bytes, struct offcut_nvfatbin *out, struct offcut_error *err);
 void offcut_nvfatbin_free(struct offcut_nvfatbin *fatbin);
 
-/* Such as "sm_90a", "compute_90" or "lto_90". */
+/* Such as "sm_90a", "compute_90", "lto_90" or "tile_90". */
 struct offcut_arch_name offcut_nventry_target(const struct offcut_nventry *entry);
-/* Sets *plain to the cubin, or to the PTX with its final NUL. It points into the container, or into *storage,
- * whose contents are replaced. An entry that declares more than `limit` unpacked bytes is refused. */
+/* The "90a" of "lto_90a" or "tile_90a"; NULL for any other target. */
+const char *offcut_nventry_ir_arch(const char *target);
+/* Sets *plain to the cubin or the Tile IR, or to the PTX with its final NUL. It points into the container, or
+ * into *storage, whose contents are replaced. An entry that declares more than `limit` unpacked bytes is
+ * refused. */
 bool offcut_nventry_unpack(const struct offcut_nventry *entry, uint64_t limit, struct offcut_buf *storage,
                            struct offcut_span *plain, struct offcut_error *err);
 

@@ -52,7 +52,8 @@ typedef enum {
     OFFCUT_OBJECT_BITCODE = 4,
     OFFCUT_OBJECT_SPIRV = 5,
     OFFCUT_OBJECT_LTO_IR = 6,
-    OFFCUT_OBJECT_FATBIN = 7 /* NVIDIA's, inside another container */
+    OFFCUT_OBJECT_FATBIN = 7, /* NVIDIA's, inside another container */
+    OFFCUT_OBJECT_TILE_IR = 8
 } offcut_object_kind_t;
 
 /* Opens a program, library, object, archive, fat binary, code object, cubin or PTX file, which must not

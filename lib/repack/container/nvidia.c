@@ -29,6 +29,8 @@ static bool open_fatbin(struct offcut_contents *c, struct offcut_error *err)
         if (entry->kind == OFFCUT_NVENTRY_LTO_IR) {
             choice->form = OFFCUT_FORM_LTO_IR;
             choice->target.nvidia.ptx = true;
+        } else if (entry->kind == OFFCUT_NVENTRY_TILE_IR) {
+            choice->form = OFFCUT_FORM_TILE_IR;
         } else if (entry->arch.real || entry->arch.ptx) {
             choice->form = OFFCUT_FORM_CODE;
         }

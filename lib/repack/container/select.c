@@ -2,6 +2,8 @@
  * is a fallback that would never be used, and goes. */
 #include "repack/container/select.h"
 
+#include "format/nvidia/fatbin.h"
+
 enum { MAX_NAMED = 16 };
 
 struct offcut_choice offcut_choice_named(const char *name)
@@ -109,8 +111,10 @@ static bool select_nvidia(struct offcut_choice *choices, size_t count, const str
         for (struct offcut_target member = *wanted; ++member.nvidia.number % 10;)
             (void)select_for_device(choices, count, &member, ANY);
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         has_code |= choices[i].form == OFFCUT_FORM_CODE;
+        found |= choices[i].form == OFFCUT_FORM_TILE_IR && wanted->nvidia.number >= OFFCUT_FIRST_TILE_ARCH;
+    }
     return (keep_newest(choices, count, OFFCUT_FORM_LTO_IR, wanted, true, ANY) && !has_code) || found;
 }
 
@@ -123,9 +127,10 @@ static bool fail_missing(const struct offcut_choice *choices, size_t count,
             continue;
         struct offcut_arch_name name = offcut_target_name(&choices[i].target);
         offcut_buf_printf(&names, "%s%s", named ? ", " : "",
-                          named == MAX_NAMED                     ? "and more"
-                          : choices[i].form == OFFCUT_FORM_SPIRV ? "amdgcnspirv"
-                                                                 : name.text);
+                          named == MAX_NAMED                       ? "and more"
+                          : choices[i].form == OFFCUT_FORM_SPIRV   ? "amdgcnspirv"
+                          : choices[i].form == OFFCUT_FORM_TILE_IR ? "Tile IR"
+                                                                   : name.text);
         named++;
     }
     offcut_error_set(err, OFFCUT_EUNSUPPORTED,
@@ -148,7 +153,8 @@ bool offcut_select(struct offcut_choice *choices, size_t count, const struct off
 {
     bool has_code = false, asked = false;
     for (size_t i = 0; i < count; i++) {
-        choices[i].keep = !options->target_count || choices[i].form == OFFCUT_FORM_UNKNOWN;
+        choices[i].keep = !options->target_count || choices[i].form == OFFCUT_FORM_UNKNOWN ||
+                          choices[i].form == OFFCUT_FORM_TILE_IR;
         has_code |= choices[i].form != OFFCUT_FORM_UNKNOWN;
     }
     const struct offcut_target *missing = NULL;

@@ -10,6 +10,7 @@ enum offcut_form {
     OFFCUT_FORM_CODE,    /* a code object or its bitcode, a cubin, or PTX */
     OFFCUT_FORM_SPIRV,   /* for any AMD GPU */
     OFFCUT_FORM_LTO_IR,  /* NVIDIA's; it serves the devices that PTX of its number would */
+    OFFCUT_FORM_TILE_IR, /* NVIDIA's; it always stays, and may serve any device that runs tile kernels */
 };
 
 struct offcut_choice {
