@@ -58,6 +58,7 @@ define xz "$(on_12 xz-utils)" xz
 define zsh "$(on_12 zsh)" zsh
 define zstd zstd zstd
 # The function get_NEED fetches each of these.
+define clang-23
 define cmake-3.21
 define comgr
 define cuobjdump '' 'cuobjdump nvdisasm'
@@ -94,6 +95,13 @@ conda_package() {
     touch "$folder/complete"
   fi
   echo "$folder"
+}
+
+get_clang-23() {
+  local folder
+  if [[ $SYSTEM == 12 && -z ${OFFCUT_TEST_CLANG23:-} ]] && folder=$(conda_package clang-23); then
+    export OFFCUT_TEST_CLANG23=$folder/bin/clang-23
+  fi
 }
 
 get_cmake-3.21() {

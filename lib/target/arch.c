@@ -179,19 +179,38 @@ bool offcut_arch_is_generic(const char *id)
     return strcasestr(id, "-generic") != NULL;
 }
 
+bool offcut_triple_is_amd(struct offcut_span triple)
+{
+    return offcut_span_starts(triple, "amdgcn") || offcut_span_starts(triple, "amdgpu");
+}
+
+/* amdgpu9.0a is gfx90a. With fewer digits it is a family: amdgpu9.4 is gfx9-4-generic, amdgpu9 gfx9-generic.
+ */
+const char *offcut_arch_of_triple(const char *triple)
+{
+    if (!offcut_starts(triple, "amdgpu"))
+        return "";
+    const char *major = triple + strlen("amdgpu"), *dot = major + strcspn(major, ".-"),
+               *minor = dot + (*dot == '.');
+    int digits = (int)strcspn(minor, "-");
+    struct offcut_arch_name name;
+    (void)snprintf(name.text, sizeof name.text, "gfx%.*s%s%.*s%s", (int)(dot - major), major,
+                   digits == 1 ? "-" : "", digits, minor, digits < 2 ? "-generic" : "");
+    const struct processor *known = find_processor(name.text);
+    return known ? known->name : "";
+}
+
 /* KIND-ARCH-VENDOR-OS-ENVIRONMENT-TARGET. A target may hold dashes, so the fields count from the left. */
 const char *offcut_arch_of_entry(const char *entry_id)
 {
     if (offcut_starts(entry_id, "host-"))
         return "";
-    const char *rest = entry_id;
-    for (int field = 0; field < 5; field++) {
+    const char *rest = entry_id, *triple = strchrnul(entry_id, '-');
+    for (int field = 0; field < 5 && *rest; field++) {
         if (field == 4 && offcut_starts(rest, "gfx")) /* clang 15 may leave out the environment */
             break;
-        const char *dash = strchr(rest, '-');
-        if (!dash)
-            return "";
-        rest = dash + 1;
+        rest = strchrnul(rest, '-');
+        rest += *rest == '-';
     }
-    return rest;
+    return *rest || !*triple ? rest : offcut_arch_of_triple(triple + 1);
 }

@@ -42,7 +42,12 @@ size_t offcut_arch_devices(const struct offcut_arch *name, struct offcut_arch ou
 
 /* Takes a target ID or a whole bundle entry ID. */
 bool offcut_arch_is_generic(const char *id);
-/* The target ID at the end of a bundle entry ID; empty if there is none, as for the host. */
+/* Whether a triple is for an AMD GPU: "amdgcn-amd-amdhsa", or from clang 24 on "amdgpu9.0a-amd-amdhsa". */
+bool offcut_triple_is_amd(struct offcut_span triple);
+/* The processor or generic target that such a triple names; empty if it names none that is known. */
+const char *offcut_arch_of_triple(const char *triple);
+/* The target ID at the end of a bundle entry ID, or else its triple's processor; empty if there is neither,
+ * as for the host. */
 const char *offcut_arch_of_entry(const char *entry_id);
 
 #endif

@@ -94,7 +94,7 @@ static const char *why_whole(const struct offcut_device *self)
     if (!self->unit->mode->compiler_passes)
         return "the command makes no fat binary";
     return cc1->whole ? offcut_build_text(self->step.build, "device code is compiled with %s", cc1->whole)
-                      : NULL;
+                      : self->recipe->whole;
 }
 
 static bool make_code(void *owner)

@@ -155,7 +155,7 @@ static bool run_wrapper(struct link_step *self)
         return offcut_build_refuse(build, OFFCUT_REASON_NEW_DRIVER,
                                    "the linker wrapper is older than clang 21");
     struct offcut_plan links;
-    if (!offcut_linker_wrapper_ask(build, self->argv, self->number, &links))
+    if (!offcut_linker_wrapper_ask(build, self->argv, self->number, &links, NULL))
         return false;
     if (links.count == 0 && recipe->unit_count && recipe->units[0].kind == OFFCUT_UNIT_RELOCATABLE)
         return offcut_build_refuse(build, OFFCUT_REASON_JOB_FAILED,

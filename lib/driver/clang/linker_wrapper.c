@@ -2,12 +2,14 @@
 
 #include "base/file.h"
 #include "driver/clang/plan/lto.h"
+#include "driver/driver.h"
 #include "driver/shim.h"
 
 #include <stdio.h>
 
 /* In place of the temporary folder, whose name may hold spaces. */
 #define FOLDER_MARK "\001"
+#define NO_INPUT "/dev/null"
 
 static bool check_options(struct offcut_build *build, const struct offcut_strv *job)
 {
@@ -77,6 +79,13 @@ static void requote(struct offcut_span line, const char *end, const char *folder
     offcut_buf_add_char(out, '\n');
 }
 
+/* The quote that closes the program's name, if the line is one of the wrapper's own commands; or NULL. */
+static const char *program_end(struct offcut_span line)
+{
+    const char *end = offcut_span_starts(line, " \"") ? offcut_span_find(line, "\" ") : NULL;
+    return end && !offcut_span_starts(offcut_span_between(end, line.data + line.size), "\" \"") ? end : NULL;
+}
+
 /* The log has the wrapper's commands, and within it the plans of the drivers that it ran. Takes those plans'
  * jobs and warnings, and the bundler's command. */
 bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_span log, const char *folder,
@@ -84,9 +93,9 @@ bool offcut_linker_wrapper_read_log(struct offcut_arena *arena, struct offcut_sp
 {
     struct offcut_buf answer = { .arena = arena };
     for (struct offcut_span line; offcut_span_line(&log, &line);) {
-        const char *end = offcut_span_starts(line, " \"") ? offcut_span_find(line, "\" ") : NULL;
-        if (end ? offcut_span_starts(offcut_span_between(end, line.data + line.size), "\" \"")
-                : offcut_span_find(line, "warning: ") != NULL)
+        const char *end = program_end(line);
+        if (!end && (offcut_span_starts(line, " \"") ? offcut_span_find(line, "\" \"")
+                                                     : offcut_span_find(line, "warning: ")))
             offcut_buf_printf(&answer, "%.*s\n", (int)line.size, line.data);
         else if (end && offcut_span_find(offcut_span_between(line.data, end), "clang-offload-bundler") &&
                  offcut_span_find(line, " -targets="))
@@ -109,10 +118,29 @@ static bool take_back_files(struct offcut_build *build, const struct wrapper_run
            offcut_build_give_up(build, OFFCUT_REASON_UNKNOWN_PLAN, &err);
 }
 
+static bool check_links(struct offcut_build *build, const struct offcut_plan *links)
+{
+    for (size_t i = 0; i + 1 < links->count; i++)
+        if (!offcut_lto_is(&links->jobs[i]))
+            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "the linker wrapper runs %s",
+                                       links->jobs[i].items[0]);
+    return true;
+}
+
+static void list_commands(struct offcut_span log, const char *folder, struct offcut_buf *out)
+{
+    for (struct offcut_span line; offcut_span_line(&log, &line);) {
+        if (program_end(line)) {
+            offcut_buf_add_replacing(out, line, folder, FOLDER_MARK);
+            offcut_buf_add_char(out, '\n');
+        }
+    }
+}
+
 /* With -###, the driver that would link prints its job instead, and the wrapper goes on with an empty file.
  */
 bool offcut_linker_wrapper_ask(struct offcut_build *build, const struct offcut_strv *job, size_t number,
-                               struct offcut_plan *out)
+                               struct offcut_plan *out, struct offcut_buf *commands)
 {
     struct wrapper_run run;
     if (!check_options(build, job) || !open_run(build, job, "ask", number, &run))
@@ -134,11 +162,64 @@ bool offcut_linker_wrapper_ask(struct offcut_build *build, const struct offcut_s
         *out = (struct offcut_plan){ .arena = &build->arena };
         return true;
     }
-    for (size_t i = 0; i + 1 < out->count; i++)
-        if (!offcut_lto_is(&out->jobs[i]))
-            return offcut_build_refuse(build, OFFCUT_REASON_UNKNOWN_PLAN, "the linker wrapper runs %s",
-                                       out->jobs[i].items[0]);
-    return offcut_strv_has(job, "--emit-fatbin-only") || take_back_files(build, &run, offcut_buf_text(&log));
+    if (commands && result.status == 0)
+        list_commands(offcut_buf_span(&log), run.temporary, commands);
+    return check_links(build, out) && (offcut_strv_has(job, "--emit-fatbin-only") ||
+                                       take_back_files(build, &run, offcut_buf_text(&log)));
+}
+
+/* A driver makes sure that its input is there, but does not read it. Returns the name that it had. */
+static const char *take_input(struct offcut_strv *argv, const char *folder)
+{
+    for (size_t i = 1; i < argv->count; i++) {
+        if (offcut_starts(argv->items[i], folder) &&
+            !offcut_option_is(argv->items[i - 1], OFFCUT_NAMES("-o", "-dumpdir"))) {
+            const char *name = offcut_arena_printf(argv->arena, "%s", argv->items[i]);
+            offcut_strv_set(argv, i, NO_INPUT);
+            return name;
+        }
+    }
+    return NULL;
+}
+
+bool offcut_linker_wrapper_replay(struct offcut_build *build, struct offcut_span commands, size_t number,
+                                  struct offcut_plan *out)
+{
+    struct offcut_arena *arena = &build->arena;
+    const char *folder = offcut_build_text(build, "%s/replay%zu", build->scratch, number);
+    struct offcut_buf text = { .arena = arena }, log = text, ignored = text;
+    struct offcut_strv env = { .arena = arena }, inputs = env;
+    struct offcut_plan own;
+    struct offcut_error err;
+    *out = (struct offcut_plan){ .arena = arena };
+    for (struct offcut_span line; offcut_span_line(&commands, &line) && program_end(line);)
+        requote(line, program_end(line) + 1, folder, &text);
+    if (!offcut_plan_parse(arena, offcut_buf_span(&text), &own, &err) || own.count == 0)
+        return !arena->failed;
+    offcut_strv_printf(&env, "TMPDIR=%s", build->scratch);
+    for (size_t i = 0; i + 1 < own.count; i++) {
+        const char *input = take_input(&own.jobs[i], folder);
+        struct offcut_command command = { .argv = &own.jobs[i], .env = &env, .out = &ignored, .log = &log };
+        struct offcut_exit result;
+        if (!input)
+            return true;
+        offcut_strv_add(&inputs, input);
+        if (!offcut_driver_query(build, "plan device link", command, &result))
+            return false;
+        if (result.status != 0)
+            return true;
+    }
+    struct offcut_plan links;
+    if (!offcut_linker_wrapper_read_log(arena, offcut_buf_span(&log), folder, &links, &err) ||
+        links.count != inputs.count)
+        return !arena->failed;
+    for (size_t i = 0; i < links.count; i++) {
+        own.jobs[i] = links.jobs[i];
+        offcut_strv_replace(&own.jobs[i], NO_INPUT, inputs.items[i]);
+    }
+    own.messages = links.messages;
+    *out = own;
+    return check_links(build, out);
 }
 
 bool offcut_linker_wrapper_finish(struct offcut_build *build, const struct offcut_strv *job, size_t number,

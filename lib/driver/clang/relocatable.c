@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "driver/clang/device.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 /* Puts each module where the plan's later jobs look for it. */
@@ -31,6 +32,7 @@ bool offcut_relocatable_deliver(void *owner)
 struct resolution {
     struct offcut_device *device;
     const char *bitcode;
+    struct offcut_cc1 tool; /* the step's, with the module's triple */
     struct offcut_buf log;
 };
 
@@ -70,6 +72,24 @@ static bool check_module(struct offcut_build *build, const char *path)
         ok = offcut_build_refuse(build, OFFCUT_REASON_INSTRUMENTATION, "device code is instrumented");
     offcut_view_close(&view);
     return ok;
+}
+
+/* No job of a link names the triple, which from clang 24 on has the processor. It is in the bitcode's table
+ * of strings, where nothing parts it from its neighbours. The disassembler warns if it is given the wrong
+ * one. */
+static void take_triple(struct resolution *self, struct offcut_span bitcode)
+{
+    static const char start[] = "amdgpu", end[] = "-amd-amdhsa";
+    const char *last = bitcode.data + bitcode.size;
+    for (const char *at; (at = offcut_span_find(bitcode, start));) {
+        const char *rest = at + strlen(start);
+        while (rest < last && (isxdigit((unsigned char)*rest) || *rest == '.'))
+            rest++;
+        bitcode = offcut_span_between(at + 1, last);
+        if (offcut_span_starts(offcut_span_between(rest, last), end))
+            self->tool.triple =
+                offcut_build_text(self->device->step.build, "%.*s%s", (int)(rest - at), at, end);
+    }
 }
 
 static struct offcut_strv disassembler(const struct resolution *self)
@@ -113,14 +133,17 @@ bool offcut_relocatable_link(void *owner)
     if (!self)
         return false;
     *self = (struct resolution){ device, offcut_build_text(build, "%s.bc", device->step.prefix),
-                                 .log.arena = &build->arena };
-    struct offcut_strv resolver = { .arena = &build->arena }, reader = disassembler(self);
+                                 *device->step.cc1, .log.arena = &build->arena };
+    device->step.cc1 = &self->tool;
+    struct offcut_strv resolver = { .arena = &build->arena };
     struct offcut_view module = { 0 };
     offcut_lto_resolver(&device->recipe->lto, self->bitcode, &resolver);
     if (!run_tool(device, "resolve symbols", &resolver, &self->log))
         return false;
     if (offcut_file_is_regular(self->bitcode) && !offcut_view_open(self->bitcode, &module, &err))
         return offcut_build_fail(build, &err);
+    take_triple(self, module.bytes);
+    struct offcut_strv reader = disassembler(self);
     offcut_action_open(action, build, "start step", device->step.prefix,
                        OFFCUT_ACTION_IS_STEP | (module.bytes.size ? 0 : OFFCUT_ACTION_UNCACHED));
     action->make = module.bytes.size ? make_code : link_nothing;

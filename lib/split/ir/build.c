@@ -11,6 +11,7 @@
 #include "split/ir/nvptx.h"
 #include "split/ir/pointers.h"
 #include "split/ir/text.h"
+#include "target/arch.h"
 
 #include <stdlib.h>
 
@@ -338,7 +339,7 @@ static size_t survey(struct graph_builder *self)
     struct offcut_ir_graph *out = self->out;
     size_t edges = 0;
     out->for_ptx = offcut_span_starts(ir->triple, "nvptx");
-    out->for_gpu = out->for_ptx || offcut_span_starts(ir->triple, "amdgcn");
+    out->for_gpu = out->for_ptx || offcut_triple_is_amd(ir->triple);
     for (uint32_t i = 0; i < ir->entity_count; i++) {
         const struct offcut_ir_entity *entity = &ir->entities[i];
         out->node_of[i] = offcut_ir_is_global(entity) ? out->graph.node_count++ : OFFCUT_NONE;

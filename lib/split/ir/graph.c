@@ -1,5 +1,7 @@
 #include "split/ir/graph.h"
 
+#include "target/arch.h"
+
 #include <stdlib.h>
 
 /* With -fgpu-rdc, clang lists what the host uses and another unit may define in an array that no code reads.
@@ -7,7 +9,7 @@
 static bool lists_host_uses(const struct offcut_ir *ir, const struct offcut_ir_entity *variable)
 {
     if (!offcut_span_starts(offcut_ir_name(ir, variable), "@__clang_gpu_used_external") ||
-        !offcut_span_starts(ir->triple, "amdgcn"))
+        !offcut_triple_is_amd(ir->triple))
         return false;
     OFFCUT_IR_EACH_REF (ref, ir, variable) {
         const struct offcut_ir_entity *member = offcut_ir_target(ir, ref);

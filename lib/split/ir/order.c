@@ -8,6 +8,8 @@
  * that must follow it. */
 #include "split/ir/order.h"
 
+#include "target/arch.h"
+
 #include <stdlib.h>
 
 #define PIN "@offcut.order"
@@ -163,7 +165,7 @@ void offcut_ir_order_pin(struct offcut_ir_writer *writer, struct offcut_buf *out
 {
     struct offcut_ir_queue *nodes = &writer->queues[OFFCUT_IR_NODES];
     if (!order_matters(writer->module) || writer->ir->typed_pointers || has_pin(writer) ||
-        !(writer->module->for_ptx || offcut_span_starts(writer->ir->triple, "amdgcn")))
+        !(writer->module->for_ptx || offcut_triple_is_amd(writer->ir->triple)))
         return;
     offcut_buf_printf(out, PIN " = weak addrspace(1) global i8 0, section \"llvm.metadata\", !order !%zu\n",
                       nodes->count);

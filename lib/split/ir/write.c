@@ -8,6 +8,7 @@
 #include "split/ir/nvptx.h"
 #include "split/ir/order.h"
 #include "split/ir/text.h"
+#include "target/arch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -184,7 +185,7 @@ static void write_used_list(struct offcut_ir_writer *writer, const char *name, s
     if (count)
         offcut_buf_printf(&globals->text,
                           "%s = appending %sglobal [%zu x %s] [%s], section \"llvm.metadata\"\n", name,
-                          offcut_span_starts(writer->ir->triple, "amdgcn") ? "addrspace(1) " : "", count,
+                          offcut_triple_is_amd(writer->ir->triple) ? "addrspace(1) " : "", count,
                           writer->ir->typed_pointers ? "i8*" : "ptr", offcut_buf_text(&elements));
     writer->failed |= elements.failed;
     offcut_buf_free(&elements);

@@ -109,6 +109,44 @@ library_of() {
   assert_same_code first.o plain.o
 }
 
+@test "the linker wrapper is asked once for all sources with the same options, and a hit runs nothing" {
+  need_llvm 22
+  export OFFCUT_PARTS=2
+  CC+=(--offload-arch=gfx1100 -mllvm -amdgpu-early-inline-all=true)
+  OFFCUT_TRACE=first.json split -c "$FIXTURES/plain.hip"
+  grep -q '"plan device links"' first.json
+  mv plain.o first.o
+  OFFCUT_TRACE=other.json split -c "$FIXTURES/plain.hip" "$FIXTURES/variables.hip"
+  assert_split '.steps == 6 and .steps_cached == 3'
+  [[ $(count_lines '"plan device links"' cat other.json) == 0 ]]
+  mkdir "o'dd \$ tmp"
+  TMPDIR="$PWD/o'dd \$ tmp" split -c "$FIXTURES/plain.hip"
+  cmp first.o plain.o
+  split -c "$FIXTURES/plain.hip"
+  OFFCUT_TRACE=hit.json split -c "$FIXTURES/plain.hip"
+  assert_split '.steps_cached == 3'
+  assert_lacks '"plan device link' cat hit.json
+  cmp first.o plain.o
+}
+
+@test "a device link that parts cannot go through runs as planned, on the whole module" {
+  echo '@extra = protected addrspace(1) global i32 7' >extra.ll
+  "$LLVM/clang++" --target=amdgcn-amd-amdhsa -nogpulib -Wno-override-module -c -emit-llvm extra.ll -o extra.bc
+  local option
+  CC+=(-flto-partitions=1) # Each would leave a note.
+  for option in --defsym=answer=42 extra.bc; do
+    stock -Xoffload-linker "$option" -c "$FIXTURES/plain.hip" -o stock.o
+    offcut "${CC[@]}" --offload-arch=gfx90a -Xoffload-linker "$option" -c "$FIXTURES/plain.hip" -o whole.o
+    assert_report '.result == "split" and (.whole | startswith("the device linker is given"))'
+    assert_same_code stock.o whole.o
+  done
+  sed -i s/extra/other/ extra.ll
+  "$LLVM/clang++" --target=amdgcn-amd-amdhsa -nogpulib -Wno-override-module -c -emit-llvm extra.ll -o extra.bc
+  offcut "${CC[@]}" --offload-arch=gfx90a -Xoffload-linker extra.bc -c "$FIXTURES/plain.hip" -o whole.o
+  code_in whole.o code
+  [[ $(count_symbols code '^other$') == 1 ]]
+}
+
 @test "messages and depfiles are the stock ones" {
   printf '%s\n' '#include <hip/hip_runtime.h>' '#ifdef __HIP_DEVICE_COMPILE__' '#include "device.h"' '#endif' \
     '__global__ void k(int *p) { int unused; *p = VALUE; }' >k.hip

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/option.h"
 #include "cache/inputs/depfile.h"
+#include "target/arch.h"
 
 enum meaning {
     PLAIN,
@@ -71,6 +72,7 @@ static const struct offcut_option options[] = {
     OPTION("-fsyntax-only", ALONE, ACTION),
     OPTION("-o", SEPARATE, OUTPUT),
     OPTION("-fcuda-include-gpubinary", SEPARATE, GPU_BINARY),
+    OPTION("-foffload-include-binary", SEPARATE, GPU_BINARY),
     OPTION("-fembed-offload-object=", PREFIX, PACKAGE),
     OPTION("-dependency-file", SEPARATE, DEPFILE),
     OPTION("-MT", SEPARATE, DEPFILE_TARGET),
@@ -256,6 +258,7 @@ static void take_meaning(struct offcut_cc1 *cc1, const struct offcut_option_matc
         cc1->embeds_package = found->option->meaning == PACKAGE;
         cc1->embedded_count++;
         cc1->gpu_binary = value;
+        cc1->embedding_option = found->option->name;
         break;
     case DEPFILE:
         cc1->depfile = value;
@@ -397,6 +400,9 @@ void offcut_cc1_parse(const struct offcut_strv *job, struct offcut_cc1 *out)
     }
     offcut_strv_add(&out->front_end, out->source);
     add_own_file(out, out->source);
+    if (!*out->processor) /* From clang 24 on, it is in the triple alone. */
+        out->processor =
+            *offcut_arch_of_triple(out->triple) ? offcut_arch_of_triple(out->triple) : out->triple;
     if (hides_coverage_notes(job)) {
         out->refusal = OFFCUT_REASON_EXTRA_OUTPUT;
         out->refused = "-ftest-coverage, and no name for its notes";
@@ -413,9 +419,9 @@ bool offcut_cc1_emits_ir(const struct offcut_cc1 *cc1)
 void offcut_cc1_embed(const struct offcut_cc1 *cc1, const char *path, struct offcut_strv *out)
 {
     if (cc1->embeds_package)
-        offcut_strv_printf(out, "-fembed-offload-object=%s", path);
+        offcut_strv_printf(out, "%s%s", cc1->embedding_option, path);
     else if (cc1->gpu_binary)
-        offcut_strv_add_each(out, "-fcuda-include-gpubinary", path, NULL);
+        offcut_strv_add_each(out, cc1->embedding_option, path, NULL);
 }
 
 /* Unlike the plan's own jobs this one runs the verifier, without which clang compiles invalid IR. */

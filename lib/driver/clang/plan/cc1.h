@@ -37,8 +37,9 @@ struct offcut_side_file {
 struct offcut_cc1 {
     const char *source, *output;
     const char *triple, *processor;
-    const char *gpu_binary; /* the fat binary that a host job embeds, or NULL */
-    const char *action;     /* such as "-emit-obj"; "" if it is none that we know */
+    const char *gpu_binary;       /* the fat binary that a host job embeds, or NULL */
+    const char *embedding_option; /* which names that */
+    const char *action;           /* such as "-emit-obj"; "" if it is none that we know */
     bool is_device, is_cuda;
     bool embeds_package;     /* `gpu_binary` is for the linker wrapper instead */
     unsigned embedded_count; /* files of either kind */

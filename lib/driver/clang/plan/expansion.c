@@ -1,6 +1,7 @@
 #include "driver/clang/plan/expansion.h"
 
 #include "driver/clang/plan/link_recipe.h"
+#include "target/arch.h"
 
 static bool is_scratch(const struct offcut_expansion *self, const char *path)
 {
@@ -15,9 +16,10 @@ static bool read_images(struct offcut_expansion *self)
     for (size_t i = 1; i < job->count; i++) {
         if (!offcut_starts(job->items[i], "--image=file="))
             continue;
-        const char *file = job->items[i] + strlen("--image=file="), *end = strstr(file, ",triple=amdgcn");
+        const char *file = job->items[i] + strlen("--image=file="), *end = strstr(file, ",triple=");
         const char *arch = end ? strstr(end, ",arch=") : NULL;
-        if (!arch || !strstr(end, ",kind=hip") || !is_scratch(self, file))
+        if (!arch || !offcut_triple_is_amd(offcut_span_of(end + strlen(",triple="))) ||
+            !strstr(end, ",kind=hip") || !is_scratch(self, file))
             return false;
         arch += strlen(",arch=");
         offcut_strv_add_span(&self->files, offcut_span_between(file, end));
@@ -57,11 +59,10 @@ static const char *module_for(const struct offcut_expansion *self, const struct 
                               const char *code_object)
 {
     for (size_t e = 0; e < bundle->entry_files.count; e++) {
-        const char *arch = strstr(bundle->entry_ids.items[e], "-gfx");
-        if (!arch || strcmp(bundle->entry_files.items[e], code_object) != 0)
+        if (strcmp(bundle->entry_files.items[e], code_object) != 0)
             continue;
         for (size_t i = 0; i < self->files.count; i++)
-            if (strcmp(arch + 1, self->architectures.items[i]) == 0)
+            if (strcmp(offcut_arch_of_entry(bundle->entry_ids.items[e]), self->architectures.items[i]) == 0)
                 return self->files.items[i];
     }
     return NULL;

@@ -3,6 +3,7 @@
 
 #include "driver/clang/plan/side_files.h"
 #include "driver/ptxas.h"
+#include "target/arch.h"
 
 #include <stdlib.h>
 
@@ -58,7 +59,8 @@ static bool is_relocatable(const struct offcut_cc1 *cc1)
 
 static bool check_device(const struct recipe_reader *self, const struct offcut_cc1 *cc1)
 {
-    if (!offcut_starts(cc1->triple, cc1->is_cuda ? "nvptx" : "amdgcn"))
+    if (!(cc1->is_cuda ? offcut_starts(cc1->triple, "nvptx")
+                       : offcut_triple_is_amd(offcut_span_of(cc1->triple))))
         return refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the target is ", cc1->triple);
     return check_compile(self, cc1) &&
            (*cc1->action || refuse(self, OFFCUT_REASON_INTERMEDIATE_OUTPUT,
@@ -204,7 +206,7 @@ static bool start_unit(const struct recipe_reader *self, size_t link, struct off
     struct offcut_unit_recipe *unit = &self->recipe->units[self->recipe->unit_count++];
     *unit =
         (struct offcut_unit_recipe){ .devices = device, .device_count = 1, .output = device->code_object };
-    unit->kind = device->lto.output ? OFFCUT_UNIT_BITCODE : OFFCUT_UNIT_PLAIN;
+    unit->kind = writes_bitcode(device->compile) ? OFFCUT_UNIT_BITCODE : OFFCUT_UNIT_PLAIN;
     size_t bundler = offcut_recipe_consumer(self->plan, link, device->code_object);
     if (bundler == self->plan->count)
         return strcmp(unit->output, "-") != 0 ||
@@ -226,24 +228,36 @@ bool offcut_recipe_read_lto(const struct offcut_strv *job, struct offcut_device_
 {
     if (!offcut_lto_parse(job, &device->lto, reason, err))
         return false;
-    device->link_of_objects.arena = job->arena;
-    offcut_lto_linker(&device->lto, device->compile->output, &device->link_of_objects);
-    if (!offcut_strv_ok(&device->link_of_objects, err))
+    struct offcut_strv *of_objects = offcut_arena_new(job->arena, 1, sizeof *of_objects);
+    if (!of_objects)
+        return offcut_fail_memory(err);
+    of_objects->arena = job->arena;
+    offcut_lto_linker(&device->lto, device->compile->output, of_objects);
+    if (!offcut_strv_ok(of_objects, err))
         return false;
-    device->link = &device->link_of_objects;
+    device->link = of_objects;
     device->code_object = device->link->items[offcut_option_output(device->link)];
     return true;
 }
 
-/* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. */
+/* Each part goes through both the compiler and the linker's passes, so it must be all that the link has. Any
+ * other link runs as planned, on the whole module. */
 static bool read_bitcode_link(const struct recipe_reader *self, size_t job, size_t link,
                               struct offcut_device_recipe *device)
 {
     struct offcut_cc1 *cc1 = &self->recipe->compiles[job];
+    struct offcut_device_recipe in_parts = *device;
+    if (!offcut_recipe_read_lto(&self->plan->jobs[link], &in_parts, self->reason, self->err)) {
+        device->whole = offcut_arena_printf(self->plan->arena, "%s", self->err->text);
+        return *self->reason != OFFCUT_REASON_INTERMEDIATE_OUTPUT && !self->plan->arena->failed;
+    }
+    if (in_parts.lto.files.count != 1) {
+        device->whole = "the device linker is given further inputs";
+        return true;
+    }
+    *device = in_parts;
     /* Before a link-time build, the compiler leaves it to the linker which functions are kept. */
     cc1->internalizes &= !offcut_strv_has(&cc1->back_end, "-flto=full");
-    if (!offcut_recipe_read_lto(&self->plan->jobs[link], device, self->reason, self->err))
-        return false;
     cc1->whole = cc1->whole ? cc1->whole : device->lto.remarks;
     device->keeps_use_lists = offcut_strv_has(&cc1->front_end, "-emit-llvm-uselists");
     /* In text, the order of use lists would be directives that name positions in the module. That order
@@ -251,8 +265,7 @@ static bool read_bitcode_link(const struct recipe_reader *self, size_t job, size
     offcut_strv_remove(&cc1->front_end, "-emit-llvm-uselists");
     if (device->lto.partitions)
         offcut_strv_remove(&cc1->back_end, "-emit-llvm-uselists");
-    return device->lto.files.count == 1 ||
-           refuse(self, OFFCUT_REASON_UNKNOWN_PLAN, "the device linker is given further inputs", "");
+    return true;
 }
 
 static size_t count_images(const struct offcut_strv *packager)

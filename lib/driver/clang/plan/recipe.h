@@ -20,8 +20,8 @@ struct offcut_device_recipe {
     const struct offcut_strv *link; /* NULL if the unit ends with what the compile writes */
     const char *code_object;        /* the link's output */
     bool keeps_ptx;                 /* the bundler takes that too */
-    struct offcut_lto lto;          /* zeroed unless the link compiles bitcode; `link` is then the next */
-    struct offcut_strv link_of_objects;
+    struct offcut_lto lto;          /* zeroed unless parts go through it; `link` then takes their objects */
+    const char *whole;              /* why the link needs the module in one piece, or NULL */
     const struct offcut_strv *planned_link; /* for a module that is compiled in one piece */
     bool keeps_use_lists;                   /* so does its bitcode then */
 };

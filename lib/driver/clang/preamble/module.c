@@ -1,12 +1,14 @@
 #include "driver/clang/preamble/module.h"
 
 #include "base/file.h"
+#include "target/arch.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #define ATTRIBUTES "; Function Attrs:"
+#define TRIPLE "\ntarget triple = \""
 
 /* Takes a function's declaration or definition, with its comment and the empty line after it. */
 static bool take_function(struct offcut_span *rest, struct offcut_span *whole, struct offcut_span *head)
@@ -89,7 +91,9 @@ bool offcut_module_restore_order(const char *path, const struct offcut_strv *nam
  * llvm.compiler.used. On the host it can be a variable's initialiser. */
 bool offcut_module_has_more(struct offcut_span text, const struct offcut_strv *names, const char *word)
 {
-    bool is_device = offcut_span_find(text, "\ntarget triple = \"amdgcn") != NULL;
+    const char *triple = offcut_span_find(text, TRIPLE);
+    bool is_device =
+        triple && offcut_triple_is_amd(offcut_span_between(triple + strlen(TRIPLE), text.data + text.size));
     for (struct offcut_span line; offcut_span_line(&text, &line);) {
         bool is_function = offcut_span_starts(line, "define ");
         if ((!is_function && !offcut_span_starts(line, "@")) || offcut_span_find(line, word) ||
