@@ -66,8 +66,9 @@ static bool read_files(struct offcut_wheel_input *wheel, const struct offcut_rep
         const char *name = wheel->zip.members[i].name;
         struct offcut_record_row *row = &wheel->rows[i];
         enum offcut_holding holding = OFFCUT_HOLDS_NOTHING;
-        row->path = offcut_wheel_is_folder(name) || is_signature(name) ? NULL : name;
-        row->has_digest = row->path && !offcut_wheel_is_metadata(name, "RECORD");
+        bool has_row = !offcut_wheel_is_folder(name) && !is_signature(name);
+        row->path = has_row ? name : NULL;
+        row->has_digest = has_row && !offcut_wheel_is_metadata(name, "RECORD");
         ok = read_file(wheel->path, &wheel->zip, i, &contents, err);
         describe(offcut_buf_span(&contents), &wheel->files[i], row);
         if (ok && row->has_digest && offcut_wheel_select(wheel->path, name, options->excluded, &path))
@@ -283,6 +284,17 @@ static bool verify(const struct wheel_output *wheel, const struct offcut_output 
     return ok || offcut_output_fail_check(output, err);
 }
 
+static bool make_wheel(struct wheel_output *wheel, const struct offcut_repack_options *options,
+                       const struct offcut_output *output, struct offcut_error *err)
+{
+    const struct offcut_zip *zip = &wheel->input->zip;
+    bool ok = make_edits(wheel, options, err) &&
+              (offcut_zip_write(zip, wheel->edits, output->fd, err) || fail_in(output->path.data, "", err));
+    for (size_t i = 0; i < zip->count; i++)
+        offcut_buf_free(&wheel->edits[i].packed);
+    return ok && offcut_output_sync(output, err) && verify(wheel, output, err);
+}
+
 bool offcut_wheel_input_repack(const struct offcut_wheel_input *wheel,
                                const struct offcut_repack_options *options, struct offcut_output *output,
                                struct offcut_repack_result *result, struct offcut_error *err)
@@ -296,13 +308,8 @@ bool offcut_wheel_input_repack(const struct offcut_wheel_input *wheel,
     *result = (struct offcut_repack_result){ .size_before = wheel->zip.bytes.size,
                                              .files_before = offcut_wheel_size(&wheel->zip) };
     offcut_strv_extend(&result->warnings, &wheel->warnings);
-    bool ok =
-        ((made.files && made.rows && made.edits) || offcut_fail_memory(err)) &&
-        make_edits(&made, options, err) &&
-        (offcut_zip_write(&wheel->zip, made.edits, output->fd, err) || fail_in(output->path.data, "", err));
-    for (size_t i = 0; made.edits && i < count; i++)
-        offcut_buf_free(&made.edits[i].packed);
-    ok = ok && offcut_output_sync(output, err) && verify(&made, output, err);
+    bool ok = made.files && made.rows && made.edits ? make_wheel(&made, options, output, err)
+                                                    : offcut_fail_memory(err);
     free(made.edits);
     free(made.rows);
     free(made.files);

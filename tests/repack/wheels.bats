@@ -187,7 +187,8 @@ assert_unreadable() {
   ar rc tree/demo/libsecond.a second.o
   wheel make $NAME tree
   offcut-check --json --write-budget files.budget tree | jq -S '.kernels | sort' >files.json
-  offcut-check --json --write-budget wheel.budget $NAME | sed "s|\"$NAME/|\"tree/|" | jq -S '.kernels | sort' >wheel.json
+  offcut-check --json --write-budget wheel.budget $NAME | sed "s|\"$NAME/|\"tree/|" |
+    jq -S '.kernels | sort' >wheel.json
   assert_same_text files.json wheel.json
   assert_same_text <(sort files.budget) <(sort wheel.budget)
   echo '* third registers<=0' >budget
@@ -252,7 +253,8 @@ END
   # The directory alone decides: unpacking would have found the data to be too short.
   wheel make bad.whl pure --then "
 for name in 'ab':
-    wheel.writestr(name, bytes(3 << 20)); member = wheel.getinfo(name); member.compress_type = 8; member.file_size = 3 << 30"
+    wheel.writestr(name, bytes(3 << 20)); member = wheel.getinfo(name)
+    member.compress_type = 8; member.file_size = 3 << 30"
   assert_unreadable 'more than the limit of 4294967296; raise it with --max-size' bad.whl
   local total
   total=$(python3 -m zipfile -l $NAME | awk 'NR > 1 { sum += $NF } END { print sum }')
