@@ -1,5 +1,5 @@
 # A tool is one file here, or a folder if it has several. What they share is in common/.
-add_library(offcut_cli STATIC common/cli.c common/demangle.c)
+add_library(offcut_cli STATIC common/cli.c)
 target_compile_options(offcut_cli PRIVATE ${offcut_warnings})
 target_include_directories(offcut_cli PUBLIC .)
 target_link_libraries(offcut_cli PUBLIC offcut_core)
@@ -39,5 +39,15 @@ _offcut_add_tool(offcut launcher/*.c)
 _offcut_add_tool(offcut-bundle bundle/*.c)
 _offcut_add_tool(offcut-check offcut-check.c)
 _offcut_add_tool(offcut-split offcut-split.c)
-target_link_libraries(offcut-bundle PRIVATE offcut_wheels stdc++) # the last for its demangler
-target_link_libraries(offcut-check PRIVATE offcut_wheels stdc++)
+target_link_libraries(offcut-bundle PRIVATE offcut_wheels)
+target_link_libraries(offcut-check PRIVATE offcut_wheels)
+
+# The demangler is libstdc++'s. The launcher loads that only when it needs it, which a static program cannot.
+foreach(tool IN ITEMS offcut offcut-bundle offcut-check)
+  target_sources(${tool} PRIVATE common/demangle.c)
+  if(tool STREQUAL "offcut" AND NOT OFFCUT_STATIC)
+    target_compile_definitions(${tool} PRIVATE OFFCUT_WITH_DLOPEN)
+  else()
+    target_link_libraries(${tool} PRIVATE stdc++)
+  endif()
+endforeach()

@@ -10,11 +10,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   driver/*.c
   launch/*.c)
 
-# The checker's page, as the bytes of an array.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/render/page.html)
-file(READ check/render/page.html page HEX)
-string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
-file(CONFIGURE OUTPUT generated/page.inc CONTENT "${page}\n")
+# The parts of pages, each as the bytes of an array.
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.html)
+foreach(page IN LISTS pages)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT generated/${page}.inc CONTENT "${bytes}\n")
+endforeach()
 
 add_library(offcut_core STATIC ${sources})
 # liboffcut links these objects too. Hidden, they call each other as directly as in a program.

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "check/names.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,17 +16,29 @@
 
 enum { MAX_CHILDREN = 8, MAX_MICROSECONDS = 100000, MAX_GROWTH = 256 };
 
-/* From the C++ runtime. */
-char *cxa_demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
+/* From the C++ runtime. To load that would slow every compile down, so the launcher does it only here. */
+typedef char *demangler(const char *name, char *buffer, size_t *size, int *status);
+
+static demangler *find_demangler(void)
+{
+#ifdef OFFCUT_WITH_DLOPEN
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+    return library ? __extension__(demangler *) dlsym(library, "__cxa_demangle") : NULL;
+#else
+    extern demangler cxa_demangle __asm__("__cxa_demangle");
+    return cxa_demangle;
+#endif
+}
 
 static _Noreturn void serve(const char *const *names, size_t count, size_t first, int fd)
 {
+    demangler *demangle = find_demangler();
     (void)signal(SIGPROF, SIG_DFL);
-    for (size_t i = first; i < count; i++) {
+    for (size_t i = first; demangle && i < count; i++) {
         const char *name = names[i];
         (void)setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = MAX_MICROSECONDS }, NULL);
         /* Other names would be read as types: "f" as float. */
-        char *text = offcut_starts(name, "_Z") ? cxa_demangle(name, NULL, NULL, NULL) : NULL;
+        char *text = offcut_starts(name, "_Z") ? demangle(name, NULL, NULL, NULL) : NULL;
         const char *sent = text && strlen(text) / MAX_GROWTH < strlen(name) ? text : "";
         if (!offcut_fd_write(fd, (struct offcut_span){ sent, strlen(sent) + 1 }))
             break;

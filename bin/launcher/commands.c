@@ -3,6 +3,7 @@
 #include "common/cli.h"
 #include "doctor.h"
 #include "show_config.h"
+#include "summary.h"
 
 #include "base/file.h"
 #include "cache/stats.h"
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define TOOL "offcut"
+#define ACTIONS "--summary, --stats, --zero-stats, --clear, --doctor and --show-config"
 
 static const struct {
     const char *name, *label;
@@ -88,14 +90,16 @@ static int show_stats(const struct offcut_store *store, bool as_json)
     return CLI_OK;
 }
 
+static int zero_stats(const struct offcut_store *store)
+{
+    struct offcut_error err;
+    return offcut_stats_zero(store, &err) ? CLI_OK : cli_error(TOOL, &err, CLI_FAILED);
+}
+
 static int clear(struct offcut_store *store)
 {
     struct offcut_error err;
-    if (!offcut_store_clear(store, &err))
-        return cli_error(TOOL, &err, CLI_FAILED);
-    if (store->dir && access(store->dir, F_OK) == 0)
-        offcut_stats_add(store, NULL);
-    return CLI_OK;
+    return offcut_store_clear(store, &err) ? zero_stats(store) : cli_error(TOOL, &err, CLI_FAILED);
 }
 
 static int serve_part(const struct offcut_settings *settings)
@@ -118,9 +122,12 @@ static int serve_part(const struct offcut_settings *settings)
 
 int run_command(int argc, char **argv)
 {
-    enum { STATS = 256, CLEAR, DOCTOR, SHOW_CONFIG, SERVE_PART, JSON, VERSION };
+    enum { STATS = 256, ZERO_STATS, SUMMARY, CLEAR, DOCTOR, SHOW_CONFIG, SERVE_PART, JSON, HTML, VERSION };
     static const struct option options[] = {
         { "stats", no_argument, NULL, STATS },
+        { "zero-stats", no_argument, NULL, ZERO_STATS },
+        { "summary", no_argument, NULL, SUMMARY },
+        { "html", required_argument, NULL, HTML },
         { "clear", no_argument, NULL, CLEAR },
         { "doctor", no_argument, NULL, DOCTOR },
         { "show-config", no_argument, NULL, SHOW_CONFIG },
@@ -132,6 +139,7 @@ int run_command(int argc, char **argv)
     };
     int action = 0;
     bool as_json = false;
+    const char *page = NULL;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h')
             return cli_help(argv[0]);
@@ -139,17 +147,25 @@ int run_command(int argc, char **argv)
             return cli_version(TOOL);
         if (option < STATS)
             return cli_bad_option(TOOL, option, argv);
-        if (option != JSON && action)
-            return cli_bad_call(TOOL, "give only one of --stats, --clear, --doctor and --show-config");
+        if (option < JSON && action)
+            return cli_bad_call(TOOL, "give only one of " ACTIONS);
         as_json |= option == JSON;
-        action = option == JSON ? action : option;
+        page = option == HTML ? optarg : page;
+        action = option < JSON ? option : action;
     }
     if (!action)
-        return cli_bad_call(TOOL, "name a compiler, or one of --stats, --clear, --doctor and --show-config");
+        return cli_bad_call(TOOL, "name a compiler, or one of " ACTIONS);
+    if (page && (action != SUMMARY || as_json))
+        return cli_bad_call(TOOL, "--html goes with --summary, and not with --json");
+    if (action == SUMMARY && optind == argc)
+        return cli_bad_call(TOOL, "--summary needs the file that OFFCUT_REPORT named during the build");
+    const char *report = action == SUMMARY ? argv[optind++] : NULL;
     if (action != DOCTOR && optind < argc)
         return cli_bad_call(TOOL, "unexpected argument '%s'", argv[optind]);
 
     (void)signal(SIGCHLD, SIG_DFL); /* If it were ignored, children's statuses would be lost. */
+    if (report)
+        return summarise(report, as_json, page);
     struct offcut_settings settings;
     int status = read_config(&settings);
     struct offcut_store store = { .dir = settings.cache_dir, .limit = settings.cache_size };
@@ -158,9 +174,10 @@ int run_command(int argc, char **argv)
     else if (status == CLI_OK && action == SERVE_PART)
         status = serve_part(&settings);
     else if (status == CLI_OK)
-        status = action == STATS   ? show_stats(&store, as_json)
-                 : action == CLEAR ? clear(&store)
-                                   : doctor(&settings, &store, argv + optind, as_json);
+        status = action == STATS        ? show_stats(&store, as_json)
+                 : action == ZERO_STATS ? zero_stats(&store)
+                 : action == CLEAR      ? clear(&store)
+                                        : doctor(&settings, &store, argv + optind, as_json);
     offcut_settings_free(&settings);
     return status;
 }

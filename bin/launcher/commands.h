@@ -1,4 +1,4 @@
-/* The launcher's own options: --stats, --clear, --doctor, --show-config and --serve-part. */
+/* The launcher's own options: --summary, --stats, --doctor and the like. */
 #ifndef OFFCUT_BIN_COMMANDS_H
 #define OFFCUT_BIN_COMMANDS_H
 

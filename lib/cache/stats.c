@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,7 +28,7 @@ void offcut_stats_add(const struct offcut_store *store, json_t *increments)
     int lock = store->dir ? offcut_store_lock(store, "stats.lock") : -1;
     if (lock < 0)
         return;
-    json_t *counters = increments ? offcut_stats_read(store) : json_object(), *increment;
+    json_t *counters = offcut_stats_read(store), *increment;
     const char *name;
     json_object_foreach (increments, name, increment) {
         json_int_t sum;
@@ -45,4 +46,19 @@ void offcut_stats_add(const struct offcut_store *store, json_t *increments)
     free(text);
     json_decref(counters);
     close(lock);
+}
+
+bool offcut_stats_zero(const struct offcut_store *store, struct offcut_error *err)
+{
+    if (!store->dir || (access(store->dir, F_OK) != 0 && errno == ENOENT))
+        return true;
+    int lock = offcut_store_lock(store, "stats.lock");
+    if (lock < 0)
+        return offcut_fail_errno(err, store->dir, "write");
+    struct offcut_buf path = { 0 };
+    offcut_buf_printf(&path, "%s/stats", store->dir);
+    bool ok = offcut_buf_ok(&path, err) && offcut_file_write(path.data, offcut_span_of("{}"), err);
+    offcut_buf_free(&path);
+    close(lock);
+    return ok;
 }

@@ -53,7 +53,7 @@ struct offcut_action {
     bool cached;            /* they came from a cache */
     bool cacheable;         /* clear it to keep them out */
     const char *failure;    /* why there are none, or NULL */
-    double cpu_seconds;     /* of the commands, wherever they ran */
+    double cpu_seconds;     /* of the commands, wherever they ran. A hit saves at least that */
     _Atomic double started; /* when the work began here, or 0 */
     struct offcut_buf manifest;
 

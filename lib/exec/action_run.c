@@ -217,6 +217,8 @@ static bool send_to_runner(void *owner)
         self->cpu_seconds = (double)offcut_record_number(&in) / 1e6;
         if (!(self->returned = !in.failed))
             offcut_action_clear(self);
+        else
+            offcut_job_add_worth(&self->build->graph, self->cpu_seconds);
     }
     offcut_buf_free(&request);
     offcut_buf_free(&reply);

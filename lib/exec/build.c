@@ -23,6 +23,7 @@ void offcut_build_open(struct offcut_build *self)
     offcut_arena_open(&self->arena);
     self->out.arena = self->log.arena = self->published.arena = self->warnings.arena = self->env.arena =
         &self->arena;
+    self->architectures.arena = &self->arena;
     self->store.dir = settings->cache_on ? settings->cache_dir : NULL;
     self->store.limit = settings->cache_size;
     self->store.keys_hold = keys_hold;
@@ -249,11 +250,19 @@ void offcut_build_note_uncacheable(struct offcut_build *self, const char *why)
     self->uncacheable = offcut_build_text(self, "%s", why);
 }
 
+void offcut_build_note_saving(struct offcut_build *self, double seconds)
+{
+    offcut_job_add_worth(&self->graph, seconds);
+    self->tally.microseconds_saved += (uint64_t)(seconds * 1e6);
+}
+
 void offcut_build_note_bottleneck(struct offcut_build *self, const char *architecture, const json_t *accounts)
 {
     json_t *slowest = offcut_bottleneck_pick(accounts);
     (void)json_object_set_new(slowest, "architecture", offcut_json_text(architecture));
     pthread_mutex_lock(&self->lock);
+    if (architecture && !offcut_strv_has(&self->architectures, architecture))
+        offcut_strv_add(&self->architectures, architecture);
     if (json_real_value(json_object_get(slowest, "seconds")) >
         json_real_value(json_object_get(self->bottleneck, "seconds"))) {
         json_decref(self->bottleneck);

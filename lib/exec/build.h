@@ -22,6 +22,16 @@ struct offcut_tally {
     atomic_uint steps, steps_cached, steps_uncacheable;
     atomic_uint host_objects_cached; /* of host steps that missed */
     atomic_uint preambles_used, preambles_written;
+    _Atomic uint64_t microseconds_saved;
+};
+
+enum { OFFCUT_SLOWEST_KERNELS = 8 };
+
+/* See kernel_times.h. */
+struct offcut_kernel_time {
+    const char *name, *architecture; /* NULL in a place that is not taken */
+    double seconds;
+    bool is_measured;
 };
 
 /* Its texts and lists live in its arena. */
@@ -47,6 +57,8 @@ struct offcut_build {
     json_t *bottleneck;                   /* of the module with the slowest part; NULL if none was split */
     struct offcut_strv published;         /* the command's own outputs */
     struct offcut_strv warnings;          /* Offcut's own, for the caller to print */
+    struct offcut_strv architectures;     /* of the modules that were split */
+    struct offcut_kernel_time slowest_kernels[OFFCUT_SLOWEST_KERNELS];
     struct offcut_tally tally;
     struct offcut_scheduler_summary summary;
     struct offcut_remote_summary remote;
@@ -69,7 +81,7 @@ struct offcut_build {
     struct offcut_file_notes file_notes;
     struct offcut_snapshot snapshot;
     struct offcut_identities identities;
-    pthread_mutex_t lock; /* guards the bottleneck, the warnings and the published files */
+    pthread_mutex_t lock; /* guards the bottleneck and the lists after it */
     atomic_bool ended;
 };
 
@@ -134,6 +146,8 @@ void offcut_build_count_part(struct offcut_build *build, bool cached);
 void offcut_build_note_miss(struct offcut_build *build, const char *why);
 void offcut_build_note_uncacheable(struct offcut_build *build, const char *why);
 void offcut_build_note_preamble_problem(struct offcut_build *build, const char *why);
+/* A result that took so much CPU time to make has come from a cache. */
+void offcut_build_note_saving(struct offcut_build *build, double seconds);
 /* Offers a module's slowest part. For `accounts`, see split/bottleneck.h. */
 void offcut_build_note_bottleneck(struct offcut_build *build, const char *architecture,
                                   const json_t *accounts);

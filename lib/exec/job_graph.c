@@ -36,6 +36,12 @@ static double seconds_so_far(const struct offcut_job *job)
     return job->place ? job->cpu_seconds + offcut_thread_seconds() - job->thread_start : 0;
 }
 
+static void add_worth(struct offcut_job *job, double seconds)
+{
+    for (; job; job = job->cause)
+        job->worth += seconds;
+}
+
 static bool comes_first(const struct offcut_job *a, const struct offcut_job *b)
 {
     return a->priority != b->priority ? a->priority > b->priority
@@ -140,6 +146,23 @@ uint64_t offcut_job_priority(struct offcut_job_graph *graph)
     return priority;
 }
 
+double offcut_job_worth(const struct offcut_job *job)
+{
+    if (!job)
+        return 0;
+    pthread_mutex_lock(&job->graph->lock);
+    double worth = job->worth;
+    pthread_mutex_unlock(&job->graph->lock);
+    return worth;
+}
+
+void offcut_job_add_worth(struct offcut_job_graph *graph, double seconds)
+{
+    pthread_mutex_lock(&graph->lock);
+    add_worth(this_job(graph), seconds);
+    pthread_mutex_unlock(&graph->lock);
+}
+
 void offcut_job_add_spare(struct offcut_job_graph *graph, const char *label, double delay,
                           bool (*run)(void *owner), void *owner)
 {
@@ -240,6 +263,7 @@ void offcut_job_graph_end(struct offcut_job *job)
 {
     release(job);
     job->cpu_seconds = seconds_so_far(job);
+    add_worth(job, job->cpu_seconds);
     struct offcut_job **link = &job->graph->running;
     while (*link && *link != job)
         link = &(*link)->next_running;

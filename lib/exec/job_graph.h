@@ -47,6 +47,7 @@ struct offcut_job {
     struct offcut_job *cause; /* that added or signalled it */
     double cause_seconds;     /* of CPU time that the cause had taken by then */
     double cpu_seconds;
+    double worth; /* see offcut_job_worth() */
     const char *longest_program;
     uint32_t place; /* among the jobs that have started, from 1 */
     struct offcut_job *next_started;
@@ -94,6 +95,12 @@ void offcut_job_needs(struct offcut_job *job, struct offcut_job *other);
 void offcut_job_release(struct offcut_job_graph *graph);
 /* The caller's own. */
 uint64_t offcut_job_priority(struct offcut_job_graph *graph);
+
+/* The CPU time that it would take to do a job's work again with no cache: that of the job and of all that it
+ * has caused, as far as they have ended, and what they have added for work that was done elsewhere or
+ * earlier. */
+double offcut_job_worth(const struct offcut_job *job);
+void offcut_job_add_worth(struct offcut_job_graph *graph, double seconds);
 
 /* A point within some job, which others can need. It is complete once it has been signalled. */
 struct offcut_job *offcut_event_add(struct offcut_job_graph *graph);

@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#define MOST_MICROSECONDS (UINT64_C(1) << 48) /* years */
+
 void offcut_action_clear(struct offcut_action *self)
 {
     offcut_buf_free(&self->out);
@@ -106,6 +108,8 @@ bool offcut_outputs_record(struct offcut_action *self, struct offcut_buf *out)
         offcut_record_add_number(out, path.root);
         offcut_record_add(out, offcut_span_of(path.rest));
     }
+    double worth = offcut_job_worth(self->job);
+    offcut_record_add_number(out, (uint64_t)(1e6 * (worth > self->cpu_seconds ? worth : self->cpu_seconds)));
     return true;
 }
 
@@ -130,7 +134,7 @@ static void read_side_files(const struct offcut_action *self, struct offcut_reco
 static void read_dependencies(struct offcut_action *self, struct offcut_record_reader *in)
 {
     struct offcut_buf path = { .arena = &self->build->arena };
-    while (in->rest.size && !in->failed) {
+    while (in->rest.size > sizeof(uint64_t) && !in->failed) {
         struct offcut_rooted_path rooted = { .root = offcut_record_number(in) };
         rooted.rest = offcut_record_bytes(in).data;
         if (!(in->failed |= !offcut_roots_join(&self->portability.roots, rooted, &path)))
@@ -153,11 +157,14 @@ bool offcut_outputs_restore(struct offcut_action *self, struct offcut_span recor
     struct offcut_record_reader side_files = in;
     read_side_files(self, &in, false);
     read_dependencies(self, &in);
+    uint64_t microseconds = in.rest.size ? offcut_record_number(&in) : 0;
+    in.failed |= microseconds > MOST_MICROSECONDS;
     if (!(self->cached = shown && !in.failed && (!self->accept || self->accept(self->owner)))) {
         offcut_action_clear(self);
         return false;
     }
     read_side_files(self, &side_files, true);
+    offcut_build_note_saving(self->build, (double)microseconds / 1e6);
     struct offcut_tally *tally = &self->build->tally;
     tally->steps_cached += (self->flags & OFFCUT_ACTION_IS_STEP) != 0;
     tally->parts += self->parts;

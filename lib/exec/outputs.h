@@ -1,6 +1,7 @@
 /* An action's outputs as the cache holds them: a record (cache/record.h) of standard output, standard error,
- * the files, the numbers of parts and of kernels, the side files, and then the dependencies. Paths in
- * messages and dependencies start at the action's roots, so that a hit names the place where it is used. */
+ * the files, the numbers of parts and of kernels, the side files, the dependencies, and the
+ * microseconds of CPU time that all this took. A record that ends before those is as good. Paths in messages
+ * and dependencies start at the action's roots, so that a hit names the place where it is used. */
 #ifndef OFFCUT_EXEC_OUTPUTS_H
 #define OFFCUT_EXEC_OUTPUTS_H
 

@@ -1,16 +1,20 @@
 #include "launch/report.h"
 
 #include "base/file.h"
+#include "base/resources.h"
 #include "cache/stats.h"
+#include "exec/step_times.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TRACE_END "\n]\n"
+#define LEAST_SECONDS 1e-4 /* less is rounding */
 
 static void count(json_t *counters, const char *name, unsigned value)
 {
@@ -84,6 +88,58 @@ static json_t *slowest_job(const struct offcut_trace_span *spans)
                    : json_null();
 }
 
+/* No job runs the stock build that verifies, so that is the time which no span has. */
+static json_t *seconds_by_kind(const struct offcut_build *build)
+{
+    double seconds[OFFCUT_KIND_COUNT] = { 0 }, rest = cpu_seconds(RUSAGE_CHILDREN);
+    offcut_step_times_add(build->summary.spans, seconds);
+    for (size_t i = 0; i < OFFCUT_KIND_COUNT; i++)
+        rest -= seconds[i];
+    seconds[build->verification ? OFFCUT_KIND_VERIFY : OFFCUT_KIND_OTHER] += rest;
+    seconds[OFFCUT_KIND_OFFCUT] = cpu_seconds(RUSAGE_SELF);
+    json_t *kinds = json_object();
+    for (size_t i = 0; i < OFFCUT_KIND_COUNT; i++)
+        if (seconds[i] >= LEAST_SECONDS)
+            (void)json_object_set_new(kinds, offcut_step_kinds[i].name, json_real(seconds[i]));
+    return kinds;
+}
+
+static json_t *slowest_kernels(const struct offcut_build *build)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < OFFCUT_SLOWEST_KERNELS && build->slowest_kernels[i].name; i++) {
+        const struct offcut_kernel_time *kernel = &build->slowest_kernels[i];
+        (void)json_array_append_new(list, json_pack("{s:o, s:o, s:f, s:b}", "name",
+                                                    offcut_json_text(kernel->name), "architecture",
+                                                    offcut_json_text(kernel->architecture), "cpu_seconds",
+                                                    kernel->seconds, "measured", kernel->is_measured));
+    }
+    return list;
+}
+
+static json_t *architectures(const struct offcut_build *build)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < build->architectures.count; i++)
+        (void)json_array_append_new(list, offcut_json_text(build->architectures.items[i]));
+    return list;
+}
+
+/* An integer, since a report's fractions have few digits. */
+static json_t *started_ms(const struct offcut_build *build)
+{
+    struct timespec now = { 0 };
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    double seconds = (double)now.tv_sec + (double)now.tv_nsec / 1e9 - (offcut_now() - build->started);
+    return json_integer((json_int_t)(seconds * 1e3));
+}
+
+static json_t *processors(void)
+{
+    cpu_set_t cpus;
+    return json_integer(offcut_processors_available("", &cpus));
+}
+
 static const char *why_missed(const struct offcut_build *build)
 {
     const struct offcut_tally *tally = &build->tally;
@@ -153,6 +209,13 @@ static json_t *describe(const struct offcut_build *build, const char *compiler)
         { "cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN)) },
         { "own_cpu_seconds", json_real(cpu_seconds(RUSAGE_SELF)) },
         { "own_peak_bytes", peak_bytes() },
+        { "started_ms", started_ms(build) },
+        { "cpu_seconds_by_kind", seconds_by_kind(build) },
+        { "saved_cpu_seconds", json_real(finished ? (double)tally->microseconds_saved / 1e6 : 0) },
+        { "slowest_kernels", slowest_kernels(build) },
+        { "architectures_split", architectures(build) },
+        { "processors", processors() },
+        { "cache_limit", json_integer((json_int_t)build->store.limit) },
     };
     json_t *line = json_object();
     for (size_t i = 0; i < OFFCUT_COUNT(fields); i++)

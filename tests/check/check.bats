@@ -6,6 +6,7 @@ load ../helpers/common
 load ../helpers/format
 load ../helpers/launcher
 load ../helpers/check
+load ../helpers/browser
 
 setup() {
   check_setup
@@ -336,28 +337,21 @@ odd_setup() {
 }
 
 @test "in a browser, the page has the map and a table that sorts, and names stay text" {
-  need chromium
   odd_setup
   run -1 offcut-check --budget budget --html page.html "odd #1"
-  run -1 grep -E '(src|href)="|https?:' page.html
-  cat >>page.html <<'END'
-<script>
+  look_at page.html <<'END'
 others.click();
-const first = () => document.querySelector("tbody td").textContent;
+const first = () => { // The full name, which a click shows.
+  const name = document.querySelector("tbody td span");
+  return name.click(), name.textContent;
+};
 const button = [...document.querySelectorAll("th button")].find(button => button.textContent === "registers");
 const area = [...document.querySelectorAll("#map div")].map(tile => tile.getBoundingClientRect())
   .reduce((sum, box) => sum + box.width * box.height, 0) / (map.clientWidth * map.clientHeight);
-const seen = { title: document.title, images: document.images.length, rows: rows.children.length, area,
+const seen = { title: document.title, images: document.images.length, rows: document.querySelector("tbody").rows.length, area,
   tiles: [...map.children].map(tile => tile.title), findings: findings.textContent };
 button.click(), seen.most = first(), button.click(), seen.least = first();
-document.body.textContent = "SEEN" + btoa(JSON.stringify(seen).replace(/[^ -~]/g, "")) + "END";
-</script>
 END
-  flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync "--user-data-dir=$PWD/profile")
-  ((EUID != 0)) || flags+=(--no-sandbox)
-  chromium "${flags[@]}" --dump-dom "file://$PWD/page.html" 2>/dev/null | sed -n 's/.*SEEN\(.*\)END.*/\1/p' | base64 -d >seen
-  cat seen
   # shellcheck disable=SC2016  # jq's
   jq -e --arg name "$NAME" '.title == "offcut-check" and .images == 0 and .rows == 9 and .most == $name and .least != $name
     and (.area > 0.97 and .area < 1.03) and (.tiles | length == 11 and any(startswith($name)))

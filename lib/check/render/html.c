@@ -1,12 +1,35 @@
-/* The page is page.html with the result in it as JSON, from which its script builds everything as text nodes.
- * To keep it small, kernels are rows of numbers that refer to lists of images and names. */
+/* The page's body is check.html. To keep the page small, kernels are rows of numbers that refer to lists of
+ * images and names. */
 #include "check/render/render.h"
 
-#define MARKER "{\"result\": \"goes here\"}"
+#include "check/render/page.h"
+#include "check/render/short_names.h"
 
-static const unsigned char page[] = {
-#include "page.inc"
+#include <stdlib.h>
+
+static const unsigned char body[] = {
+#include "check/render/check.html.inc"
 };
+
+static void add_names(const struct offcut_check *check, struct offcut_buf *out)
+{
+    size_t count = check->names.list.count;
+    const char **names = calloc(count + 1, sizeof *names);
+    struct offcut_strv short_names = { .failed = !names };
+    offcut_buf_add_text(out, "\"names\": [");
+    for (uint32_t i = 0; names && i < count; i++)
+        offcut_render_value(i ? ",\n" : "\n", offcut_json_text(names[i] = offcut_check_readable(check, i)),
+                            out);
+    if (names)
+        offcut_names_shorten(names, count, OFFCUT_PAGE_NAME_WIDTH, &short_names);
+    offcut_buf_add_text(out, "],\n\"short_names\": [");
+    for (size_t i = 0; i < short_names.count; i++)
+        offcut_render_value(i ? ",\n" : "\n", offcut_json_text(short_names.items[i]), out);
+    offcut_buf_add_text(out, "],\n");
+    out->failed |= short_names.failed;
+    offcut_strv_free(&short_names);
+    free(names);
+}
 
 static void add_tables(const struct offcut_check *check, struct offcut_buf *out)
 {
@@ -16,9 +39,6 @@ static void add_tables(const struct offcut_check *check, struct offcut_buf *out)
     offcut_buf_add_text(out, "],\n\"figures\": [");
     for (size_t i = 0; i < OFFCUT_FIGURE_COUNT; i++)
         offcut_render_value(i ? "," : "", json_string(offcut_figures[i].name), out);
-    offcut_buf_add_text(out, "],\n\"names\": [");
-    for (uint32_t i = 0; i < check->names.list.count; i++)
-        offcut_render_value(i ? ",\n" : "\n", offcut_json_text(offcut_check_readable(check, i)), out);
     offcut_buf_add_text(out, "],\n\"images\": [");
     for (size_t i = 0; i < check->image_count; i++) {
         const struct offcut_image *image = &check->images[i];
@@ -44,16 +64,12 @@ static void add_tables(const struct offcut_check *check, struct offcut_buf *out)
 
 void offcut_render_html(const struct offcut_check *check, struct offcut_buf *out)
 {
-    struct offcut_buf data = { 0 }, escaped = { 0 };
+    struct offcut_buf data = { 0 };
     offcut_buf_add_char(&data, '{');
     offcut_render_json_head(check, &data);
+    add_names(check, &data);
     add_tables(check, &data);
     offcut_buf_add_char(&data, '}');
-    /* Only this character can end the script element that holds the data, or open a comment in it. */
-    offcut_buf_add_replacing(&escaped, offcut_buf_span(&data), "<", "\\u003c");
-    offcut_buf_add_replacing(out, (struct offcut_span){ (const char *)page, sizeof page }, MARKER,
-                             offcut_buf_text(&escaped));
-    out->failed |= data.failed || escaped.failed;
+    offcut_page_write("offcut-check", (struct offcut_span){ (const char *)body, sizeof body }, &data, out);
     offcut_buf_free(&data);
-    offcut_buf_free(&escaped);
 }

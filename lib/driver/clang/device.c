@@ -3,6 +3,7 @@
 #include "driver/clang/compile.h"
 #include "driver/clang/parts.h"
 #include "driver/clang/warnings.h"
+#include "exec/kernel_times.h"
 
 /* Runs the plan's compile with that action, and `option` unless it is NULL. The output goes to `module`. */
 static enum offcut_step_end run_front_end(struct offcut_device *self, const char *what, const char *action,
@@ -48,8 +49,11 @@ static bool take_parts(struct offcut_device *self)
         const struct offcut_action *part = &self->parts[i].action;
         offcut_warnings_add_new(&warnings, offcut_buf_span(&part->out), log);
         offcut_warnings_add_new(&warnings, offcut_buf_span(&part->log), log);
-        if (!part->cached)
+        if (!part->cached) {
             offcut_bottleneck_measure(self->accounts, i, part->cpu_seconds);
+            offcut_kernel_times_note_part(step->build, step->cc1->processor, self->shares, i,
+                                          part->cpu_seconds);
+        }
     }
     step->action.parts = self->part_count;
     offcut_build_note_bottleneck(step->build, step->cc1->processor, self->accounts);

@@ -3,6 +3,7 @@
 #include "driver/clang/parts.h"
 
 #include "base/file.h"
+#include "exec/kernel_times.h"
 
 #include <unistd.h>
 
@@ -137,6 +138,7 @@ static bool add_parts(struct offcut_device *device, const struct offcut_split *s
         return offcut_fail_memory(err);
     drop_accounts(device);
     device->accounts = offcut_split_accounts(split);
+    device->shares = offcut_kernel_times_divide(build, &split->module.graph, &split->partition);
     for (device->part_count = 0; device->part_count < split->partition.part_count; device->part_count++) {
         struct offcut_buf *patches = &device->parts[device->part_count].patches;
         patches->arena = &build->arena;

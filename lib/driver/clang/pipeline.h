@@ -43,6 +43,7 @@ struct offcut_device {
     struct offcut_device_part *parts;
     uint32_t part_count;
     json_t *accounts;                         /* of the parts; see split/bottleneck.h */
+    const struct offcut_part_shares *shares;  /* see exec/kernel_times.h */
     struct offcut_strv order;                 /* of the module's symbols, if the vendor asks for it */
     struct offcut_ir_assumptions assumptions; /* while there are any, the module's file is kept */
     bool ties_all_pointers;                   /* they did not hold, and this is the second split */

@@ -511,6 +511,23 @@ static void a_short_record_is_a_miss_and_leaves_nothing_behind(void **state)
     assert_text(action.files[0], "made\n");
 }
 
+static void a_hit_saves_what_the_work_took_if_the_record_says(void **state)
+{
+    (void)state;
+    static const char script[] = "i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done; echo made >\"$1\"";
+    MISS(.script = script);
+    uint64_t took = (uint64_t)(action.cpu_seconds * 1e6);
+    assert_int_equal(build.tally.microseconds_saved, 0);
+    assert_true(hits((struct recipe){ .script = script }));
+    assert_true(took > 0 && build.tally.microseconds_saved >= took);
+    struct offcut_buf entry = { .arena = &build.arena };
+    assert_true(offcut_store_get(&build.store, &action.key, &entry));
+    offcut_store_put(&build.store, &action.key, (struct offcut_span){ entry.data, entry.size - sizeof took });
+    assert_true(hits((struct recipe){ .script = script }));
+    assert_text(action.files[0], "made\n");
+    assert_int_equal(build.tally.microseconds_saved, 0);
+}
+
 static void nothing_is_stored_if_a_file_changes_meanwhile(void **state)
 {
     (void)state;
@@ -560,6 +577,7 @@ int main(void)
         TEST(a_shared_folder_serves_another_machine),
         TEST(a_damaged_entry_is_a_miss),
         TEST(a_short_record_is_a_miss_and_leaves_nothing_behind),
+        TEST(a_hit_saves_what_the_work_took_if_the_record_says),
         TEST(nothing_is_stored_if_a_file_changes_meanwhile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "driver/nvcc/device/accounts.h"
 
+#include "exec/kernel_times.h"
 #include "split/bottleneck.h"
 
 struct counted_part {
@@ -40,9 +41,27 @@ static uint32_t find_parts(const struct offcut_rounds *rounds, uint32_t most, st
     return groups < most ? groups : most;
 }
 
+/* A run may have begun before the action did, so the action's jobs do not tell what it took. */
+static void note_times(const struct offcut_rounds *rounds, struct offcut_action *action)
+{
+    double reused = 0;
+    for (uint32_t i = 0; rounds->is_merged && i < rounds->kernels.count; i++) {
+        if (rounds->is_compiled[i])
+            offcut_kernel_times_note(action->build, offcut_nvcc_value(rounds->front->pair->job, "-arch"),
+                                     rounds->kernels.items[i].name, rounds->records[i].seconds, false);
+        else
+            reused += rounds->records[i].seconds;
+    }
+    offcut_build_note_saving(action->build, reused);
+    action->cpu_seconds = reused;
+    for (size_t i = 0; i < rounds->supply_count; i++)
+        action->cpu_seconds += rounds->supplies[i]->run ? rounds->supplies[i]->run->action.cpu_seconds : 0;
+}
+
 void offcut_accounts_settle(struct offcut_rounds *rounds, struct offcut_action *action)
 {
     struct offcut_build *build = action->build;
+    note_times(rounds, action);
     if (!rounds->is_merged || !rounds->kernels.count) {
         action->parts = 1;
         build->tally.kernels_compiled += action->kernels = count_entries(rounds->output);
