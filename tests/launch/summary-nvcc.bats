@@ -7,13 +7,13 @@ load ../helpers/cuda
 
 @test "nvcc's kernels have shares of cicc's time, and a reused module saves all of that" {
   cuda_setup
-  small_cuda_source >k.cu
+  { small_cuda_source && echo 'int host_only() { return 1234; }'; } >k.cu
   offcut nvcc -arch=sm_80 -c k.cu
   assert_parts '(.slowest_kernels | length == 4 and all(.architecture == "compute_80" and (.measured | not))) and
     (.cpu_seconds_by_kind | .cicc > 0 and .ptxas > 0 and .preprocess > 0 and .host_front_end > 0 and .host_whole > 0)'
-  sed -i 's/add<2><<<1, 1>>>/add<2><<<2, 1>>>/' k.cu
+  sed -i 's/1234/4321/' k.cu
   offcut nvcc -arch=sm_80 -c k.cu
-  assert_parts '.kernels_compiled == 0 and .slowest_kernels == []'
+  assert_parts '.cpu_seconds_by_kind.cicc == null and .slowest_kernels == []'
   offcut nvcc -arch=sm_80 -c k.cu
   jq -es '.[0].cpu_seconds_by_kind as $cold | .[1].saved_cpu_seconds >= $cold.cicc + $cold.ptxas - 0.001 and
     .[2].saved_cpu_seconds > .[1].saved_cpu_seconds + .[1].cpu_seconds_by_kind.preprocess' "$OFFCUT_REPORT"

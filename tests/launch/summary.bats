@@ -53,8 +53,8 @@ lines() {
   assert_report '([.cpu_seconds_by_kind[]] | add) - .cpu_seconds | fabs < 0.01'
   jq -e --slurpfile line "$OFFCUT_REPORT" '. as $events | $line[0].cpu_seconds_by_kind as $kinds |
     {device_front_end: "gfx90a front end", device_back_end: "gfx90a (part|assemble)", link: "gfx90a link",
-      host_front_end: "host front end", host_back_end: "host back end"} | to_entries | all(.value as $label |
-    ([$events[] | select(.name | test($label)).args.cpu_seconds] | add) - $kinds[.key] | fabs < 0.001)' trace.json
+      host_front_end: "host front end", host_back_end: "host back end"} | to_entries | all(.value as $names |
+    ([$events[] | select(.name | test($names)).args.cpu_seconds] | add) - $kinds[.key] | fabs < 0.001)' trace.json
 }
 
 @test "a kernel's time is measured if it has a part to itself, and else is a share of the part's" {

@@ -208,10 +208,13 @@ static void fill_room(const struct name_tokens *self, const char *end, size_t wi
     for (struct name_token *token = self->items; token < last; token++)
         if (token->is_kept && owner_of(self, token))
             offer(self, owner_of(self, token), &used, width);
-    for (uint32_t depth = 0; depth <= DEEPEST_FILL; depth++)
+    for (struct name_token *token = self->items;
+         token < last && token->kind == WORD && (token == self->items || token[-1].is_kept); token++)
+        offer(self, token, &used, width);
+    for (uint32_t depth = 1; depth <= DEEPEST_FILL; depth++)
         for (struct name_token *token = self->items; token < last && token->text.data < end; token++)
             if (token->depth == depth &&
-                (depth < 2 || (owner_of(self, token) && owner_of(self, token)->is_kept)))
+                (depth == 1 || (owner_of(self, token) && owner_of(self, token)->is_kept)))
                 offer(self, token, &used, width);
 }
 
@@ -243,7 +246,9 @@ static void write_word(const struct name_token *word, const struct name_token *b
         offcut_buf_add_text(out, ", ");
     if (word->is_qualified)
         offcut_buf_add_span(out, word->qualifier);
-    offcut_buf_add_span(out, word->is_kept ? word->text : offcut_span_of(GAP));
+    struct offcut_span text = word->is_kept ? word->text : offcut_span_of(GAP);
+    size_t skipped = !goes_on && offcut_span_starts(text, "::") ? strlen("::") : 0;
+    offcut_buf_add(out, text.data + skipped, text.size - skipped);
 }
 
 /* A bracket is written if the token before it was, or if it is one of the outermost. */

@@ -67,9 +67,9 @@ static void a_generated_name_is_cut_at_its_underscores(void **state)
 {
     (void)state;
     SHORTENED("gemm_transposed_accumulating_prefetching_unrolled_MT64x64_vectorised",
-              "gemm_transposed_unrolled_MT64x64...",
+              "gemm_transposed..._MT64x64...",
               "gemm_transposed_accumulating_prefetching_unrolled_MT32x32_vectorised",
-              "gemm_transposed_unrolled_MT32x32...");
+              "gemm_transposed..._MT32x32...");
 }
 
 /* The names are made of few pieces, so that many are nearly the same, and most have brackets that do not
