@@ -70,7 +70,7 @@ static void divide_part(struct offcut_build *build, const struct offcut_graph *g
             uint32_t root = partition->clusters.roots[cluster->first_root + i];
             const struct offcut_graph_node *node = &graph->nodes[root];
             out->weight += weights[root];
-            working_roots += node->role == OFFCUT_ROLE_ENTRY || weights[root] > OFFCUT_PROCESS_COST;
+            working_roots += node->role == OFFCUT_ROLE_ENTRY || weights[root] > (double)OFFCUT_PROCESS_COST;
             struct kernel_share *grown =
                 node->role == OFFCUT_ROLE_ENTRY
                     ? offcut_grow_in(&build->arena, out->kernels, &capacity, out->count + 1, sizeof *grown)

@@ -100,7 +100,7 @@ static void add_kind(const char *title, double seconds, double total, struct off
 {
     double share = seconds < total ? seconds / total : 1;
     offcut_buf_printf(out, "%10s %3.0f%%  ", offcut_phrase_time(seconds).text, 100 * share);
-    size_t start = out->size, bar = (size_t)(BAR * share + 0.5);
+    size_t start = out->size, bar = (size_t)((double)BAR * share + 0.5);
     offcut_listing_cut_name(title, FILE_WIDTH, out);
     add_padding(start, bar ? FILE_WIDTH + 2 : 0, out);
     while (bar-- > 0)
