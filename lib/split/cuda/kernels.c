@@ -1,5 +1,6 @@
 #include "split/cuda/kernels.h"
 
+#include "split/cuda/guard.h"
 #include "split/cuda/lowered.h"
 
 #include <stdlib.h>
@@ -392,6 +393,21 @@ static bool settle_groups(struct kernel_finder *self)
     return sums != NULL;
 }
 
+/* The guards' types tell what this run has compiled. */
+static void key_module(struct kernel_finder *self)
+{
+    const struct offcut_cuda_lowered *lowered = &self->lowered;
+    offcut_buf_resize(&self->text, 0);
+    for (const struct offcut_cuda_declaration *item = lowered->declarations;
+         item < lowered->declarations + lowered->count; item++)
+        if (!item->is_type || !offcut_span_find(offcut_cuda_plain(&lowered->tokens, item->first, item->end),
+                                                OFFCUT_CUDA_PREFIX))
+            offcut_buf_add(&self->text, &item->sum, sizeof item->sum);
+    for (uint32_t i = 0; i < self->kernels->count; i++)
+        offcut_buf_add(&self->text, &self->kernels->items[i].key, sizeof(struct offcut_digest));
+    self->kernels->key = offcut_digest_of(offcut_buf_span(&self->text));
+}
+
 static bool find_kernels(struct kernel_finder *self, struct offcut_error *err)
 {
     const struct offcut_ptx *ptx = self->run->ptx;
@@ -416,6 +432,7 @@ static bool find_kernels(struct kernel_finder *self, struct offcut_error *err)
     }
     if (self->kernels->count < entries)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "the device code that cicc writes as C lacks a kernel");
+    key_module(self);
     return (settle_groups(self) || offcut_fail_memory(err)) && offcut_arena_ok(self->arena, err);
 }
 

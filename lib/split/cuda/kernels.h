@@ -28,6 +28,7 @@ struct offcut_cuda_kernel {
 struct offcut_cuda_kernels {
     struct offcut_cuda_kernel *items; /* in the order of the lowered code */
     uint32_t count;
+    struct offcut_digest key; /* covers all device code, and its order */
     struct offcut_ptx_ranks ranks;
     bool runs_host_code; /* device code comes from lines that the index took for the host's */
 };

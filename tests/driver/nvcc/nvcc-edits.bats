@@ -131,6 +131,57 @@ END
   assert_same_sass stock.out split.out
 }
 
+@test "a kernel that spends the optimiser's budget changes the code of the next, as it does under nvcc" {
+  cat >k.cu <<'END'
+__device__ __forceinline__ void nest(float *p, int n, bool a, bool b) {
+  float x = 0, y = 0;
+  for (int row = 0; row < 1; row++)
+    if (threadIdx.x == row)
+      for (int i = 0; i < n; i++)
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+          if (b) {
+            y += p[k * 2];
+            if (b) x += p[k + 1];
+            if (a) {
+              switch (n) { case 0: x *= y; break; case 1: x += 3 * y; break; default: y *= x; }
+              if (threadIdx.x == row) x += p[k + 4];
+            }
+          }
+          if (a) x += p[k + 2];
+        }
+  p[0] = x;
+  p[1] = y;
+}
+extern "C" __global__ void first(float *p, int n, bool a, bool b) { p[9] = 1; }
+extern "C" __global__ void second(volatile float *p, int n, bool a) {
+#define STEPS p[0] *= n; p[1] *= n; p[2] *= n; p[3] *= n; p[4] *= n; p[5] *= n; p[6] *= n; p[7] *= n;
+  for (int i = 0; i < n; i++) { STEPS STEPS STEPS STEPS if (a) p[9] = 2; }
+}
+extern "C" __global__ void third(float *p) { p[9] = 3; }
+END
+  size_of_second() { cuobjdump -sass -fun second stock.out | wc -l; }
+  set -- -cubin k.cu -arch=sm_80
+  nvcc_both "$@"
+  assert_parts '.parts == 3'
+  local alone
+  alone=$(size_of_second)
+  sed -i 's/p\[9\] = 1;/nest(p, n, a, b);/' k.cu
+  nvcc_both "$@"
+  (($(size_of_second) < alone))
+  assert_whole 'depends on the kernels before it'
+  assert_same_sass stock.out split.out
+  sed -i 's/p\[9\] = 2/p[9] = 4/' k.cu
+  nvcc_both "$@"
+  [[ $(ran) == cicc,ptxas ]]
+  assert_same_sass stock.out split.out
+  OFFCUT_PARTS=3 same_as_cold "$@"
+  echo 'int more() { return 1; }' >>k.cu
+  offcut nvcc "$@" -o split.out
+  assert_report '.kernels_cached == 3'
+  same_as_cold "$@"
+}
+
 @test "a reproducible build compiles all kernels in one run, whatever the cache holds" {
   small_cuda_source >k.cu
   offcut nvcc -ptx k.cu -arch=sm_80 -o split.out

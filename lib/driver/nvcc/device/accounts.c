@@ -92,5 +92,6 @@ void offcut_accounts_settle(struct offcut_rounds *rounds, struct offcut_action *
     json_decref(accounts);
     if (action->parts == 1)
         rounds->whole = action->kernels == 1 ? "the source has fewer than two kernels"
+                        : rounds->is_spent   ? "cicc's code for a kernel depends on the kernels before it"
                                              : "all of its kernels belong together";
 }

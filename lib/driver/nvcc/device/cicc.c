@@ -106,6 +106,8 @@ static bool revise(void *owner)
 {
     struct offcut_cicc *run = owner;
     struct offcut_buf *stub = &run->action.files[OFFCUT_CICC_STUB], placeless = { .arena = stub->arena };
+    if (run->has_gauge)
+        run->budget = offcut_cuda_take_gauge(&run->action.files[OFFCUT_CICC_OUTPUT], stub);
     offcut_buf_add_replacing(&placeless, offcut_buf_span(stub), run->action.prefix, "");
     offcut_buf_resize(stub, 0);
     renumber_temporaries(offcut_buf_span(&placeless), stub);
@@ -119,6 +121,14 @@ static bool has_if_constexpr(const struct offcut_strv *argv)
 {
     return offcut_strv_has(argv, "--c++17") || offcut_strv_has(argv, "--c++20") ||
            offcut_strv_has(argv, "--c++23");
+}
+
+static bool has_kernel(const struct offcut_cuda_source *source)
+{
+    for (uint32_t i = 0; i < source->function_count; i++)
+        if (source->functions[i].space == OFFCUT_CUDA_KERNEL)
+            return true;
+    return false;
 }
 
 struct offcut_cicc *offcut_cicc_add(const struct offcut_nvcc_front *front,
@@ -139,6 +149,8 @@ struct offcut_cicc *offcut_cicc_add(const struct offcut_nvcc_front *front,
         run->breaks_lines =
             offcut_cuda_write_guarded(&front->index, choice, has_if_constexpr(&job->argv),
                                       offcut_cicc_records_lines(job) || front->index.reads_positions, &text);
+    if ((run->has_gauge = choice && has_kernel(&front->index)))
+        offcut_cuda_add_gauge(&text);
     offcut_action_open(action, tools->build,
                        !choice || choice->compiles_others ? "cicc"
                        : choice->count                    ? "cicc part"

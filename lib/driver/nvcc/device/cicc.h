@@ -4,6 +4,7 @@
 #define OFFCUT_DRIVER_NVCC_DEVICE_CICC_H
 
 #include "driver/nvcc/front.h"
+#include "split/cuda/gauge.h"
 #include "split/cuda/guard.h"
 
 enum { OFFCUT_CICC_OUTPUT, OFFCUT_CICC_STUB, OFFCUT_CICC_ID, OFFCUT_CICC_LTO_OUTPUT, OFFCUT_CICC_LOWERED };
@@ -12,7 +13,8 @@ struct offcut_cicc {
     struct offcut_action action;
     struct offcut_job *job; /* after which it has ended */
     struct offcut_span id; /* the module ID in its results; empty until they are there, if it makes its own */
-    bool is_guarded, compiles_all, breaks_lines;
+    bool is_guarded, compiles_all, breaks_lines, has_gauge;
+    enum offcut_cuda_budget budget; /* whole unless the gauge says otherwise */
 };
 
 /* For jobs: adds a run. With no `choice` it compiles the text as it is, and gives up if it fails; a guarded

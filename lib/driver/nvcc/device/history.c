@@ -85,6 +85,7 @@ static bool read_version(struct offcut_arena *arena, struct offcut_span record, 
     out->ptx_sum = offcut_record_bytes(&in);
     out->id = offcut_record_bytes(&in);
     out->front_end_seconds = (double)offcut_record_number(&in) / 1e6;
+    out->spent_key = offcut_record_bytes(&in);
     struct offcut_buf lost = find_lost(arena, offcut_record_bytes(&in), sums, sum_count);
     uint64_t count = offcut_record_number(&in);
     if (in.failed || count > in.rest.size / sizeof(struct offcut_digest) ||
@@ -210,6 +211,7 @@ void offcut_history_add(const struct offcut_history *self, const struct offcut_p
     offcut_record_add(&record, (struct offcut_span){ (const char *)sum, sizeof sum });
     offcut_record_add(&record, version->id);
     offcut_record_add_number(&record, (uint64_t)(version->front_end_seconds * 1e6));
+    offcut_record_add(&record, version->spent_key);
     write_kernels(version, kernels, &record);
     offcut_record_add(&entry, offcut_buf_span(&record));
     for (uint32_t i = 0, kept = 1; i < self->count && kept < OFFCUT_HISTORY_LENGTH; i++) {

@@ -23,6 +23,9 @@ struct offcut_past_version {
     struct offcut_span view;    /* a checksum */
     struct offcut_span ptx_sum, id;
     double front_end_seconds;
+    /* Empty, unless its run has spent the optimiser's budget (gauge.h). Then this is the key of all its
+     * device code, and its kernels are of use only together. */
+    struct offcut_span spent_key;
     struct offcut_past_kernel *kernels;
     uint32_t kernel_count;
     struct offcut_span record;

@@ -204,11 +204,14 @@ static struct offcut_span name_made_id(void *owner, struct offcut_span made)
 static void remember(const struct offcut_nvcc_module *self)
 {
     const struct offcut_rounds *rounds = &self->rounds;
-    const struct offcut_past_version version = {
-        self->action.key, { (const char *)self->view_sum, sizeof self->view_sum },
-        .id = rounds->id, rounds->front_end_seconds,
-        rounds->records,  rounds->kernels.count
-    };
+    const struct offcut_past_version version = { self->action.key,
+                                                 { (const char *)self->view_sum, sizeof self->view_sum },
+                                                 .id = rounds->id,
+                                                 rounds->front_end_seconds,
+                                                 { (const char *)&rounds->kernels.key,
+                                                   rounds->is_spent ? sizeof rounds->kernels.key : 0 },
+                                                 rounds->records,
+                                                 rounds->kernels.count };
     if (rounds->is_merged && !rounds->has_own_messages && self->action.cacheable)
         offcut_history_add(&self->history, &version, rounds->kernels.items, rounds->output);
 }

@@ -109,12 +109,23 @@ static void plan_from_history(struct offcut_rounds *self, struct offcut_span id)
     }
 }
 
+static bool was_spent(const struct offcut_rounds *self)
+{
+    return self->history->count && self->history->versions->spent_key.size &&
+           self->history->versions->kernel_count;
+}
+
 /* If parts are asked for, a survey must name the kernels first. */
 static void plan_first_round(struct offcut_rounds *self, struct offcut_span id)
 {
     self->round_start = self->supply_count;
     self->base_supply = (uint32_t)self->supply_count;
-    if (!self->whole && self->history->count)
+    if (!self->whole && was_spent(self))
+        add_run(self,
+                &(struct offcut_cuda_choice){ .compiles_others =
+                                                  !self->history->versions->kernels->is_unchanged },
+                id, false);
+    else if (!self->whole && self->history->count)
         plan_from_history(self, id);
     else
         add_run(self,
@@ -164,7 +175,7 @@ static bool start_again(struct offcut_rounds *self, const struct offcut_cuda_cho
 {
     self->round_start = self->supply_count;
     self->base_supply = (uint32_t)self->supply_count;
-    self->has_kernels = false;
+    self->has_kernels = self->is_spent = false;
     add_run(self, choice, self->id, false);
     follow_round(self, "take kernels", take_round);
     return true;
@@ -176,11 +187,16 @@ static bool compile_plainly(struct offcut_rounds *self, const char *why)
     return start_again(self, NULL);
 }
 
+static bool compile_all(struct offcut_rounds *self)
+{
+    return start_again(self, &(struct offcut_cuda_choice){ .compiles_others = true });
+}
+
 /* A run of all kernels is a module as it stands. */
 static bool stop_merging(struct offcut_rounds *self, const char *why)
 {
     if (!self->base->compiles_all)
-        return start_again(self, &(struct offcut_cuda_choice){ .compiles_others = true });
+        return compile_all(self);
     self->whole = offcut_build_text(build_of(self), "%s", why);
     self->output = offcut_buf_span(&self->base->action.files[OFFCUT_CICC_OUTPUT]);
     return self->then(self->owner);
@@ -243,21 +259,46 @@ static void pick_from_version(struct offcut_rounds *self, uint32_t number, bool 
     pick_from(self, number, has);
 }
 
-/* The base comes first, as it has what was in conflict; then the later runs. */
-static bool pick_kernels(struct offcut_rounds *self)
+static void forget_picks(struct offcut_rounds *self)
 {
-    bool *has = offcut_arena_new(&build_of(self)->arena, self->kernels.count, sizeof *has);
     for (uint32_t i = 0; i < self->kernels.count; i++)
         self->picks[i] = (struct offcut_ptx_pick){ self->kernels.items[i].name, .module = OFFCUT_NONE };
-    for (size_t i = self->supply_count + 1; has && i-- > self->history->count;) {
-        uint32_t supply = i == self->supply_count ? self->base_supply : (uint32_t)i;
+}
+
+/* The base comes first, as it has what was in conflict; then the later runs. */
+static void pick_from_runs(struct offcut_rounds *self, bool *has)
+{
+    for (size_t i = self->supply_count + 1; i-- > self->history->count;) {
+        uint32_t number = i == self->supply_count ? self->base_supply : (uint32_t)i;
+        const struct offcut_supply *supply = self->supplies[number];
+        bool is_spent = supply->run->budget != OFFCUT_CUDA_BUDGET_WHOLE;
+        self->is_spent |= is_spent && supply->is_read;
         for (uint32_t k = 0; k < self->kernels.count; k++)
-            has[k] = is_compiled_in(self->supplies[supply], self->kernels.items[k].name);
-        pick_from(self, supply, has);
+            has[k] = (!is_spent || supply->run->compiles_all) &&
+                     is_compiled_in(supply, self->kernels.items[k].name);
+        pick_from(self, number, has);
     }
-    for (uint32_t i = 0; has && i < self->history->count; i++)
-        pick_from_version(self, i, has);
-    return has != NULL;
+}
+
+/* Where the budget is spent, only a run of all kernels of the same code will do. */
+static bool pick_kernels(struct offcut_rounds *self)
+{
+    const struct offcut_history *history = self->history;
+    const struct offcut_span key = { (const char *)&self->kernels.key, sizeof self->kernels.key };
+    bool *has = offcut_arena_new(&build_of(self)->arena, self->kernels.count, sizeof *has);
+    if (!has)
+        return false;
+    forget_picks(self);
+    pick_from_runs(self, has);
+    for (uint32_t i = 0; i < history->count; i++)
+        self->is_spent |= offcut_span_equal(history->versions[i].spent_key, key);
+    if (self->is_spent && !self->base->compiles_all)
+        forget_picks(self);
+    for (uint32_t i = 0; i < history->count; i++)
+        if (offcut_span_equal(history->versions[i].spent_key,
+                              (struct offcut_span){ key.data, self->is_spent ? key.size : 0 }))
+            pick_from_version(self, i, has);
+    return true;
 }
 
 /* Only whole runs are measured, so a run's kernels share its time by the size of their code. A run with next
@@ -298,7 +339,7 @@ static void record_groups(struct offcut_rounds *self)
                                                   kernel->has_guard,
                                                   self->picks[i].needs_base,
                                                   .seconds = records[i].seconds };
-        const uint32_t others[] = { kernel->group, self->picks[i].group };
+        const uint32_t others[] = { self->is_spent ? 0 : kernel->group, self->picks[i].group };
         for (size_t k = 0; k < OFFCUT_COUNT(others); k++) {
             uint32_t a = i, b = others[k];
             while (records[a].group != a)
@@ -378,7 +419,7 @@ static bool merge(struct offcut_rounds *self)
         has_conflicts |= self->picks[i].is_conflicted;
     if (self->base->compiles_all || ++self->round == MOST_ROUNDS || (is_complete && !has_conflicts))
         return stop_merging(self, why.text);
-    return add_round(self, has_conflicts);
+    return self->is_spent || was_spent(self) ? compile_all(self) : add_round(self, has_conflicts);
 }
 
 static bool find_kernels(struct offcut_rounds *self, struct offcut_error *why)
@@ -448,6 +489,8 @@ static bool take_round(void *owner)
         }
         if (self->whole)
             return stop_merging(self, self->whole);
+        if (supply->run->budget == OFFCUT_CUDA_BUDGET_UNREAD)
+            return compile_plainly(self, "cicc's output is not in the known form");
         if (supply->run->breaks_lines && action->log.size)
             return compile_plainly(self, "a message may quote a line on which a kernel's body starts");
         if ((self->has_own_messages |= has_back_end_messages(action)) && !self->base->compiles_all)
@@ -477,7 +520,7 @@ void offcut_rounds_finish(struct offcut_rounds *self)
     if (build_of(self)->arena.failed)
         return;
     struct offcut_cicc *first = self->supplies[self->base_supply]->run;
-    if (!self->whole && first->compiles_all) {
+    if (!self->whole && first->compiles_all && !was_spent(self)) {
         self->trial = (struct offcut_trial){ self->front, self->pieces, self->is_relocatable,
                                              self->id,    self->stub,   .whole = first };
         double patience = PATIENCE * self->front_end_seconds;

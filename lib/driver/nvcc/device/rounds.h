@@ -35,6 +35,7 @@ struct offcut_rounds {
     struct offcut_cicc *base; /* has the messages, the stub and the lowered code */
     struct offcut_span output;
     bool is_merged, has_own_messages; /* of the back end, which a stand-in would not repeat */
+    bool is_spent;                    /* the optimiser's budget: all kernels come from one run of them all */
     struct offcut_cuda_kernels kernels;
     struct offcut_ptx_pick *picks;
     struct offcut_past_kernel *records; /* for the history */

@@ -32,7 +32,7 @@ static void decide(struct offcut_trial *self)
 {
     double front_end = self->runs[0]->action.cpu_seconds, sampled = 0;
     for (uint32_t i = 1; i < self->run_count; i++) {
-        if (self->runs[i]->action.failure)
+        if (self->runs[i]->action.failure || self->runs[i]->budget != OFFCUT_CUDA_BUDGET_WHOLE)
             return;
         sampled +=
             self->runs[i]->action.cpu_seconds > front_end ? self->runs[i]->action.cpu_seconds - front_end : 0;

@@ -1,0 +1,92 @@
+#include "split/cuda/gauge.h"
+
+#include "split/cuda/guard.h"
+
+#define NAME OFFCUT_CUDA_PREFIX "gauge"
+#define MARK "1151839283" /* once in each copy of the loop */
+#define REGISTRATION "__cudaRegisterEntry("
+
+/* Of three instructions each. The loop then has the size of the budget, which is 150. */
+enum { STEPS = 47 };
+
+/* Templates are instantiated at the end of the text, in the order of their uses, and so are those that they
+ * use in turn. The gauge is the last of the second kind. */
+void offcut_cuda_add_gauge(struct offcut_buf *text)
+{
+    offcut_buf_add_text(text, "\ntemplate <int> __attribute__((global)) void " NAME
+                              "(volatile unsigned *p, int n, bool c) { unsigned x = n;\n#pragma unroll 1\n"
+                              "for (int i = 0; i < n; i++) { p[0] = x + " MARK ";");
+    for (unsigned i = 0; i < STEPS; i++)
+        offcut_buf_add_text(text, " x = (x >> 3 ^ x) * 77;");
+    offcut_buf_add_text(text, " if (c) p[1] = x; } }\n"
+                              "template <int N> void __offcut_late() { (void)&" NAME "<N>; }\n"
+                              "inline void __offcut_last() { (void)&__offcut_late<0>; }\n");
+}
+
+static size_t count_of(struct offcut_span text, const char *word)
+{
+    size_t count = 0;
+    for (const char *at; (at = offcut_span_find(text, word)); count++)
+        text = offcut_span_between(at + 1, text.data + text.size);
+    return count;
+}
+
+static void cut(struct offcut_buf *text, struct offcut_span part)
+{
+    size_t offset = (size_t)(part.data - text->data);
+    memmove(text->data + offset, part.data + part.size, text->size - offset - part.size);
+    offcut_buf_resize(text, text->size - part.size);
+}
+
+/* The line of the first mention, with its end. Empty if there is none. */
+static struct offcut_span first_line(struct offcut_span text)
+{
+    const char *name = offcut_span_find(text, NAME), *end = text.data + text.size;
+    const char *before = name ? memrchr(text.data, '\n', (size_t)(name - text.data)) : NULL,
+               *after = name ? memchr(name, '\n', (size_t)(end - name)) : NULL;
+    return before && after ? offcut_span_between(before + 1, after + 1) : offcut_span_of("");
+}
+
+/* A comment stands before a visible kernel. */
+static enum offcut_cuda_budget take_from_ptx(struct offcut_buf *ptx)
+{
+    struct offcut_span line = first_line(offcut_buf_span(ptx));
+    if (offcut_span_starts(line, "\t//")) {
+        cut(ptx, line);
+        line = first_line(offcut_buf_span(ptx));
+    }
+    if (!offcut_span_find(line, ".entry "))
+        return OFFCUT_CUDA_BUDGET_UNREAD;
+    const char *end = ptx->data + ptx->size,
+               *close = offcut_span_find(offcut_span_between(line.data, end), "\n}\n");
+    if (!close)
+        return OFFCUT_CUDA_BUDGET_UNREAD;
+    struct offcut_span kernel = offcut_span_between(line.data, close + strlen("\n}\n"));
+    bool is_whole =
+        count_of(kernel, MARK) == 2 && !offcut_span_find(offcut_span_between(close, end), ".entry ");
+    cut(ptx, kernel);
+    return is_whole ? OFFCUT_CUDA_BUDGET_WHOLE : OFFCUT_CUDA_BUDGET_SPENT;
+}
+
+/* Its declarations have lines of their own. One function registers all kernels. */
+static bool take_from_stub(struct offcut_buf *stub)
+{
+    for (struct offcut_span line; (line = first_line(offcut_buf_span(stub))).size;) {
+        const char *name = offcut_span_find(line, NAME), *start = NULL;
+        for (const char *at = line.data;
+             (at = offcut_span_find(offcut_span_between(at, name), REGISTRATION));)
+            start = at++;
+        const char *end = memchr(name, ';', (size_t)(line.data + line.size - name));
+        if (!end || (!start && count_of(line, "{") != count_of(line, "}")))
+            return false;
+        cut(stub, start ? offcut_span_between(start, end + 1 + (end[1] == ' ')) : line);
+    }
+    return true;
+}
+
+enum offcut_cuda_budget offcut_cuda_take_gauge(struct offcut_buf *ptx, struct offcut_buf *stub)
+{
+    enum offcut_cuda_budget budget = take_from_ptx(ptx);
+    return take_from_stub(stub) && !offcut_span_find(offcut_buf_span(ptx), NAME) ? budget
+                                                                                 : OFFCUT_CUDA_BUDGET_UNREAD;
+}
