@@ -104,7 +104,6 @@ void offcut_nvcc_describe(struct offcut_nvcc_result *result)
         offcut_nvcc_host_describe(tools, recipe, action);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, recipe->ciccs[0].job));
     offcut_action_setting(action, "parts", settings->parts);
-    offcut_action_setting(action, "SOURCE_DATE_EPOCH", offcut_nvcc_tools_must_reproduce(tools));
     offcut_action_setting(action, "automatic compression", settings->compress_auto);
     offcut_action_setting(action, "behind a cache", settings->outer_cache != NULL);
     offcut_action_setting(action, "compression", settings->compression.mode);

@@ -35,12 +35,6 @@ void offcut_nvcc_stub_guess(struct offcut_nvcc_stub *stub, struct offcut_span gu
     }
 }
 
-bool offcut_nvcc_tools_must_reproduce(const struct offcut_nvcc_tools *tools)
-{
-    const char *epoch = offcut_env_get(&tools->build->env, "SOURCE_DATE_EPOCH");
-    return epoch && *epoch;
-}
-
 /* cicc finds it through the environment unless an option names it. */
 const char *offcut_nvcc_tools_libdevice(const struct offcut_nvcc_tools *tools,
                                         const struct offcut_nvcc_job *cicc)

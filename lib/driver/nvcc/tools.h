@@ -34,9 +34,6 @@ void offcut_nvcc_stub_guess(struct offcut_nvcc_stub *stub, struct offcut_span gu
 /* For a job that runs alone: fills in the rest from one of the command's units, and identifies the programs.
  * Gives up on failure. */
 bool offcut_nvcc_tools_examine(struct offcut_nvcc_tools *tools, const struct offcut_nvcc_recipe *unit);
-/* Whether the build is to be reproducible. How cicc optimises a kernel can depend on the others in its run.
- */
-bool offcut_nvcc_tools_must_reproduce(const struct offcut_nvcc_tools *tools);
 /* The path of the libdevice that the job reads. */
 const char *offcut_nvcc_tools_libdevice(const struct offcut_nvcc_tools *tools,
                                         const struct offcut_nvcc_job *cicc);

@@ -9,18 +9,17 @@
 /* Of three instructions each. The loop then has the size of the budget, which is 150. */
 enum { STEPS = 47 };
 
-/* Templates are instantiated at the end of the text, in the order of their uses, and so are those that they
- * use in turn. The gauge is the last of the second kind. */
+/* cicc takes the kernels namespace by namespace, so those of the last one come last. A template leaves the
+ * module ID alone. */
 void offcut_cuda_add_gauge(struct offcut_buf *text)
 {
-    offcut_buf_add_text(text, "\ntemplate <int> __attribute__((global)) void " NAME
-                              "(volatile unsigned *p, int n, bool c) { unsigned x = n;\n#pragma unroll 1\n"
-                              "for (int i = 0; i < n; i++) { p[0] = x + " MARK ";");
+    offcut_buf_add_text(
+        text, "\n# 1 \"" NAME "\"\nnamespace " NAME " { template <int> __attribute__((global)) void "
+              "kernel(volatile unsigned *p, int n, bool c) { unsigned x = n;\n#pragma unroll 1\n"
+              "for (int i = 0; i < n; i++) { p[0] = x + " MARK ";");
     for (unsigned i = 0; i < STEPS; i++)
         offcut_buf_add_text(text, " x = (x >> 3 ^ x) * 77;");
-    offcut_buf_add_text(text, " if (c) p[1] = x; } }\n"
-                              "template <int N> void __offcut_late() { (void)&" NAME "<N>; }\n"
-                              "inline void __offcut_last() { (void)&__offcut_late<0>; }\n");
+    offcut_buf_add_text(text, " if (c) p[1] = x; } } inline void use() { (void)&kernel<0>; } }\n");
 }
 
 static size_t count_of(struct offcut_span text, const char *word)
@@ -47,7 +46,7 @@ static struct offcut_span first_line(struct offcut_span text)
     return before && after ? offcut_span_between(before + 1, after + 1) : offcut_span_of("");
 }
 
-/* A comment stands before a visible kernel. */
+/* A comment stands before a visible kernel, and line information names the file. */
 static enum offcut_cuda_budget take_from_ptx(struct offcut_buf *ptx)
 {
     struct offcut_span line = first_line(offcut_buf_span(ptx));
@@ -65,21 +64,35 @@ static enum offcut_cuda_budget take_from_ptx(struct offcut_buf *ptx)
     bool is_whole =
         count_of(kernel, MARK) == 2 && !offcut_span_find(offcut_span_between(close, end), ".entry ");
     cut(ptx, kernel);
+    if (offcut_span_starts(line = first_line(offcut_buf_span(ptx)), "\t.file"))
+        cut(ptx, line);
     return is_whole ? OFFCUT_CUDA_BUDGET_WHOLE : OFFCUT_CUDA_BUDGET_SPENT;
+}
+
+/* The lines from this one on, until all braces are closed. Empty if they never are. */
+static struct offcut_span close_braces(struct offcut_span text, struct offcut_span line)
+{
+    struct offcut_span rest = offcut_span_between(line.data, text.data + text.size), next;
+    for (size_t open = 0; offcut_span_line(&rest, &next);)
+        if (!(open += count_of(next, "{") - count_of(next, "}")))
+            return offcut_span_between(line.data, rest.data);
+    return offcut_span_of("");
 }
 
 /* Its declarations have lines of their own. One function registers all kernels. */
 static bool take_from_stub(struct offcut_buf *stub)
 {
     for (struct offcut_span line; (line = first_line(offcut_buf_span(stub))).size;) {
-        const char *name = offcut_span_find(line, NAME), *start = NULL;
+        const char *name = offcut_span_find(line, NAME), *start = NULL,
+                   *end = memchr(name, ';', (size_t)(line.data + line.size - name));
         for (const char *at = line.data;
              (at = offcut_span_find(offcut_span_between(at, name), REGISTRATION));)
             start = at++;
-        const char *end = memchr(name, ';', (size_t)(line.data + line.size - name));
-        if (!end || (!start && count_of(line, "{") != count_of(line, "}")))
+        struct offcut_span part = start && end ? offcut_span_between(start, end + 1 + (end[1] == ' '))
+                                               : close_braces(offcut_buf_span(stub), line);
+        if (!part.size)
             return false;
-        cut(stub, start ? offcut_span_between(start, end + 1 + (end[1] == ' ')) : line);
+        cut(stub, part);
     }
     return true;
 }

@@ -182,14 +182,6 @@ END
   same_as_cold "$@"
 }
 
-@test "a reproducible build compiles all kernels in one run, whatever the cache holds" {
-  small_cuda_source >k.cu
-  offcut nvcc -ptx k.cu -arch=sm_80 -o split.out
-  SOURCE_DATE_EPOCH=1 nvcc_both -ptx k.cu -arch=sm_80
-  assert_whole SOURCE_DATE_EPOCH
-  cmp stock.out split.out
-}
-
 @test "cicc runs once where it would make another module ID than cudafe++" {
   cat >k.cu <<'END'
 template <class T> __host__ __device__ int size() { return sizeof(T); }

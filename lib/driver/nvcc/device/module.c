@@ -48,8 +48,6 @@ const char *offcut_nvcc_module_obstacle(const struct offcut_nvcc_tools *tools,
     };
     if (tools->build->settings->parts == 1)
         return "OFFCUT_PARTS is 1";
-    if (offcut_nvcc_tools_must_reproduce(tools))
-        return "SOURCE_DATE_EPOCH asks for the same bytes in every build";
     for (size_t i = 0; i < OFFCUT_COUNT(obstacles); i++)
         if (offcut_strv_has(&job->argv, obstacles[i].option))
             return obstacles[i].why;
@@ -316,7 +314,6 @@ static bool look_up(void *owner)
     offcut_action_command(action, &job->argv, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, job));
     offcut_action_setting(action, "parts", tools->build->settings->parts);
-    offcut_action_setting(action, "whole", self->rounds.whole != NULL);
     offcut_action_input(action, NULL, offcut_buf_span(self->rounds.whole ? &self->front->text : &self->view));
     if (!self->id_made)
         offcut_action_input(action, NULL, set_neutral_id(self, self->id));
