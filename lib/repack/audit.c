@@ -164,7 +164,7 @@ static bool check_contents(const struct files *files, size_t section, struct off
 
 static bool is_in_first_page(const Elf64_Shdr *section)
 {
-    return section->sh_offset + section->sh_size <= OFFCUT_PAGE_SIZE;
+    return section->sh_offset + section->sh_size <= OFFCUT_SMALL_PAGE;
 }
 
 static bool check_section(const struct files *files, size_t index, struct offcut_error *err)
@@ -231,22 +231,17 @@ static bool pair_sections(const struct files *files, struct offcut_error *err)
     return paired == count || fail("there is a section too many", "", err);
 }
 
-static bool shares_page(const Elf64_Phdr *first, const Elf64_Phdr *second)
-{
-    return offcut_round_up(first->p_vaddr + first->p_memsz, OFFCUT_PAGE_SIZE) > second->p_vaddr;
-}
-
 /* Whether two segments follow each other, and can be mapped without one spoiling a page of the other. */
-static bool loads_are_apart(const struct offcut_elf *elf)
+static bool loads_are_apart(const struct offcut_elf *elf, uint64_t page_size)
 {
     Elf64_Phdr last = { .p_type = PT_NULL };
     for (size_t i = 0; i < elf->segment_count; i++) {
         Elf64_Phdr load = offcut_elf_segment(elf, i);
         if (load.p_type != PT_LOAD)
             continue;
-        uint64_t alignment = load.p_align > OFFCUT_PAGE_SIZE ? load.p_align : OFFCUT_PAGE_SIZE;
+        uint64_t alignment = load.p_align > page_size ? load.p_align : page_size;
         if ((load.p_vaddr - load.p_offset) % alignment ||
-            (last.p_type == PT_LOAD && shares_page(&last, &load)))
+            (last.p_type == PT_LOAD && offcut_loads_share_page(&last, &load, page_size)))
             return false;
         last = load;
     }
@@ -302,7 +297,7 @@ static bool check_segments(const struct files *files, struct offcut_error *err)
     const struct offcut_elf *before = &files->before->elf, *after = files->after;
     if (!table_stays(before, after) || before->header.e_entry != after->header.e_entry)
         return fail("the program headers have moved", "", err);
-    if (!loads_are_apart(after))
+    if (!loads_are_apart(after, offcut_elf_page_size(before)))
         return fail("its segments share a page, or are not aligned", "", err);
     for (size_t i = 0; i < before->segment_count; i++) {
         Elf64_Phdr old = offcut_elf_segment(before, i);

@@ -5,6 +5,7 @@
 #include "format/amd/bundle.h"
 #include "format/kpack.h"
 #include "format/nvidia/ptx_image.h"
+#include "repack/elf/machine.h"
 #include "repack/elf/segments.h"
 #include "repack/references.h"
 
@@ -17,7 +18,6 @@ static const struct {
     unsigned machine;
     const char *name;
 } machine_names[] = {
-    { EM_AARCH64, "AArch64" },
     { EM_PPC64, "PowerPC 64" },
     { EM_RISCV, "RISC-V" },
     { 258, "LoongArch" },
@@ -155,19 +155,20 @@ static bool find_sections(struct offcut_input_file *file, struct offcut_error *e
     return true;
 }
 
-static bool check_machine(const GElf_Ehdr *header, struct offcut_error *err)
+static bool check_machine(const struct offcut_elf *elf, struct offcut_error *err)
 {
+    const GElf_Ehdr *header = &elf->header;
     if (header->e_type != ET_REL && header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED,
                            "it is not an object, an executable or a shared library");
-    if (header->e_machine == EM_X86_64)
+    if (offcut_machine_of(elf))
         return true;
     const char *name = "an unknown machine";
     for (size_t i = 0; i < OFFCUT_COUNT(machine_names); i++)
         if (machine_names[i].machine == header->e_machine)
             name = machine_names[i].name;
     return offcut_fail(err, OFFCUT_EUNSUPPORTED,
-                       "it is for %s (ELF machine %u), and repack knows only the relocations of x86-64", name,
+                       "it is for %s (ELF machine %u), and repack knows only x86-64 and AArch64", name,
                        header->e_machine);
 }
 
@@ -185,7 +186,7 @@ static bool read_host(struct offcut_input_file *file, struct limits limits, stru
         return false;
     if (!file->site_count && !file->bundled_count)
         return true;
-    if (!check_machine(&file->elf.header, err) || !offcut_references_find_wrappers(file, err))
+    if (!check_machine(&file->elf, err) || !offcut_references_find_wrappers(file, err))
         return false;
     for (size_t i = 0; i < file->site_count; i++)
         if (!read_site(file, i, limits, err))

@@ -14,7 +14,7 @@ static uint64_t alignment_of(const struct offcut_input_file *file, const struct 
     if (!file->is_host)
         return offcut_bundle_detect(site->bytes) ? OFFCUT_BUNDLE_ALIGNMENT : MIN_ALIGNMENT;
     uint64_t alignment = MIN_ALIGNMENT;
-    while (alignment < file->elf.sections[site->section].header.sh_addralign && alignment < OFFCUT_PAGE_SIZE)
+    while (alignment < file->elf.sections[site->section].header.sh_addralign && alignment < OFFCUT_SMALL_PAGE)
         alignment *= 2;
     return alignment;
 }
@@ -61,7 +61,7 @@ static bool lay_out(struct offcut_site *site, uint64_t alignment, struct offcut_
     }
     for (; held < site->count; held = next_held(site, held + 1)) {
         uint64_t gap = site->slots[held].offset - out->size;
-        losses->before_held += gap - gap % OFFCUT_PAGE_SIZE;
+        losses->before_held += gap - gap % OFFCUT_SMALL_PAGE;
         add_held(site, held, out);
     }
     return first_held < site->count;

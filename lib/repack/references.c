@@ -1,7 +1,7 @@
 /* A runtime reaches a container through its wrapper: a magic, a version, and the pointer. That pointer is
  *
- *   in an object          the addend of an R_X86_64_64
- *   with RELA             the addend of an R_X86_64_RELATIVE, which GNU ld and mold repeat in the wrapper
+ *   in an object          the addend of an R_X86_64_64 or R_AARCH64_ABS64
+ *   with RELA             the addend of a relative relocation, which GNU ld and mold repeat in the wrapper
  *   with RELR, or no PIE  only in the wrapper
  *
  * Relocations and symbols show every other reference in an object, and every other pointer in
@@ -11,6 +11,7 @@
 
 #include "format/elf/wrappers.h"
 #include "repack/elf/edit.h"
+#include "repack/elf/machine.h"
 
 #include <stdlib.h>
 
@@ -21,19 +22,19 @@ enum {
     TYPE_ANDROID_REL = 0x60000001,
     TYPE_ANDROID_RELA = 0x60000002,
     TYPE_ANDROID_RELR = 0x6fffff00,
+    TYPE_AARCH64_AUTH_RELR = 0x70000004,
+    RELOCATION_AARCH64_AUTH_RELATIVE = 1041,
     TAG_RELRSZ = 35,
     TAG_RELR = 36,
     TAG_CREL = 0x40000026,
 };
-/* Where chance matches would be common, only a reference this near a container's start counts. */
-enum { HEADER_REACH = 64 };
-enum { BASE_COUNT = 3 }; /* nothing, and the two places that linkers take for the global offset table */
 enum { MAX_WRAPPER_SECTIONS = 16, MAX_SYMBOL_TABLES = 2 };
 
 /* The relocations are walked twice: for the wrappers, and when the slots are known, for all else. */
 struct reference_search {
     struct offcut_input_file *file;
     const struct offcut_elf *elf;
+    const struct offcut_machine *machine;
     bool for_wrappers, linked;
     size_t wrapper_sections[MAX_WRAPPER_SECTIONS], wrapper_section_count; /* in a linked file */
     struct {
@@ -173,7 +174,7 @@ static bool note_symbolic(const struct reference_search *s, const struct offcut_
     if (!table || index >= table->count)
         return refuse("a relocation names a symbol that does not exist", err);
     size_t site = offcut_symbol_site(s->file, table, index, &symbol);
-    bool is_pointer = ELF64_R_TYPE(relocation->r_info) == R_X86_64_64;
+    bool is_pointer = ELF64_R_TYPE(relocation->r_info) == s->machine->pointer;
     if (site == s->file->site_count) {
         if (s->linked && is_pointer && symbol.st_shndx != SHN_UNDEF)
             hold_address(s, symbol.st_value + (uint64_t)relocation->r_addend, UINT64_MAX);
@@ -190,13 +191,11 @@ static bool note_symbolic(const struct reference_search *s, const struct offcut_
     if (!from_section_symbol)
         hold(s, site, base);
     s->file->sites[site].end_is_referenced |= base == s->file->sites[site].bytes.size;
-    /* In an instruction, the addend is short by the distance to the next one: 4, and up to 4 more. */
-    bool relative = !is_pointer && ELF64_R_TYPE(relocation->r_info) != R_X86_64_32 &&
-                    ELF64_R_TYPE(relocation->r_info) != R_X86_64_32S;
     uint64_t flags = s->elf->sections[s->elf->sections[addend.section].header.sh_info].header.sh_flags;
-    bool in_code = relative && flags & SHF_EXECINSTR;
-    hold(s, site, offset + (in_code ? 4 : 0));
-    hold(s, site, offset + (in_code ? 8 : 0));
+    uint64_t bias =
+        flags & SHF_EXECINSTR ? s->machine->bias_of((uint32_t)ELF64_R_TYPE(relocation->r_info)) : 0;
+    hold(s, site, offset + bias);
+    hold(s, site, offset + 2 * bias);
     return true;
 }
 
@@ -215,6 +214,8 @@ static bool search_rela(const struct reference_search *s, size_t index, struct o
     for (size_t at = 0; at + sizeof(Elf64_Rela) <= section->bytes.size; at += sizeof(Elf64_Rela)) {
         Elf64_Rela relocation;
         memcpy(&relocation, section->bytes.data + at, sizeof relocation);
+        if (ELF64_R_TYPE(relocation.r_info) == RELOCATION_AARCH64_AUTH_RELATIVE)
+            return refuse("it has signed pointers", err);
         struct field field = { applies_to, relocation.r_offset };
         struct field addend = { index, at + offsetof(Elf64_Rela, r_addend) };
         if (s->linked) {
@@ -223,7 +224,7 @@ static bool search_rela(const struct reference_search *s, size_t index, struct o
         } else if (in_site < s->file->site_count) {
             hold(s, in_site, relocation.r_offset);
         }
-        bool ok = dynamic && ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE
+        bool ok = dynamic && ELF64_R_TYPE(relocation.r_info) == s->machine->relative
                       ? note_pointer(s, field, (uint64_t)relocation.r_addend, &addend, err)
                       : note_symbolic(s, table, &relocation, field, addend, err);
         if (!ok)
@@ -289,7 +290,7 @@ static bool search_relocations(const struct reference_search *s, struct offcut_e
         if ((type == SHT_REL || type == SHT_RELA) && is_for_tools(s, section))
             continue;
         if (type == SHT_REL || type == TYPE_CREL || type == TYPE_ANDROID_REL || type == TYPE_ANDROID_RELA ||
-            type == TYPE_ANDROID_RELR)
+            type == TYPE_ANDROID_RELR || type == TYPE_AARCH64_AUTH_RELR)
             return refuse("it has relocations other than RELA and RELR", err);
         if ((type == SHT_RELA && !search_rela(s, i, err)) ||
             (type == TYPE_RELR && s->linked && !search_relr(s, section->bytes, err)))
@@ -339,7 +340,9 @@ static bool check_dynamic(const struct reference_search *s, const Elf64_Phdr *se
 static bool begin(struct offcut_input_file *file, struct reference_search *s, struct offcut_error *err)
 {
     const struct offcut_elf *elf = &file->elf;
-    *s = (struct reference_search){ .file = file, .elf = elf, .linked = elf->header.e_type != ET_REL };
+    *s = (struct reference_search){
+        .file = file, .elf = elf, .machine = offcut_machine_of(elf), .linked = elf->header.e_type != ET_REL
+    };
     for (size_t i = 1, total = 0; i < elf->section_count; i++) {
         const struct offcut_section *section = &elf->sections[i];
         if ((total += section->bytes.size) > file->bytes.size) /* Each would be searched again. */
@@ -428,70 +431,43 @@ static void search_symbols(const struct reference_search *s, size_t section,
     }
 }
 
-/* Whether the bytes before `at` may be those of an instruction that has a 32-bit address there: a move to a
- * register or to memory, a push, or an operand with no base register. */
-static bool may_take_address(const unsigned char *code, size_t at)
+static void note_code_reference(void *search, uint64_t address, uint64_t reach, bool may_be_end)
 {
-    if ((code[at - 1] & 0xf8) == 0xb8 || code[at - 1] == 0x68 || code[at - 1] == 0x25)
-        return true;
-    for (size_t back = 2; back <= 7 && back <= at; back++)
-        if (code[at - back] == 0xc7)
+    hold_address(search, address, reach);
+    if (may_be_end)
+        note_end(search, address);
+}
+
+static bool range_matters(void *search, uint64_t address, uint64_t size)
+{
+    const struct reference_search *s = search;
+    const struct offcut_movable *movable = &s->file->movable;
+    for (size_t i = 0; i < s->file->site_count; i++)
+        if (offcut_ranges_overlap(address, size, offcut_site_base(s->file, i),
+                                  s->file->sites[i].bytes.size + 1))
             return true;
-    return false;
+    return offcut_ranges_overlap(address, size, movable->begin, movable->end - movable->begin);
 }
 
-/* If the bytes before a ModRM byte may be an instruction that reads memory, the size of its immediate
- * operand; else -1. Taking any opcode would hold containers by chance in a large library. */
-static int immediate_of_reader(const unsigned char *modrm)
+static void hold_range(void *search, uint64_t address, uint64_t size)
 {
-    static const unsigned char plain[] = { 0x03, 0x0b, 0x23, 0x2b, 0x33, 0x38, 0x39,
-                                           0x3a, 0x3b, 0x63, 0x8a, 0x8b, 0x8d };
-    static const unsigned char escaped[] = { 0x10, 0x28, 0x6f, 0x7e, 0xb6, 0xb7, 0xbe, 0xbf };
-    bool compares = (*modrm >> 3 & 7) == 7, after_escape = modrm[-2] == 0x0f || modrm[-3] == 0xc5;
-    if (compares && (modrm[-1] == 0x80 || modrm[-1] == 0x81 || modrm[-1] == 0x83))
-        return modrm[-1] != 0x81 ? 1 : modrm[-2] == 0x66 ? 2 : 4;
-    return memchr(plain, modrm[-1], sizeof plain) ||
-                   (after_escape && memchr(escaped, modrm[-1], sizeof escaped))
-               ? 0
-               : -1;
-}
-
-/* The large code model moves an address, or its distance from the global offset table, into a register. */
-static void search_wide_moves(const struct reference_search *s, const struct offcut_section *section,
-                              const uint64_t bases[BASE_COUNT])
-{
-    const unsigned char *code = (const unsigned char *)section->bytes.data;
-    for (size_t at = 2; at + POINTER_SIZE <= section->bytes.size; at++) {
-        if ((code[at - 2] & 0xfe) != 0x48 || (code[at - 1] & 0xf8) != 0xb8)
-            continue;
-        for (size_t i = 0; i < BASE_COUNT; i++)
-            if (bases[i] || (i == 0 && s->elf->header.e_type == ET_EXEC))
-                hold_address(s, bases[i] + offcut_load_le(code + at, POINTER_SIZE), HEADER_REACH);
+    const struct reference_search *s = search;
+    struct offcut_movable *movable = &s->file->movable;
+    for (size_t i = 0; i < movable->count; i++) {
+        const Elf64_Shdr *header = &s->elf->sections[movable->sections[i]].header;
+        if (offcut_ranges_overlap(address, size, header->sh_addr, header->sh_size))
+            movable->count = i;
     }
-}
-
-static void search_code(const struct reference_search *s, const struct offcut_section *section)
-{
-    const unsigned char *code = (const unsigned char *)section->bytes.data;
-    bool fixed = s->elf->header.e_type == ET_EXEC;
-    for (size_t at = 1; at + 4 <= section->bytes.size; at++) {
-        if (fixed && may_take_address(code, at)) {
-            hold_address(s, offcut_load_le(code + at, 4), 1);
-            note_end(s, offcut_load_le(code + at, 4));
-        }
-        /* an operand that counts from the next instruction */
-        if ((code[at - 1] & 0xc7) != 0x05)
+    for (size_t i = 0; i < s->file->site_count; i++) {
+        struct offcut_site *site = &s->file->sites[i];
+        uint64_t base = offcut_site_base(s->file, i);
+        site->end_is_referenced |= base + site->bytes.size - address < size;
+        if (!offcut_ranges_overlap(address, size, base, site->bytes.size))
             continue;
-        unsigned char before[4] = { at > 3 ? code[at - 4] : 0, at > 2 ? code[at - 3] : 0,
-                                    at > 1 ? code[at - 2] : 0, code[at - 1] };
-        int immediate = immediate_of_reader(&before[3]);
-        if (immediate < 0)
-            continue;
-        uint64_t distance = (uint64_t)((int64_t)(int32_t)offcut_load_le(code + at, 4) + immediate);
-        bool is_wide_lea = before[2] == 0x8d && (before[1] & 0xfb) == 0x48;
-        hold_address(s, section->header.sh_addr + at + 4 + distance, is_wide_lea ? UINT64_MAX : HEADER_REACH);
-        if (is_wide_lea)
-            note_end(s, section->header.sh_addr + at + 4 + distance);
+        uint64_t first = address > base ? address - base : 0;
+        for (const struct offcut_slot *slot = offcut_site_slot_at(site, address + size - 1 - base); slot;
+             slot = slot == site->slots || slot->offset <= first ? NULL : slot - 1)
+            hold(s, i, slot->offset);
     }
 }
 
@@ -509,7 +485,7 @@ static void search_data(const struct reference_search *s, size_t index)
             offcut_movable_pin(&s->file->movable, s->elf, word, 1);
         if (site_at(s, word, &offset) < s->file->site_count &&
             !is_wrapper_pointer(s, (struct field){ index, at }))
-            hold_address(s, word, (section->header.sh_addr + at) % POINTER_SIZE ? 1 : HEADER_REACH);
+            hold_address(s, word, (section->header.sh_addr + at) % POINTER_SIZE ? 1 : OFFCUT_HEADER_REACH);
     }
 }
 
@@ -524,14 +500,6 @@ static void hold_ends(const struct reference_search *s)
     }
 }
 
-static uint64_t address_of(const struct offcut_elf *elf, const char *name)
-{
-    for (size_t i = 1; i < elf->section_count; i++)
-        if (strcmp(elf->sections[i].name, name) == 0)
-            return elf->sections[i].header.sh_addr;
-    return 0;
-}
-
 bool offcut_references_hold_others(struct offcut_input_file *file, struct offcut_error *err)
 {
     struct reference_search s;
@@ -540,16 +508,14 @@ bool offcut_references_hold_others(struct offcut_input_file *file, struct offcut
     file->movable = offcut_movable_find(s.elf);
     for (size_t i = 0; i < s.table_count; i++)
         search_symbols(&s, s.tables[i].section, &s.tables[i].table);
-    const uint64_t bases[BASE_COUNT] = { 0, address_of(s.elf, ".got"), address_of(s.elf, ".got.plt") };
+    const struct offcut_code_search code = { s.elf, &s, note_code_reference, range_matters, hold_range };
     for (size_t i = 1; s.linked && i < s.elf->section_count; i++) {
         const struct offcut_section *section = &s.elf->sections[i];
         if (section->header.sh_type != SHT_PROGBITS || !(section->header.sh_flags & SHF_ALLOC) ||
             offcut_input_file_site_of(file, i) < file->site_count)
             continue;
-        if (section->header.sh_flags & SHF_EXECINSTR) {
-            search_code(&s, section);
-            search_wide_moves(&s, section, bases);
-        }
+        if (section->header.sh_flags & SHF_EXECINSTR)
+            s.machine->search_code(&code, section);
         if (s.elf->header.e_type == ET_EXEC)
             search_data(&s, i);
     }

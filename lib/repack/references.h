@@ -1,4 +1,4 @@
-/* Finds what refers to the containers of an x86-64 host file. */
+/* Finds what refers to the containers of a host file, whose machine offcut_machine_of() knows. */
 #ifndef OFFCUT_REPACK_REFERENCES_H
 #define OFFCUT_REPACK_REFERENCES_H
 

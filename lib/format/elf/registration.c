@@ -1,9 +1,10 @@
 /* nvcc and clang emit one call to the runtime for each kernel and variable, whose arguments are constants.
- * Those are read in x86-64 code. For relocatable code, clang's new driver emits a table instead, which a loop
- * passes to the same functions. */
+ * Those are read in x86-64 and AArch64 code. For relocatable code, clang's new driver emits a table instead,
+ * which a loop passes to the same functions. */
 #include "format/elf/registration.h"
 
 #include "base/buf.h"
+#include "format/elf/aarch64_calls.h"
 #include "format/elf/wrappers.h"
 #include "format/elf/x86_calls.h"
 
@@ -56,7 +57,7 @@ bool offcut_registrations_are_in(const struct offcut_elf *elf)
     return false;
 }
 
-static const char *host_symbol(const struct offcut_elf_index *index, struct offcut_x86_value host)
+static const char *host_symbol(const struct offcut_elf_index *index, struct offcut_constant host)
 {
     const struct offcut_elf_definition *symbol =
         host.is_known ? offcut_elf_index_definition(index, host.value) : NULL;
@@ -65,7 +66,7 @@ static const char *host_symbol(const struct offcut_elf_index *index, struct offc
 
 /* False if the name cannot be read. */
 static bool add(struct registration_reader *self, const char *kind, uint64_t name_at,
-                struct offcut_x86_value host, uint64_t size)
+                struct offcut_constant host, uint64_t size)
 {
     struct offcut_registrations *out = self->out;
     struct offcut_span name = offcut_elf_index_bytes(self->index, name_at, self->allowance);
@@ -95,23 +96,47 @@ static const struct registrar *registrar_of(const char *function, bool *is_hip)
     return NULL;
 }
 
-static void read_code(struct registration_reader *self, const struct offcut_section *section)
+/* Notes a call. Returns NULL unless it registers a kernel or a variable. */
+static const struct registrar *note_call(struct registration_reader *self, const char *callee, bool *is_hip)
+{
+    const struct registrar *row = registrar_of(callee, is_hip);
+    self->has_calls |= offcut_starts(callee, *is_hip ? "__hipRegister" : "__cudaRegister");
+    return row;
+}
+
+static void add_call(struct registration_reader *self, const struct registrar *row, bool is_hip,
+                     const struct offcut_constant arguments[OFFCUT_CALL_ARGUMENTS])
+{
+    unsigned size_at = row->size_argument[is_hip];
+    self->has_unread_calls |= !add(self, row->kind, arguments[NAME_ARGUMENT].value, arguments[HOST_ARGUMENT],
+                                   size_at ? arguments[size_at].value : 0);
+    self->is_called[row - registrars] = true;
+}
+
+static void read_x86_code(struct registration_reader *self, const struct offcut_section *section)
 {
     struct offcut_x86_search search = { .at = offcut_elf_index_start(self->index, section) };
     uint64_t earliest = search.at;
     for (struct offcut_x86_call call; offcut_x86_next_call(self->index, section, &search, &call);) {
         bool is_hip;
-        const struct registrar *row = registrar_of(call.callee, &is_hip);
-        self->has_calls |= offcut_starts(call.callee, is_hip ? "__hipRegister" : "__cudaRegister");
+        const struct registrar *row = note_call(self, call.callee, &is_hip);
         if (!row)
             continue;
-        struct offcut_x86_value arguments[OFFCUT_X86_ARGUMENTS];
+        struct offcut_constant arguments[OFFCUT_CALL_ARGUMENTS];
         offcut_x86_arguments(self->index, earliest, call.address, arguments);
-        unsigned size_at = row->size_argument[is_hip];
-        self->has_unread_calls |= !add(self, row->kind, arguments[NAME_ARGUMENT].value,
-                                       arguments[HOST_ARGUMENT], size_at ? arguments[size_at].value : 0);
-        self->is_called[row - registrars] = true;
+        add_call(self, row, is_hip, arguments);
         search.at = earliest = call.end;
+    }
+}
+
+static void read_aarch64_code(struct registration_reader *self, const struct offcut_section *section)
+{
+    struct offcut_aarch64_search search = { 0 };
+    for (struct offcut_aarch64_call call; offcut_aarch64_next_call(self->index, section, &search, &call);) {
+        bool is_hip;
+        const struct registrar *row = note_call(self, call.callee, &is_hip);
+        if (row)
+            add_call(self, row, is_hip, call.arguments);
     }
 }
 
@@ -137,9 +162,7 @@ static void read_table(struct registration_reader *self, const struct offcut_sec
         uint64_t host_at = offcut_elf_index_start(index, section) + at + layout->host_at;
         uint64_t size = offcut_load_le(record + layout->host_at + 16, 8);
         size_t row = size ? (offcut_load_le(record + layout->flags_at, 4) & 3) + 1 : 0;
-        const struct offcut_relocation *relocation = offcut_elf_index_relocation(index, host_at);
-        struct offcut_x86_value host = { true, offcut_elf_index_pointer(index, host_at),
-                                         relocation ? relocation->name : NULL };
+        struct offcut_constant host = offcut_constant_stored(index, host_at);
         self->has_table |=
             add(self, registrars[row].kind, offcut_elf_index_pointer(index, host_at + 8), host, size);
     }
@@ -152,11 +175,13 @@ bool offcut_registrations_read(const struct offcut_elf_index *index, struct offc
     for (size_t i = 0; i < index->elf.section_count; i++) {
         const struct offcut_section *section = &index->elf.sections[i];
         const struct table_layout *layout = layout_of(section);
+        bool is_code = section->header.sh_flags & SHF_EXECINSTR && !offcut_starts(section->name, ".plt");
         if (layout)
             read_table(&self, section, layout);
-        else if (section->header.sh_flags & SHF_EXECINSTR && index->elf.header.e_machine == EM_X86_64 &&
-                 !offcut_starts(section->name, ".plt"))
-            read_code(&self, section);
+        else if (is_code && index->elf.header.e_machine == EM_X86_64)
+            read_x86_code(&self, section);
+        else if (is_code && index->elf.header.e_machine == EM_AARCH64)
+            read_aarch64_code(&self, section);
     }
     /* With a table, the calls that cannot be read are those of the loop over it. */
     out->is_complete =

@@ -24,7 +24,7 @@ struct machine {
     size_t at;
     bool is_lost;
     unsigned rex;
-    struct offcut_x86_value registers[OFFCUT_X86_REGISTERS];
+    struct offcut_constant registers[OFFCUT_X86_REGISTERS];
 };
 
 /* What a ModRM byte names: a register, and another or a place in memory. */
@@ -34,7 +34,7 @@ struct operands {
     uint64_t distance_at; /* the address of the displacement if that counts from the next instruction; or 0 */
 };
 
-static const struct offcut_x86_value unknown = { 0 };
+static const struct offcut_constant unknown = { 0 };
 
 static uint64_t extend_sign(uint64_t word)
 {
@@ -139,53 +139,45 @@ static struct operands take_operands(struct machine *self)
     return out;
 }
 
-static struct offcut_x86_value relocated(const struct offcut_relocation *relocation, uint64_t bias)
-{
-    uint64_t offset = relocation->addend + bias;
-    if (relocation->name && !relocation->target && offset)
-        return unknown;
-    return (struct offcut_x86_value){ true, relocation->target + offset, offset ? NULL : relocation->name };
-}
-
-static struct offcut_x86_value take_constant(struct machine *self, size_t size)
+static struct offcut_constant take_constant(struct machine *self, size_t size)
 {
     const struct offcut_relocation *relocation =
         offcut_elf_index_relocation(self->index, self->address + self->at);
     uint64_t value = take(self, size);
     if (!relocation)
-        return (struct offcut_x86_value){ true, value, NULL };
+        return (struct offcut_constant){ true, value, NULL };
     bool is_absolute = relocation->type == R_X86_64_64 || relocation->type == R_X86_64_32 ||
                        relocation->type == R_X86_64_32S;
-    return is_absolute ? relocated(relocation, 0) : unknown;
+    return is_absolute ? offcut_constant_relocated(relocation, 0) : unknown;
 }
 
 /* What lea gives. */
-static struct offcut_x86_value address_of(const struct machine *self, uint64_t distance_at)
+static struct offcut_constant address_of(const struct machine *self, uint64_t distance_at)
 {
     const struct offcut_relocation *relocation = offcut_elf_index_relocation(self->index, distance_at);
     if (!relocation)
-        return (struct offcut_x86_value){ true, follow_distance(self->index, distance_at), NULL };
-    return relocation->type == R_X86_64_PC32 ? relocated(relocation, DISTANCE_SIZE) : unknown;
+        return (struct offcut_constant){ true, follow_distance(self->index, distance_at), NULL };
+    return relocation->type == R_X86_64_PC32 ? offcut_constant_relocated(relocation, DISTANCE_SIZE) : unknown;
 }
 
 /* Of all memory, only the global offset table is constant. */
-static struct offcut_x86_value load(const struct machine *self, uint64_t distance_at)
+static struct offcut_constant load(const struct machine *self, uint64_t distance_at)
 {
     const struct offcut_elf_index *index = self->index;
     const struct offcut_relocation *relocation = offcut_elf_index_relocation(index, distance_at);
     if (relocation) {
         bool is_slot = relocation->type == R_X86_64_GOTPCREL || relocation->type == R_X86_64_GOTPCRELX ||
                        relocation->type == R_X86_64_REX_GOTPCRELX;
-        return is_slot ? relocated(relocation, DISTANCE_SIZE) : unknown;
+        return is_slot ? offcut_constant_relocated(relocation, DISTANCE_SIZE) : unknown;
     }
     uint64_t slot = follow_distance(index, distance_at);
     const struct offcut_section *section = offcut_elf_index_section(index, slot);
     if (!section || !offcut_starts(section->name, ".got"))
         return unknown;
-    return (struct offcut_x86_value){ true, offcut_elf_index_pointer(index, slot), name_at(index, slot) };
+    return offcut_constant_stored(index, slot);
 }
 
-static void store(struct machine *self, struct operands operands, struct offcut_x86_value value)
+static void store(struct machine *self, struct operands operands, struct offcut_constant value)
 {
     if (operands.is_register)
         self->registers[operands.other] = value;
@@ -216,7 +208,7 @@ static void step_escaped(struct machine *self)
 static void step_with_operands(struct machine *self, unsigned opcode)
 {
     struct operands operands = take_operands(self);
-    struct offcut_x86_value *reg = &self->registers[operands.reg];
+    struct offcut_constant *reg = &self->registers[operands.reg];
     switch (opcode) {
     case 0x89: /* mov */
         store(self, operands, *reg);
@@ -233,7 +225,7 @@ static void step_with_operands(struct machine *self, unsigned opcode)
         *reg = operands.distance_at ? address_of(self, operands.distance_at) : unknown;
         break;
     case 0x31: /* xor */
-        store(self, operands, (struct offcut_x86_value){ .is_known = operands.reg == operands.other });
+        store(self, operands, (struct offcut_constant){ .is_known = operands.reg == operands.other });
         break;
     case 0x01: /* add, sub */
     case 0x29:
@@ -267,7 +259,7 @@ static void step(struct machine *self)
     self->rex = opcode >> 4 == 4 ? opcode : 0;
     if (self->rex)
         opcode = (unsigned)take(self, 1);
-    struct offcut_x86_value *named = &self->registers[(opcode & 7) | (self->rex & REX_B ? 8 : 0)];
+    struct offcut_constant *named = &self->registers[(opcode & 7) | (self->rex & REX_B ? 8 : 0)];
     if (opcode == ESCAPE) {
         step_escaped(self);
     } else if (opcode == 0xc5 || opcode == 0x62) { /* the same with AVX and AVX-512 */
@@ -290,9 +282,9 @@ static void step(struct machine *self)
 }
 
 void offcut_x86_arguments(const struct offcut_elf_index *index, uint64_t earliest, uint64_t call,
-                          struct offcut_x86_value out[OFFCUT_X86_ARGUMENTS])
+                          struct offcut_constant out[OFFCUT_CALL_ARGUMENTS])
 {
-    static const unsigned order[OFFCUT_X86_ARGUMENTS] = { RDI, RSI, RDX, RCX, R8, R9 };
+    static const unsigned order[OFFCUT_CALL_ARGUMENTS] = { RDI, RSI, RDX, RCX, R8, R9 };
     uint64_t start = call - earliest > REACH ? call - REACH : earliest;
     struct machine self;
     do {
@@ -302,6 +294,6 @@ void offcut_x86_arguments(const struct offcut_elf_index *index, uint64_t earlies
         while (!self.is_lost && self.at < self.code.size)
             step(&self);
     } while (self.is_lost && start++ < call);
-    for (size_t i = 0; i < OFFCUT_X86_ARGUMENTS; i++)
+    for (size_t i = 0; i < OFFCUT_CALL_ARGUMENTS; i++)
         out[i] = self.registers[order[i]];
 }

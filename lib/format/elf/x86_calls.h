@@ -2,16 +2,9 @@
 #ifndef OFFCUT_FORMAT_ELF_X86_CALLS_H
 #define OFFCUT_FORMAT_ELF_X86_CALLS_H
 
-#include "format/elf/index.h"
+#include "format/elf/call.h"
 
-enum { OFFCUT_X86_ARGUMENTS = 6, OFFCUT_X86_REGISTERS = 16 };
-
-/* A number or an address. */
-struct offcut_x86_value {
-    bool is_known;
-    uint64_t value;
-    const char *name; /* of the symbol whose address it is, if a relocation says so; else NULL */
-};
+enum { OFFCUT_X86_REGISTERS = 16 };
 
 struct offcut_x86_call {
     uint64_t address, end;
@@ -33,6 +26,6 @@ bool offcut_x86_next_call(const struct offcut_elf_index *index, const struct off
                           struct offcut_x86_search *search, struct offcut_x86_call *out);
 /* The arguments that are passed in registers, as far as the instructions from `earliest` on show them. */
 void offcut_x86_arguments(const struct offcut_elf_index *index, uint64_t earliest, uint64_t call,
-                          struct offcut_x86_value out[OFFCUT_X86_ARGUMENTS]);
+                          struct offcut_constant out[OFFCUT_CALL_ARGUMENTS]);
 
 #endif

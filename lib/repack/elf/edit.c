@@ -5,6 +5,8 @@
  * alignment among all that is still to come, so that everything later stays aligned. */
 #include "repack/elf/edit.h"
 
+#include "repack/elf/machine.h"
+
 #include <stdlib.h>
 
 enum { MAX_SEGMENTS = 256, MAX_SEGMENT_ALIGNMENT = 1 << 24, TABLE_ALIGNMENT = 8 };
@@ -42,6 +44,36 @@ Elf64_Phdr offcut_elf_segment(const struct offcut_elf *elf, size_t segment)
     return header;
 }
 
+bool offcut_loads_share_page(const Elf64_Phdr *first, const Elf64_Phdr *second, uint64_t page_size)
+{
+    return offcut_round_up(first->p_vaddr + first->p_memsz, page_size) > second->p_vaddr;
+}
+
+/* Loaders go by where the segments lie, and a tool that added one may have given it too small a p_align. */
+static bool suits_pages(const struct offcut_elf *elf, uint64_t page_size)
+{
+    Elf64_Phdr last = { .p_type = PT_NULL };
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        Elf64_Phdr load = offcut_elf_segment(elf, i);
+        if (load.p_type != PT_LOAD)
+            continue;
+        if ((load.p_vaddr - load.p_offset) % page_size ||
+            (load.p_align < page_size && offcut_loads_share_page(&last, &load, page_size)))
+            return false;
+        last = load;
+    }
+    return true;
+}
+
+uint64_t offcut_elf_page_size(const struct offcut_elf *elf)
+{
+    const struct offcut_machine *machine = offcut_machine_of(elf);
+    uint64_t size = machine ? machine->largest_page : 1;
+    while (size > OFFCUT_SMALL_PAGE && !suits_pages(elf, size))
+        size /= 4;
+    return size;
+}
+
 bool offcut_edit_begin(const struct offcut_elf *elf, struct offcut_span file, struct offcut_edit *out,
                        struct offcut_error *err)
 {
@@ -50,6 +82,7 @@ bool offcut_edit_begin(const struct offcut_elf *elf, struct offcut_span file, st
     };
     if (elf->segment_count > MAX_SEGMENTS)
         return refuse("it has more than 256 program headers", err);
+    out->page_size = offcut_elf_page_size(elf);
     out->sections = calloc(elf->section_count + 1, sizeof *out->sections);
     out->segments = calloc(elf->segment_count + OFFCUT_MAX_NEW_SEGMENTS, sizeof *out->segments);
     if (!out->sections || !out->segments)
@@ -83,17 +116,16 @@ static uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-/* The dynamic loader maps pages whatever the header says. Device code is copied. */
+/* The dynamic loader maps pages whatever the header says. */
 static uint64_t segment_step(const struct offcut_edit *edit, const Elf64_Phdr *segment)
 {
-    bool mapped = segment->p_type == PT_LOAD && edit->header.e_machine == EM_X86_64;
-    return larger(segment->p_align, mapped ? OFFCUT_PAGE_SIZE : 1);
+    return larger(segment->p_align, segment->p_type == PT_LOAD ? edit->page_size : 1);
 }
 
 uint64_t offcut_section_step(const Elf64_Shdr *section)
 {
     uint64_t step = 1;
-    while (step < section->sh_addralign && step < OFFCUT_PAGE_SIZE)
+    while (step < section->sh_addralign && step < OFFCUT_SMALL_PAGE)
         step *= 2;
     return step;
 }

@@ -9,7 +9,8 @@
 /* Records are copied between files and structures as they are. */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "repack needs a little-endian host");
 
-enum { OFFCUT_PAGE_SIZE = 4096, OFFCUT_MAX_NEW_SEGMENTS = 32 };
+/* The smallest page of any host, and the alignment of offload bundles. */
+enum { OFFCUT_SMALL_PAGE = 4096, OFFCUT_MAX_NEW_SEGMENTS = 32 };
 
 enum offcut_change {
     OFFCUT_CHANGE_NONE,
@@ -38,6 +39,7 @@ struct offcut_edit {
     const struct offcut_elf *elf;
     struct offcut_span file; /* the ELF file, and whatever follows it */
     Elf64_Ehdr header;
+    uint64_t page_size; /* see offcut_elf_page_size() */
     struct offcut_edited_section *sections;
     Elf64_Phdr *segments; /* has room for OFFCUT_MAX_NEW_SEGMENTS more than the file's */
     size_t segment_count;
@@ -62,6 +64,12 @@ void offcut_edit_free(struct offcut_edit *edit);
 uint64_t offcut_section_step(const Elf64_Shdr *section);
 /* A program header, as the file has it. */
 Elf64_Phdr offcut_elf_segment(const struct offcut_elf *elf, size_t segment);
+
+/* The largest page with which the file can be loaded, or is meant to be; 1 for device code, which is copied.
+ */
+uint64_t offcut_elf_page_size(const struct offcut_elf *elf);
+/* Whether the first segment reaches into the page in which the second starts. */
+bool offcut_loads_share_page(const Elf64_Phdr *first, const Elf64_Phdr *second, uint64_t page_size);
 
 /* An empty range overlaps nothing. */
 static inline bool offcut_ranges_overlap(uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_size)

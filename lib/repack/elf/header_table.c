@@ -150,7 +150,7 @@ static bool can_extend_load(const struct header_table_plan *plan)
                                   plan->new_load_end - plan->load_end))
             return false;
     return load->p_filesz == load->p_memsz &&
-           plan->new_load_end <= offcut_round_up(plan->load_end, OFFCUT_PAGE_SIZE) &&
+           plan->new_load_end <= offcut_round_up(plan->load_end, OFFCUT_SMALL_PAGE) &&
            is_unused(plan, plan->load_end, plan->new_load_end);
 }
 
@@ -168,7 +168,7 @@ static bool try_plan(struct header_table_plan *plan, enum method method, size_t 
             continue;
         block->shift = offcut_round_up(*cursor - block->begin, block->alignment);
         *cursor = block->end + block->shift;
-        if (block->has_note && block->begin<OFFCUT_PAGE_SIZE && * cursor> OFFCUT_PAGE_SIZE)
+        if (block->has_note && block->begin<OFFCUT_SMALL_PAGE && * cursor> OFFCUT_SMALL_PAGE)
             return false;
     }
     plan->new_load_end = method == APPEND ? appended : plan->load_end;
@@ -184,7 +184,7 @@ static bool try_plan(struct header_table_plan *plan, enum method method, size_t 
 /* What leaves keeps its old room in the file too, so the small tables are tried first. */
 static bool try_evicting(struct header_table_plan *plan, enum method method, size_t entries, uint64_t worth)
 {
-    for (uint64_t most = OFFCUT_PAGE_SIZE; most <= worth; most *= 2)
+    for (uint64_t most = OFFCUT_SMALL_PAGE; most <= worth; most *= 2)
         if (try_plan(plan, method, entries, most))
             return true;
     return false;

@@ -84,7 +84,7 @@ static bool is_of_movable_kind(const struct offcut_elf *elf, const struct offcut
     const Elf64_Shdr *header = &section->header;
     uint64_t within = header->sh_addr - load->p_vaddr;
     return within < load->p_filesz && header->sh_size <= load->p_filesz - within &&
-           header->sh_offset == load->p_offset + within && header->sh_addralign <= OFFCUT_PAGE_SIZE &&
+           header->sh_offset == load->p_offset + within && header->sh_addralign <= OFFCUT_SMALL_PAGE &&
            !(header->sh_flags & (SHF_WRITE | SHF_EXECINSTR)) && section->bytes.size &&
            (header->sh_type == SHT_NOTE || strcmp(section->name, ".interp") == 0 || has_tag(elf, header));
 }

@@ -171,7 +171,7 @@ static void fit_in_place(struct offcut_edit *edit, const struct section_place *p
     }
     Elf64_Phdr *load = place->load, *next = next_load(edit, load);
     if (!next || place->end <= header->sh_addr + header->sh_size ||
-        offcut_round_up(place->end, OFFCUT_PAGE_SIZE) <= next->p_vaddr) {
+        offcut_round_up(place->end, edit->page_size) <= next->p_vaddr) {
         place->new->change = OFFCUT_CHANGE_REPLACE;
     } else if (place->end <= next->p_vaddr && can_join(edit, place, next)) {
         place->new->change = OFFCUT_CHANGE_REFILL;
@@ -187,7 +187,8 @@ static uint64_t saving_of(const struct offcut_edit *edit, const struct section_p
         return 0;
     uint64_t room = place->tail->sh_addr - place->end;
     uint64_t left = room % offcut_edit_step(edit, place->old->header.sh_offset);
-    losses->for_alignment += left - left % OFFCUT_PAGE_SIZE;
+    /* Part of a page always stays. That is worth a warning only if it is all that there was to gain. */
+    losses->for_alignment += left - left % (left < room ? edit->page_size : OFFCUT_SMALL_PAGE);
     return room - left;
 }
 
@@ -238,21 +239,21 @@ static uint64_t end_of_addresses(const struct offcut_edit *edit)
  * byte, since dwz takes an empty section at that offset for an overlap. */
 static void add_segment(struct offcut_edit *edit)
 {
-    uint64_t start = 0, end = offcut_round_up(end_of_addresses(edit), OFFCUT_PAGE_SIZE) +
-                              (offcut_edit_loaded_end(edit) + 1) % OFFCUT_PAGE_SIZE;
+    uint64_t start = 0, end = offcut_round_up(end_of_addresses(edit), edit->page_size) +
+                              (offcut_edit_loaded_end(edit) + 1) % edit->page_size;
     for (size_t i = 1; i < edit->elf->section_count; i++) {
         struct offcut_edited_section *section = &edit->sections[i];
         if (!section->relocated)
             continue;
         bool is_table = section->change == OFFCUT_CHANGE_PATCH;
         section->header.sh_addr =
-            offcut_round_up(end, is_table ? offcut_section_step(&section->header) : OFFCUT_PAGE_SIZE);
+            offcut_round_up(end, is_table ? offcut_section_step(&section->header) : OFFCUT_SMALL_PAGE);
         start = start ? start : section->header.sh_addr;
         end = section->header.sh_addr + (is_table ? section->header.sh_size : section->contents.size);
     }
     if (start)
         add_load(edit, (Elf64_Phdr){ PT_LOAD, PF_R, OFFCUT_ADDED_SEGMENT, start, start, end - start,
-                                     end - start, OFFCUT_PAGE_SIZE });
+                                     end - start, edit->page_size });
 }
 
 /* Decides for one section, by the old headers. Only splitting is left for later. */
@@ -270,8 +271,8 @@ static bool decide(struct offcut_edit *edit, const struct offcut_resize *resize,
         return true;
     if (resize->pinned)
         return refuse(place, "it outgrows its place, and holds a container that must keep its address", err);
-    if (place->old->header.sh_addralign > OFFCUT_PAGE_SIZE)
-        return refuse(place, "it outgrows its place, and is aligned to more than a page", err);
+    if (place->old->header.sh_addralign > OFFCUT_SMALL_PAGE)
+        return refuse(place, "it outgrows its place, and is aligned to more than 4 KiB", err);
     place->new->relocated = true;
     place->new->change = place->tail ? OFFCUT_CHANGE_REFILL : OFFCUT_CHANGE_REPLACE;
     place->end = place->old->header.sh_addr;

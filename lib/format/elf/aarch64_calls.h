@@ -1,0 +1,23 @@
+/* The calls in AArch64 code, and those of their arguments that are constants. */
+#ifndef OFFCUT_FORMAT_ELF_AARCH64_CALLS_H
+#define OFFCUT_FORMAT_ELF_AARCH64_CALLS_H
+
+#include "format/elf/aarch64.h"
+#include "format/elf/call.h"
+
+struct offcut_aarch64_call {
+    const char *callee;
+    struct offcut_constant arguments[OFFCUT_CALL_ARGUMENTS];
+};
+
+/* A search through one section. Zero-initialise to start. */
+struct offcut_aarch64_search {
+    size_t at;
+    struct offcut_constant registers[OFFCUT_AARCH64_REGISTERS];
+};
+
+/* Finds the next call or jump to a function that has a name. */
+bool offcut_aarch64_next_call(const struct offcut_elf_index *index, const struct offcut_section *section,
+                              struct offcut_aarch64_search *search, struct offcut_aarch64_call *out);
+
+#endif
