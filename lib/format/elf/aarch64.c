@@ -87,15 +87,19 @@ static void decode_access(uint32_t word, uint64_t address, struct offcut_aarch64
     unsigned size = field(word, 30, 2), opcode = field(word, 22, 2);
     uint32_t first = is_vector ? 0 : register_at(word, 0), second = is_vector ? 0 : register_at(word, 10);
     uint32_t base = register_at(word, 5);
-    if ((word & 0x3b000000) == 0x39000000) { /* with an unsigned offset */
+    bool is_scaled = (word & 0x3b000000) == 0x39000000;
+    out->may_store = !(opcode & 1);
+    if (is_scaled || (word & 0x3b200c00) == 0x38000000) { /* at a constant offset */
         out->operation = OFFCUT_AARCH64_ACCESS;
-        out->value = (uint64_t)field(word, 10, 12) << (is_vector && opcode & 2 ? 4 : size);
-        out->is_wide = !is_vector && size == 3 && opcode == 1;
+        out->value = is_scaled ? (uint64_t)field(word, 10, 12) << (is_vector && opcode & 2 ? 4 : size)
+                               : signed_field(word, 12, 9);
+        out->is_wide = !is_vector && size == 3 && opcode < 2;
         out->written = opcode ? first : 0;
     } else if ((word & 0x3b000000) == 0x18000000) {
         out->operation = OFFCUT_AARCH64_LITERAL;
         out->value = address + OFFCUT_AARCH64_WORD * signed_field(word, 5, 19);
         out->is_wide = !is_vector && size == 1;
+        out->may_store = false;
         out->written = first;
     } else if ((word & 0x3b000000) == 0x38000000) { /* one register, at any other kind of address */
         bool is_atomic = field(word, 21, 1) && field(word, 10, 2) != 2;

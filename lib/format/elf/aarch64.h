@@ -28,8 +28,9 @@ struct offcut_aarch64_instruction {
     enum offcut_aarch64_operation operation;
     unsigned to, from;
     uint64_t value, mask;
-    bool is_wide; /* it gives `to` 64 bits; a narrow result has zeros in its upper half */
+    bool is_wide; /* it works on 64 bits of `to`; a narrow result has zeros in its upper half */
     bool is_indirect;
+    bool may_store;   /* at an address that counts from `from` */
     uint32_t written; /* a bit for each register that may change, also in the function that is called */
 };
 

@@ -4,7 +4,7 @@
  * through it need not be seen. */
 #include "format/elf/aarch64_calls.h"
 
-enum { STUB_SIZE = 24 };
+enum { STUB_SIZE = 24, FRAME_POINTER = 29, STACK_POINTER = 31 };
 
 static const struct offcut_constant unknown = { 0 };
 
@@ -91,6 +91,27 @@ static void execute(const struct offcut_elf_index *index,
         registers[instruction->to] = result;
 }
 
+/* Executes it, and takes care of what it stores on the stack or loads from there. */
+static void execute_with_stack(const struct offcut_elf_index *index,
+                               const struct offcut_aarch64_instruction *instruction,
+                               const struct offcut_relocation *relocation,
+                               struct offcut_aarch64_search *search)
+{
+    bool on_stack = instruction->from == STACK_POINTER || instruction->from == FRAME_POINTER;
+    bool is_access = on_stack && instruction->operation == OFFCUT_AARCH64_ACCESS;
+    struct offcut_aarch64_spill *spill =
+        &search->spills[instruction->value / sizeof(uint64_t) % OFFCUT_AARCH64_SPILLS];
+    struct offcut_constant stored = instruction->is_wide ? search->registers[instruction->to] : unknown;
+    execute(index, instruction, relocation, search->registers);
+    if (is_access && instruction->may_store)
+        *spill = (struct offcut_aarch64_spill){ instruction->from, instruction->value, search->era, stored };
+    else if (is_access && instruction->is_wide && instruction->written && spill->era == search->era &&
+             spill->base == instruction->from && spill->offset == instruction->value)
+        search->registers[instruction->to] = spill->value;
+    else if ((on_stack && instruction->may_store) || instruction->operation == OFFCUT_AARCH64_JUMP)
+        search->era++;
+}
+
 /* Each linker has its own stubs, but all jump through a slot that the loader fills. */
 static const char *linked_callee(const struct offcut_elf_index *index, uint64_t address)
 {
@@ -137,7 +158,7 @@ bool offcut_aarch64_next_call(const struct offcut_elf_index *index, const struct
             index->is_linked ? NULL : offcut_elf_index_relocation(index, start + search->at);
         if ((out->callee = callee_of(index, &instruction, relocation, search->registers)))
             memcpy(out->arguments, search->registers, sizeof out->arguments);
-        execute(index, &instruction, relocation, search->registers);
+        execute_with_stack(index, &instruction, relocation, search);
     }
     return out->callee != NULL;
 }

@@ -10,10 +10,19 @@ struct offcut_aarch64_call {
     struct offcut_constant arguments[OFFCUT_CALL_ARGUMENTS];
 };
 
+enum { OFFCUT_AARCH64_SPILLS = 128 };
+
 /* A search through one section. Zero-initialise to start. */
 struct offcut_aarch64_search {
     size_t at;
     struct offcut_constant registers[OFFCUT_AARCH64_REGISTERS];
+    /* Without optimisation, clang keeps a constant on the stack if it needs it again after a call. */
+    struct offcut_aarch64_spill {
+        unsigned base;
+        uint64_t offset, era; /* It is valid in its era only. */
+        struct offcut_constant value;
+    } spills[OFFCUT_AARCH64_SPILLS];
+    uint64_t era;
 };
 
 /* Finds the next call or jump to a function that has a name. */
