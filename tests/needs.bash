@@ -24,6 +24,7 @@ on_12() {
   [[ $SYSTEM != 12 ]] || echo "$*"
 }
 
+define aarch64 "$(on_12 g++-aarch64-linux-gnu qemu-user)" 'aarch64-linux-gnu-g++ aarch64-linux-gnu-gcc qemu-aarch64'
 define autotools "$(on_12 autoconf automake)" autoreconf
 define ccache ccache ccache
 define chromium "$(on_12 chromium)" chromium

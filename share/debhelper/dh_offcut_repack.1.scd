@@ -14,7 +14,7 @@ Runs *offcut-bundle repack --in-place* on each package. By itself it drops the d
 *dh_strip*(1) does not reach. It compresses only if _params_ ask for it, since not every runtime reads the result.
 
 With *dh-sequence-offcut* in Build-Depends, *dh*(1) runs it before *dh_dwz*(1) and *dh_strip*(1), so that the debug files
-match the new layout. For another host architecture than amd64, it warns and changes nothing.
+match the new layout. For host architectures other than amd64 and arm64, it warns and changes nothing.
 
 # OPTIONS
 

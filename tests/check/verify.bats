@@ -7,18 +7,10 @@ load ../helpers/format
 load ../helpers/launcher
 load ../helpers/cuda
 load ../helpers/check
+load registrations
 
 setup() {
   check_setup
-}
-
-# assert_differs ID TEXT REFERENCE... NEW: every error has that ID, and one has the text.
-assert_differs() {
-  assert_check 1 "$1" --against "${@:3}"
-  jq -e --arg text "$2" 'any(.findings[]; .severity == "error" and (.message | contains($text)))' result.json \
-    >/dev/null && return
-  echo "no error has '$2': $(jq -c '[.findings[].message]' result.json)" >&2
-  return 1
 }
 
 @test "AMD variables compare by size, space, contents and what they point to, wherever they lie" {
@@ -120,33 +112,6 @@ END
   differs 's/(values)+4/(values)+8/' "inner: pointer"
   differs 's/104/106/' '"jello"'
   differs 's/= up/= down/' "step: pointer to up at byte 0 -> to down" "ptx separable"
-}
-
-# Prints a source for either vendor. With -DFEWER or -DLARGER, only its host code changes.
-registering_source() {
-  cat <<'END'
-#if defined __HIP_DEVICE_COMPILE__ || defined __CUDA_ARCH__
-#undef FEWER
-#undef LARGER
-#endif
-extern "C" __global__ void kernel1(int *p) { *p = 1; }
-extern "C" __global__ void kernel2(int *p) { *p = 2; }
-#ifndef FEWER
-extern "C" __global__ void kernel3(int *p) { *p = 3; }
-#endif
-__device__ int variable1[2], variable2[2];
-#ifdef LARGER
-__managed__ int managed[4];
-#else
-__managed__ int managed[3];
-#endif
-int main() {}
-END
-}
-
-# swap_names OBJECT OUT STEM [SECTION]: the host code has STEM1 where it had STEM2, and the reverse.
-swap_names() {
-  plant "$1" "$2" "[replace(b'$3%d\\0' % a, b'$3%d\\0' % b, contents('${4:-.rodata.str1.1}')) for a, b in ((1, 0), (2, 1), (0, 2))]"
 }
 
 @test "registrations are read from objects, archives, libraries and programs, however they were built" {

@@ -25,7 +25,7 @@ make_inputs() {
 
 repack_setup_file() {
   need cc c++ as perl readelf
-  [[ $(uname -m) == x86_64 ]] || skip "repack rewrites only x86-64 host files"
+  [[ $(uname -m) == x86_64 ]] || skip "the inputs are written for x86-64"
   find_compilers
   need_llvm 19
   mkdir "$BATS_FILE_TMPDIR/inputs"
@@ -136,6 +136,11 @@ bundle_of() {
     print "__CLANG_OFFLOAD_BUNDLE__", pack("Q<", scalar @ARGV), $rows, $data' "${@:2}" >"$1"
 }
 
+# registering_code WRAPPER: prints the assembly of a function.
+registering_code() {
+  printf 'lea %s(%%rip), %%rdi\njmp __hipRegisterFatBinary@PLT\n' "$1"
+}
+
 # wrapped LABEL FILE [SECTION]: prints assembly for a container, its wrapper, and a constructor that registers it.
 wrapped() {
   unwrapped "$@"
@@ -145,8 +150,7 @@ wrapped() {
 .L$1_wrapper: .long 0x48495046, 1
 .quad $1, 0
 .text
-.L$1_register: lea .L$1_wrapper(%rip), %rdi
-jmp __hipRegisterFatBinary@PLT
+.L$1_register: $(registering_code ".L$1_wrapper")
 .section .init_array,"aw"
 .balign 8
 .quad .L$1_register

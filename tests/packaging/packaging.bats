@@ -8,7 +8,7 @@ load sample
 
 setup_file() {
   need cc jq
-  [[ $(uname -m) == x86_64 ]] || skip "repack rewrites only x86-64 host files"
+  [[ $(uname -m) == x86_64 ]] || skip "the inputs are written for x86-64"
   find_compilers
   cd "$BATS_FILE_TMPDIR" || return
   sample_source "$LLVM/clang++" -B "$LLVM"
@@ -121,6 +121,22 @@ rpm_build() {
   cp libsample.so.1 "$library"
   dh_offcut_repack
   [[ $(form "$library") == "plain stripped" ]]
+}
+
+@test "dh and rpm repack for arm64 too, and leave other hosts' files alone" {
+  need rpmbuild
+  stage_debian
+  local library=debian/libsample1/usr/lib/libsample.so.1 host
+  DEB_HOST_ARCH=ppc64el dh_offcut_repack
+  cmp libsample.so.1 "$library"
+  DEB_HOST_ARCH=arm64 dh_offcut_repack
+  [[ $(form "$library") == "plain stripped" ]]
+  for host in ppc64le:debug aarch64:stripped; do
+    cp libsample.so.1 "$library"
+    rpm --target "${host%:*}" --load "$ROOT/share/rpm/macros.offcut" --define "buildroot $PWD/debian/libsample1" \
+      --eval %offcut_repack | sh
+    [[ $(form "$library") == "plain ${host#*:}" ]]
+  done
 }
 
 @test "dh_offcut_check fails for a missing GPU, an old runtime, or no device code" {
