@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
 # What the report records of nvcc's steps and kernels.
-# needs: cuobjdump jq python3
+# needs: jq
 # shellcheck disable=SC2016  # the dollars are jq's
 load ../helpers/common
 load ../helpers/cuda
 
 @test "nvcc's kernels have shares of cicc's time, and a reused module saves all of that" {
-  cuda_setup
+  common_setup
+  need nvcc jq
   { small_cuda_source && echo 'int host_only() { return 1234; }'; } >k.cu
   offcut nvcc -arch=sm_80 -c k.cu
   assert_parts '(.slowest_kernels | length == 4 and all(.architecture == "compute_80" and (.measured | not))) and
