@@ -29,6 +29,7 @@ setup_file() {
   make_inputs
   for name in "${KERNELS[@]}"; do
     repack -o "$name.ccob" "$name.hipfb"
+    (($(size "$name.hipfb") - $(size "$name.ccob") > PAGE))
     host_object "$name.hip" "$name.ccob" "$name-packed.o" -fPIC -cuid="$name"
   done
 }
