@@ -5,6 +5,7 @@
 #include "driver/ptxas.h"
 
 #include "base/option.h"
+#include "driver/heap.h"
 #include "format/elf/elf.h"
 #include "split/cuda/lex.h"
 
@@ -12,10 +13,6 @@
 
 #define FIRST_RELEASE_WITH_THREADS OFFCUT_CUDA(12, 8)
 #define THREADS_OPTION "-split-compile"
-/* ptxas frees most of its heap after each kernel. If glibc keeps that, it needs up to an eighth less time. */
-#define MALLOC_SETTINGS                                                                                      \
-    "GLIBC_TUNABLES=glibc.malloc.top_pad=67108864:glibc.malloc.trim_threshold=1073741824:glibc.malloc.mmap_" \
-    "threshold=33554432"
 #define OPTIONS_NOTE ".note.nv.tkinfo"
 
 enum { MODULE_ID = 1 }; /* among the action's files */
@@ -124,8 +121,7 @@ struct offcut_job *offcut_ptxas_add(struct offcut_ptxas *self, struct offcut_bui
     self->all_env.arena = self->times.arena = &build->arena;
     if (self->env)
         offcut_strv_extend(&self->all_env, self->env);
-    if (!getenv("GLIBC_TUNABLES"))
-        offcut_strv_add(&self->all_env, MALLOC_SETTINGS);
+    offcut_strv_extend(&self->all_env, offcut_heap_env(OFFCUT_HEAP_REUSED));
     if (action->cacheable && self->output)
         add_times(self->ptx, &self->times);
     action->env = &self->all_env;
