@@ -181,14 +181,17 @@ bool offcut_parts_split(void *owner)
     struct offcut_device *device = owner;
     struct offcut_build *build = device->step.build;
     const struct offcut_cc1 *cc1 = device->step.cc1;
+    const struct offcut_mode *mode = device->unit->mode;
     const struct offcut_split_options options = {
         .parts = build->settings->parts,
         .least_to_cut = LEAST_TO_CUT,
         .pipeline = { .internalizes = cc1->internalizes && cc1->optimizes,
+                      .linker_internalizes = mode->compiler_passes && mode->linker_passes &&
+                                             !cc1->internalizes && cc1->optimizes,
                       .inlines_all = cc1->inlines_all,
                       .unoptimized = !cc1->optimizes,
                       .compresses_debug_info = cc1->compresses_debug_info,
-                      .linked = !device->unit->mode->compiler_passes,
+                      .linked = !mode->compiler_passes,
                       .assumes_direct_calls = !device->ties_all_pointers },
     };
     struct offcut_view view;

@@ -41,8 +41,11 @@ static void collect_links(const struct offcut_elf *elf, size_t table, struct off
         const char *name = elf_strptr(elf->handle, header->sh_link, symbol.st_name);
         if (name && symbol.st_shndx == SHN_UNDEF)
             offcut_set_add(&links->undefined, offcut_span_of(name));
-        else if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            offcut_set_add(&links->functions, offcut_span_of(name));
+        else if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+                 !offcut_set_add(&links->functions, offcut_span_of(name)) &&
+                 GELF_ST_VISIBILITY(symbol.st_other) == STV_HIDDEN)
+            offcut_set_add(&links->undefined,
+                           offcut_span_of(name)); /* The linker would keep only one copy. */
     }
 }
 

@@ -440,6 +440,10 @@ enum offcut_ir_form offcut_ir_form_of(const struct offcut_ir_writer *writer, uin
     /* On a GPU even an inline function may not be merged: the copy that wins could need more registers. */
     if (offcut_ir_is_local(entity) || !writer->module->for_gpu || (node->required && at_home))
         return OFFCUT_IR_AS_IS;
+    /* The passes treat a local function differently, so it must not become one sooner than in the whole. */
+    if (writer->module->pipeline.linker_internalizes &&
+        offcut_span_find(offcut_ir_slice(writer->ir, entity->begin, entity->rest), " hidden"))
+        return OFFCUT_IR_HIDDEN_COPY;
     /* Where nothing else makes it local, the only copy stays as it is: its linkage bears on its stack frame.
      */
     return writer->module->pipeline.unoptimized && !writer->module->pipeline.linked && !place->shared

@@ -21,6 +21,7 @@ enum offcut_ir_section {
 enum offcut_ir_form {
     OFFCUT_IR_AS_IS,
     OFFCUT_IR_LOCAL_COPY,    /* a helper, made internal */
+    OFFCUT_IR_HIDDEN_COPY,   /* a helper that the linker will make internal; it only leaves its comdat */
     OFFCUT_IR_MERGED_COPY,   /* a static constant whose copies the linker merges, so it keeps one address */
     OFFCUT_IR_FOLDABLE_COPY, /* a constant that is defined elsewhere, with its value for the optimiser */
     OFFCUT_IR_PROMOTED,      /* a static variable, made visible to the other parts */

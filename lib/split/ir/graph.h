@@ -7,9 +7,10 @@
 
 /* What is known about how the parts will be compiled. */
 struct offcut_ir_pipeline {
-    bool internalizes; /* functions that no kernel reaches are dropped, and the others become local */
-    bool inlines_all;  /* everything but noinline functions is inlined; affects only the estimate */
-    bool unoptimized;  /* equal literals are not merged, nor unused variables dropped; matters for PTX */
+    bool internalizes;        /* functions that no kernel reaches are dropped, and the others become local */
+    bool linker_internalizes; /* that happens only to hidden functions, after a first round of passes */
+    bool inlines_all;         /* everything but noinline functions is inlined; affects only the estimate */
+    bool unoptimized; /* equal literals are not merged, nor unused variables dropped; matters for PTX */
     bool compresses_debug_info; /* so that placeholders (patch.h) in it could not be found again */
     bool linked;                /* the module is what the linker made of several units */
     bool assumes_direct_calls;  /* the caller checks the compiled parts; see pointers.h */

@@ -92,7 +92,7 @@ static void write_global(struct offcut_ir_writer *writer, uint32_t index, struct
     };
     const struct offcut_ir_entity *entity = &writer->ir->entities[index];
     enum offcut_ir_form form = offcut_ir_form_of(writer, index);
-    if (form == OFFCUT_IR_AS_IS) {
+    if (form == OFFCUT_IR_AS_IS || form == OFFCUT_IR_HIDDEN_COPY) {
         offcut_ir_emit(writer, index, entity->begin, entity->end, out);
         return;
     }

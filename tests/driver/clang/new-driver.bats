@@ -74,6 +74,24 @@ library_of() {
   assert_same_code stock.o whole.o
 }
 
+@test "with device LTO, a function becomes local no sooner than in the stock build, and each part has its own" {
+  CC+=(-foffload-lto -flto-partitions=1)
+  cat >k.hip <<'EOF'
+#include <hip/hip_runtime.h>
+extern "C" inline __device__ __attribute__((noinline)) int shared(int *p, int n) { return p[n] * p[n + 1]; }
+__global__ void first(int *p) { *p = shared(p, 3); }
+__global__ void second(int *p, int n) { *p = shared(p, 3) + n; }
+EOF
+  build_both k.hip
+  assert_split '.parts == 2'
+  assert_same_code stock.o split.o
+  code_in split.o code
+  [[ $(count_symbols code '^shared$') == 2 ]]
+  # It reaches the linker as a global, and may stay one. Then the parts would share a copy.
+  OFFCUT_PARTS=2 offcut "${CC[@]}" --offload-arch=gfx90a -Xoffload-linker --undefined=shared -c k.hip
+  assert_report '.result == "split" and (.whole | contains("one part calls shared"))'
+}
+
 @test "an edit compiles one part, an option of the device linker all, and no change nothing" {
   export OFFCUT_PARTS=1000
   { echo '#include <hip/hip_runtime.h>' && printf '__global__ void k%d(float *p) { *p *= %d; }\n' 1 11 2 12 3 13; } >k.hip
