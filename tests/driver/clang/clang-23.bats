@@ -42,6 +42,19 @@ link_both() {
   cmp first.o split.o
 }
 
+@test "parts go to a runner, and another checkout takes the compressed result from the shared cache" {
+  export OFFCUT_REMOTE_CACHE=$PWD/shared OFFCUT_RUNNER=env
+  local folder
+  for folder in first second; do
+    mkdir "$folder"
+    cp "$FIXTURES/plain.hip" "$folder"
+    OFFCUT_CACHE_DIR=$PWD/$folder/cache split --offload-compress -c "$PWD/$folder/plain.hip" -o "$folder/plain.o"
+    [[ $folder == second ]] || assert_split '.runner_parts == 2'
+  done
+  assert_split '.steps_cached == 2 and .remote_hits > 0'
+  [[ $(compression_of second/plain.o) == zstd ]]
+}
+
 @test "its own back end gives the stock code for parts, wherever the plan has that run" {
   local flags
   for flags in -fno-offload-lto --cuda-device-only --no-offload-new-driver; do
