@@ -39,13 +39,13 @@ static void collect_links(const struct offcut_elf *elf, size_t table, struct off
     GElf_Sym symbol;
     for (size_t i = header->sh_info; symbols && gelf_getsym(symbols, (int)i, &symbol); i++) {
         const char *name = elf_strptr(elf->handle, header->sh_link, symbol.st_name);
-        if (name && symbol.st_shndx == SHN_UNDEF)
+        bool is_elsewhere = symbol.st_shndx == SHN_UNDEF;
+        /* The linker would keep only the first copy of a hidden function. */
+        if (name && !is_elsewhere && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            is_elsewhere = !offcut_set_add(&links->functions, offcut_span_of(name)) &&
+                           GELF_ST_VISIBILITY(symbol.st_other) == STV_HIDDEN;
+        if (name && is_elsewhere)
             offcut_set_add(&links->undefined, offcut_span_of(name));
-        else if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-                 !offcut_set_add(&links->functions, offcut_span_of(name)) &&
-                 GELF_ST_VISIBILITY(symbol.st_other) == STV_HIDDEN)
-            offcut_set_add(&links->undefined,
-                           offcut_span_of(name)); /* The linker would keep only one copy. */
     }
 }
 
