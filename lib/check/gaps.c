@@ -137,7 +137,7 @@ bool offcut_gaps_has_moved_code(const struct offcut_check *check, enum offcut_ve
 static bool mentions_device_code(struct offcut_span bytes)
 {
     return offcut_span_find(bytes, ".hip_fatbin") || offcut_span_find(bytes, ".nv_fatbin") ||
-           offcut_span_find(bytes, "amdgcn-amd-amdhsa") || offcut_span_find(bytes, "nvptx64-nvidia");
+           offcut_span_find(bytes, "-amd-amdhsa") || offcut_span_find(bytes, "nvptx64-nvidia");
 }
 
 const char *offcut_gaps_hidden_code(struct offcut_span bytes)

@@ -213,24 +213,31 @@ static bool read_bundle(struct offcut_file_scan *scan, struct offcut_span bytes,
     return ok;
 }
 
-/* Its entry gets the ID that a bundle would give the same image. */
+/* Each entry gets the ID that a bundle would give the same image. */
 static bool read_offload_binary(struct offcut_file_scan *scan, struct offcut_span bytes,
                                 struct offcut_container *out, struct offcut_error *err)
 {
     struct offcut_offload_binary binary;
     bool ok = offcut_offload_binary_read(bytes, &binary, err);
-    out->size = out->plain_size = binary.size;
+    out->size = out->plain_size = binary.bytes.size;
     if (!ok)
         return false;
-    struct offcut_buf id = { 0 };
-    offcut_buf_printf(&id, "%s-%s", binary.model, binary.triple);
-    size_t dashes = 0;
-    for (const char *at = binary.triple; *at; at++)
-        dashes += *at == '-';
-    offcut_buf_printf(&id, "%.*s%s", dashes < 3 ? 4 - (int)dashes : 1, "----", binary.arch);
-    struct offcut_bundle_entry entry = { offcut_buf_text(&id), binary.image };
-    ok = offcut_buf_ok(&id, err) && read_entries(scan, &entry, 1, out, err);
-    offcut_buf_free(&id);
+    struct offcut_bundle_entry *entries = calloc(binary.count, sizeof *entries);
+    if (!entries)
+        return offcut_fail_memory(err);
+    struct offcut_strv ids = { 0 };
+    for (size_t i = 0; i < binary.count; i++) {
+        struct offcut_offload_image image = offcut_offload_binary_image(&binary, i);
+        int dashes = 0;
+        for (const char *at = image.triple; *at; at++)
+            dashes += *at == '-';
+        offcut_strv_printf(&ids, "%s-%s%.*s%s", image.model, image.triple, dashes < 3 ? 4 - dashes : 1,
+                           "----", image.arch);
+        entries[i] = (struct offcut_bundle_entry){ ids.failed ? "" : ids.items[i], image.code };
+    }
+    ok = offcut_strv_ok(&ids, err) && read_entries(scan, entries, binary.count, out, err);
+    offcut_strv_free(&ids);
+    free(entries);
     return ok;
 }
 

@@ -26,7 +26,9 @@ static bool arch_of_id(const char *id, struct offcut_arch *out, struct offcut_er
 {
     *out = (struct offcut_arch){ 0 };
     const char *target = offcut_arch_of_entry(id);
-    return !strstr(id, "-amdgcn-") || !*target || offcut_arch_parse(offcut_span_of(target), out, err);
+    const char *triple = strchr(id, '-');
+    return !triple || !offcut_triple_is_amd(offcut_span_of(triple + 1)) || !*target ||
+           offcut_arch_parse(offcut_span_of(target), out, err);
 }
 
 static bool check_choice(const struct bundle_builder *builder, const char *name, const char *id,

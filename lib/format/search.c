@@ -32,7 +32,7 @@ static size_t measure(enum offcut_container_kind kind, struct offcut_span bytes)
         offcut_nvfatbin_free(&fatbin);
     } else if (kind == OFFCUT_CONTAINER_OFFLOAD_BINARY) {
         struct offcut_offload_binary binary;
-        size = offcut_offload_binary_read(bytes, &binary, &ignored) ? binary.size : 0;
+        size = offcut_offload_binary_read(bytes, &binary, &ignored) ? binary.bytes.size : 0;
     } else {
         struct offcut_elf elf;
         size = offcut_elf_open(bytes, &elf, &ignored) && elf.section_count ? elf.bytes.size : 0;

@@ -1,9 +1,10 @@
 /* A fat binary is a unit by itself. Relocatable code has a container for each target instead, and `ld -r`
  * joins those of several source files without a trace of the seams.
  *
- * The new driver's offload binaries lie back to back. A unit ends where a target comes again, or where the
- * mark in the images changes. Unmarked images may hide a seam between different targets; there is none only
- * if the object names no more source files than there are units.
+ * The new driver's offload binaries lie back to back. One with several images is a unit. Otherwise a unit
+ * ends where a target comes again, or where the mark in the images changes. Unmarked images may hide a seam
+ * between different targets; there is none only if the object names no more source files than there are
+ * units.
  *
  * The old driver has a section for each target, and one for the host with a byte for each source file. A
  * section with fewer modules than that lacks a source file. */
@@ -43,7 +44,7 @@ static struct offcut_span mark_of(const struct object *object, const struct offc
     struct offcut_offload_binary binary;
     struct offcut_error ignored;
     return offcut_offload_binary_read(bytes_of(object, container), &binary, &ignored)
-               ? offcut_unit_mark(binary.image)
+               ? offcut_unit_mark(offcut_offload_binary_image(&binary, 0).code)
                : (struct offcut_span){ 0 };
 }
 
@@ -72,7 +73,8 @@ static bool number_units(const struct object *object, size_t first, struct unit_
         if (container->kind == OFFCUT_CONTAINER_OFFLOAD_BINARY && container->role != OFFCUT_ROLE_EMBEDDED) {
             const char *name = container->count ? container->entries->target : NULL;
             struct offcut_span target = offcut_span_of(name ? name : ""), own = mark_of(object, container);
-            continues = continues && offcut_span_equal(own, mark) && !offcut_set_has(&targets, target);
+            continues = continues && container->count <= 1 && container[-1].count <= 1 &&
+                        offcut_span_equal(own, mark) && !offcut_set_has(&targets, target);
             if (!continues)
                 offcut_set_free(&targets);
             (void)offcut_set_add(&targets, target);

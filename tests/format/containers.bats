@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # offcut-bundle list and extract, on every kind of file that holds AMD code.
-# needs: fuzz-targets jq llvm mold older-llvm perl zstd
+# needs: fuzz-targets jq llvm mold older-llvm perl python3 zstd
 # shellcheck disable=SC2154  # bats sets stderr
 load ../helpers/common
 load ../helpers/format
@@ -148,8 +148,8 @@ assert_extracted() {
   done
   head -c 100 packed >short
   assert_error 'short: the offload binary is truncated' list short
-  little_endian 4 2 | dd of=packed bs=1 seek=4 conv=notrunc status=none
-  assert_error 'offload binary version 2 is unknown' list packed
+  little_endian 4 3 | dd of=packed bs=1 seek=4 conv=notrunc status=none
+  assert_error 'offload binary version 3 is unknown' list packed
 }
 
 @test "the host part of a whole object links, and its wrappers lead to empty bundles" {

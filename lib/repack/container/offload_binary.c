@@ -1,20 +1,22 @@
-/* OffloadBinary files lie back to back, one for each target. Those of one source file count as one container;
- * where a target comes again, or the images' mark changes, `ld -r` has joined another's. The format has no
- * compressed form. */
+/* OffloadBinary files lie back to back. Those of one source file count as one container: a file with several
+ * images, or one file for each target. Where a target comes again, or the images' mark changes, `ld -r` has
+ * joined another's. The format has no compressed form. */
 #include "repack/container/packer.h"
 
 #include "format/offload_binary.h"
 #include "format/units.h"
 #include "repack/pieces.h"
 
-enum { ALIGNMENT = 8, TOTAL_AT = 8, ENTRY_AT = 16, IMAGE_SIZE_AT = 32 };
+#include <stdlib.h>
+
+enum { ALIGNMENT = 8 };
 
 static bool read_at(struct offcut_span bytes, size_t *at, struct offcut_offload_binary *out,
                     struct offcut_error *err)
 {
     if (!offcut_offload_binary_read((struct offcut_span){ bytes.data + *at, bytes.size - *at }, out, err))
         return false;
-    *at += out->size;
+    *at += out->bytes.size;
     return true;
 }
 
@@ -37,17 +39,19 @@ static bool measure_run(struct offcut_span bytes, size_t *size, size_t *count, s
          at = skip_padding(bytes, at)) {
         struct offcut_offload_binary binary;
         ok = read_at(bytes, &at, &binary, err);
-        offcut_buf_resize(&key, 0);
-        if (ok)
-            offcut_buf_printf(&key, "%s %s %s", binary.model, binary.triple, binary.arch);
-        if (!ok || !offcut_set_add(&seen, offcut_buf_span(&key)))
+        if (!ok || (*count && binary.count > 1))
             break;
-        struct offcut_span own = offcut_unit_mark(binary.image);
-        if (*count && !offcut_span_equal(own, mark))
+        struct offcut_offload_image image = offcut_offload_binary_image(&binary, 0);
+        struct offcut_span own = offcut_unit_mark(image.code);
+        offcut_buf_resize(&key, 0);
+        offcut_buf_printf(&key, "%s %s %s", image.model, image.triple, image.arch);
+        if (!offcut_set_add(&seen, offcut_buf_span(&key)) || (*count && !offcut_span_equal(own, mark)))
             break;
         mark = own;
         *size = at;
-        ++*count;
+        *count += binary.count;
+        if (binary.count > 1)
+            break;
     }
     ok = ok && offcut_buf_ok(&key, err) && offcut_strv_ok(&seen.list, err);
     offcut_buf_free(&key);
@@ -70,32 +74,42 @@ static bool open_offload(struct offcut_contents *c, struct offcut_error *err)
     size_t size, count;
     if (!measure_run(c->bytes, &size, &count, err) || !offcut_contents_make(c, count, err))
         return false;
-    for (size_t i = 0, at = 0; i < count; i++, at = skip_padding(c->bytes, at)) {
+    for (size_t i = 0, at = 0; i < count; at = skip_padding(c->bytes, at)) {
         struct offcut_offload_binary binary;
         if (!read_at(c->bytes, &at, &binary, err))
             return false;
-        c->entries[i] = (struct offcut_item){ .id = binary.arch, .code = binary.image };
-        c->choices[i] = offcut_choice_named(binary.arch);
+        for (size_t own = 0; own < binary.count; own++, i++) {
+            struct offcut_offload_image image = offcut_offload_binary_image(&binary, own);
+            c->entries[i] = (struct offcut_item){ .id = image.arch, .code = image.code };
+            c->choices[i] = offcut_choice_named(image.arch);
+        }
     }
     return true;
 }
 
-/* LLVM puts the image last, so only two sizes change with it. */
-static bool add_stripped(struct offcut_span old, const struct offcut_offload_binary *binary,
-                         struct offcut_span image, struct offcut_buf *out, struct offcut_error *err)
+/* Adds what is left of the file whose images are the entries from `first` on. */
+static bool add_kept(const struct offcut_contents *c, size_t first,
+                     const struct offcut_offload_binary *binary, struct offcut_buf *out,
+                     struct offcut_error *err)
 {
-    size_t start = out->size, head = (size_t)(binary->image.data - old.data);
-    size_t entry = offcut_load_le(old.data + ENTRY_AT, 8);
-    if (entry + IMAGE_SIZE_AT + 8 > head || skip_padding(old, head + binary->image.size) != old.size)
-        return offcut_fail(err, OFFCUT_EUNSUPPORTED, "its image is not at its end, and cannot be replaced");
-    offcut_buf_add(out, old.data, head);
-    offcut_buf_add_span(out, image);
-    offcut_buf_add_zeros(out, offcut_round_up(out->size, ALIGNMENT) - out->size);
-    if (!offcut_buf_ok(out, err))
-        return false;
-    offcut_store_le(out->data + start + TOTAL_AT, 8, out->size - start);
-    offcut_store_le(out->data + start + entry + IMAGE_SIZE_AT, 8, image.size);
-    return true;
+    struct offcut_span *codes = calloc(binary->count, sizeof *codes);
+    if (!codes)
+        return offcut_fail_memory(err);
+    bool has_any = false, is_same = true;
+    for (size_t i = 0; i < binary->count; i++) {
+        bool stays = c->choices[first + i].keep;
+        if (stays)
+            codes[i] = c->entries[first + i].code;
+        has_any |= stays;
+        is_same &= stays && !c->entries[first + i].stripped.size;
+    }
+    if (has_any)
+        offcut_buf_add_zeros(out, offcut_round_up(out->size, ALIGNMENT) - out->size);
+    if (is_same)
+        offcut_buf_add_span(out, binary->bytes);
+    bool ok = is_same || !has_any || offcut_offload_binary_rewrite(binary, codes, out, err);
+    free(codes);
+    return ok;
 }
 
 static bool write_offload(struct offcut_contents *c, const struct offcut_repack_options *options,
@@ -103,19 +117,11 @@ static bool write_offload(struct offcut_contents *c, const struct offcut_repack_
 {
     out->traits |= offcut_wants_compression(options) ? OFFCUT_HAS_UNCOMPRESSED : 0;
     out->changed = c->altered;
-    for (size_t i = 0, at = 0; out->changed && i < c->count; i++, at = skip_padding(c->bytes, at)) {
+    for (size_t i = 0, at = 0; out->changed && i < c->count; at = skip_padding(c->bytes, at)) {
         struct offcut_offload_binary binary;
-        struct offcut_span old = { c->bytes.data + at, 0 };
-        if (!read_at(c->bytes, &at, &binary, err))
+        if (!read_at(c->bytes, &at, &binary, err) || !add_kept(c, i, &binary, &out->bytes, err))
             return false;
-        if (!c->choices[i].keep)
-            continue;
-        old.size = binary.size;
-        offcut_buf_add_zeros(&out->bytes, offcut_round_up(out->bytes.size, ALIGNMENT) - out->bytes.size);
-        if (!c->entries[i].stripped.size)
-            offcut_buf_add_span(&out->bytes, old);
-        else if (!add_stripped(old, &binary, c->entries[i].code, &out->bytes, err))
-            return false;
+        i += binary.count;
     }
     if (out->changed && !out->bytes.size && !out->bytes.failed)
         return offcut_fail(err, OFFCUT_EUNSUPPORTED, "none of its offload binaries would be left");
