@@ -2,8 +2,10 @@
  * files. */
 #include "cache/inputs/depfile.h"
 #include "cache/inputs/scan.h"
+#include "split/cuda/gauge.h"
 #include "split/cuda/guard.h"
 #include "split/cuda/kernels.h"
+#include "split/cuda/passes.h"
 #include "split/cuda/view.h"
 
 #include "fuzz.h"
@@ -26,7 +28,12 @@ static void split_cuda(struct offcut_arena *arena, struct offcut_span text)
         FUZZ_CHECK(source.tokens.items[function->open].sign == '{' &&
                    source.tokens.items[function->close].sign == '}');
     FUZZ_CHECK(offcut_cuda_pieces_make(&source, text.size & 1, &pieces));
-    offcut_cuda_write_view(&source, &source, text.size & 1, &out);
+    offcut_cuda_write_view(&source, text.size & 1, text.size & 2, &out, &out);
+    FUZZ_CHECK(offcut_cuda_sum_own_bodies(&source, &source) == 0);
+    offcut_cuda_add_gauge(&out);
+    offcut_buf_add_span(&stub, text);
+    (void)offcut_cuda_take_gauge(&stub, &out);
+    offcut_buf_resize(&stub, 0);
     (void)offcut_cuda_write_guarded(&source, &(struct offcut_cuda_choice){ 0 }, text.size & 2, text.size & 1,
                                     &out);
     (void)offcut_cuda_detach_stub(&source, text, "stub.c", &stub);

@@ -174,18 +174,18 @@ static struct offcut_nvcc_front front_of(const struct offcut_nvcc_unit *self,
 {
     const struct offcut_portability *portability = &self->action.portability;
     bool is_module = pair != &self->recipe->cudafe;
-    const struct offcut_nvcc_job *cicc = is_module ? pair->job : self->recipe->ciccs[0].job;
     return (struct offcut_nvcc_front){ self->tools, pair,
-                                       !offcut_nvcc_module_obstacle(self->tools, cicc) &&
-                                           (is_module || (pair->job && self->tools->build->store.dir)),
+                                       is_module && !offcut_nvcc_module_obstacle(self->tools, pair->job),
                                        .reach = { self->action.cacheable ? &portability->roots : NULL,
                                                   portability->names_lambdas_by_position,
                                                   .is_unknown = false } };
 }
 
-/* The jobs of one virtual architecture, between the module ID and the fat binary. */
-static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcut_job *host_text,
-                       struct offcut_job *id, struct offcut_job *packed)
+/* The jobs of one virtual architecture, between the module ID and the fat binary. Returns the one that gives
+ * its text. `leader` is the first module that was added, and `leader_text` that job of its. */
+static struct offcut_job *add_module(struct offcut_nvcc_unit *self, size_t index,
+                                     const struct offcut_nvcc_module *leader, struct offcut_job *leader_text,
+                                     struct offcut_job *id, struct offcut_job *packed)
 {
     struct offcut_job_graph *graph = &self->tools->build->graph;
     const struct offcut_nvcc_recipe *recipe = self->recipe;
@@ -199,13 +199,15 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
                                      &self->id,
                                      id,
                                      offcut_nvcc_makes_id(pair->job) ? offcut_event_add(graph) : NULL,
-                                     .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL };
+                                     .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL,
+                                     leader,
+                                     !leader && recipe->cicc_count > 1 ? offcut_event_add(graph) : NULL };
     struct offcut_job *text =
         offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END, offcut_nvcc_preprocess, &self->fronts[index]);
     struct offcut_job *ptx =
         offcut_job_add(graph, "compare source", PRIORITY_FRONT_END, offcut_nvcc_module_build, module);
     offcut_job_needs(ptx, text);
-    offcut_job_needs(ptx, host_text);
+    offcut_job_needs(ptx, leader_text);
     offcut_job_needs(id, text);
     offcut_job_needs(id, module->id_made);
     offcut_job_needs(packed, ptx);
@@ -219,6 +221,20 @@ static void add_module(struct offcut_nvcc_unit *self, size_t index, struct offcu
         offcut_job_needs(cubin, ptx);
         offcut_job_needs(packed, cubin);
     }
+    return text;
+}
+
+/* Others wait for the module that makes the ID, so that must not wait for them. */
+static void add_modules(struct offcut_nvcc_unit *self, struct offcut_job *id, struct offcut_job *packed)
+{
+    const struct offcut_nvcc_recipe *recipe = self->recipe;
+    size_t leader = recipe->cicc_count - 1;
+    for (size_t i = 0; i < recipe->cicc_count; i++)
+        leader = offcut_nvcc_makes_id(recipe->ciccs[i].job) ? i : leader;
+    struct offcut_job *text = add_module(self, leader, NULL, NULL, id, packed);
+    for (size_t i = recipe->cicc_count; i-- > 0;)
+        if (i != leader)
+            (void)add_module(self, i, &self->modules[leader], text, id, packed);
 }
 
 /* cudafe++ and the last architecture come first, for the host compile waits for both. */
@@ -262,8 +278,7 @@ static bool add_jobs(void *owner)
         offcut_job_needs(object, packed);
         offcut_job_needs(done, object);
     }
-    for (size_t i = recipe->cicc_count; i-- > 0;)
-        add_module(self, i, recipe->host ? text : NULL, id, packed);
+    add_modules(self, id, packed);
     return true;
 }
 

@@ -1,8 +1,6 @@
 #include "split/cuda/gauge.h"
 
-#include "split/cuda/guard.h"
-
-#define NAME OFFCUT_CUDA_PREFIX "gauge"
+#define NAME OFFCUT_CUDA_GAUGE
 #define MARK "1151839283" /* once in each copy of the loop */
 #define REGISTRATION "__cudaRegisterEntry("
 
@@ -10,24 +8,17 @@
 enum { STEPS = 47 };
 
 /* cicc takes the kernels namespace by namespace, so those of the last one come last. A template leaves the
- * module ID alone. */
+ * module ID alone. The semicolon keeps a pragma at the end of the source from applying to the gauge. */
 void offcut_cuda_add_gauge(struct offcut_buf *text)
 {
-    offcut_buf_add_text(
-        text, "\n# 1 \"" NAME "\"\nnamespace " NAME " { template <int> __attribute__((global)) void "
-              "kernel(volatile unsigned *p, int n, bool c) { unsigned x = n;\n#pragma unroll 1\n"
-              "for (int i = 0; i < n; i++) { p[0] = x + " MARK ";");
+    offcut_buf_add_text(text,
+                        "\n# 1 \"" NAME "\" 3\n; namespace " NAME
+                        " { template <int> __attribute__((global, launch_bounds(1))) void "
+                        "kernel(volatile unsigned *p, int n, bool c) { unsigned x = n;\n#pragma unroll 1\n"
+                        "for (int i = 0; i < n; i++) { p[0] = x + " MARK ";");
     for (unsigned i = 0; i < STEPS; i++)
         offcut_buf_add_text(text, " x = (x >> 3 ^ x) * 77;");
     offcut_buf_add_text(text, " if (c) p[1] = x; } } inline void use() { (void)&kernel<0>; } }\n");
-}
-
-static size_t count_of(struct offcut_span text, const char *word)
-{
-    size_t count = 0;
-    for (const char *at; (at = offcut_span_find(text, word)); count++)
-        text = offcut_span_between(at + 1, text.data + text.size);
-    return count;
 }
 
 static void cut(struct offcut_buf *text, struct offcut_span part)
@@ -62,7 +53,7 @@ static enum offcut_cuda_budget take_from_ptx(struct offcut_buf *ptx)
         return OFFCUT_CUDA_BUDGET_UNREAD;
     struct offcut_span kernel = offcut_span_between(line.data, close + strlen("\n}\n"));
     bool is_whole =
-        count_of(kernel, MARK) == 2 && !offcut_span_find(offcut_span_between(close, end), ".entry ");
+        offcut_span_count(kernel, MARK) == 2 && !offcut_span_find(offcut_span_between(close, end), ".entry ");
     cut(ptx, kernel);
     if (offcut_span_starts(line = first_line(offcut_buf_span(ptx)), "\t.file"))
         cut(ptx, line);
@@ -74,7 +65,7 @@ static struct offcut_span close_braces(struct offcut_span text, struct offcut_sp
 {
     struct offcut_span rest = offcut_span_between(line.data, text.data + text.size), next;
     for (size_t open = 0; offcut_span_line(&rest, &next);)
-        if (!(open += count_of(next, "{") - count_of(next, "}")))
+        if (!(open += offcut_span_count(next, "{") - offcut_span_count(next, "}")))
             return offcut_span_between(line.data, rest.data);
     return offcut_span_of("");
 }

@@ -7,7 +7,10 @@
 #ifndef OFFCUT_SPLIT_CUDA_GAUGE_H
 #define OFFCUT_SPLIT_CUDA_GAUGE_H
 
-#include "base/buf.h"
+#include "split/cuda/guard.h"
+
+/* Its namespace, and the file that it claims to be from. */
+#define OFFCUT_CUDA_GAUGE OFFCUT_CUDA_PREFIX "gauge"
 
 enum offcut_cuda_budget {
     OFFCUT_CUDA_BUDGET_WHOLE,

@@ -1,6 +1,7 @@
 #include "split/cuda/pieces.h"
 
 #include "base/hash.h"
+#include "split/cuda/host_code.h"
 
 #include <stdlib.h>
 
@@ -108,8 +109,8 @@ static void list_declarers(struct piece_maker *self)
             continue;
         for (uint32_t n = entity->first_name; n < entity->first_name + entity->name_count; n++) {
             self->declarers[n] = i;
-            self->next_declarer[n] = self->first_declarer[source->names[n]];
-            self->first_declarer[source->names[n]] = n;
+            self->next_declarer[n] = self->first_declarer[self->items[source->names[n]].value];
+            self->first_declarer[self->items[source->names[n]].value] = n;
         }
     }
 }
@@ -173,24 +174,14 @@ static void end_piece(struct piece_maker *self, size_t edges_before)
     offcut_buf_resize(&self->text, 0);
 }
 
-/* Braces that hold statements follow a control statement's head, or another statement. */
-static bool opens_block(const struct offcut_cuda_lexeme *items, uint32_t at)
-{
-    const struct offcut_cuda_lexeme *before = &items[at - 1];
-    uint32_t word = offcut_cuda_word(before->sign == ')' ? &items[before->value - 1] : before);
-    return before->kind == OFFCUT_CUDA_DIRECTIVE || offcut_cuda_is_one_of(before, ";{}:") ||
-           word == OFFCUT_WORD_IF || word == OFFCUT_WORD_FOR || word == OFFCUT_WORD_WHILE ||
-           word == OFFCUT_WORD_CATCH || word == OFFCUT_WORD_ELSE || word == OFFCUT_WORD_DO ||
-           word == OFFCUT_WORD_TRY || (word == OFFCUT_WORD_CONSTEXPR && before->sign);
-}
-
 static void add_host_statements(struct piece_maker *self, const struct offcut_cuda_entity *entity,
                                 const struct offcut_cuda_function *function)
 {
     const struct offcut_cuda_lexeme *items = self->items;
     bool has_braces = false;
     for (uint32_t first = function->open + 1, at = first; at <= function->close;) {
-        if (!offcut_cuda_is_one_of(&items[at], ";}") && !(items[at].sign == '{' && opens_block(items, at))) {
+        if (!offcut_cuda_is_one_of(&items[at], ";}") &&
+            !(items[at].sign == '{' && offcut_cuda_opens_block(items, at))) {
             for (uint32_t end = offcut_cuda_after(&self->source->tokens, at); at < end; at++)
                 has_braces |= items[at].sign == '{';
             continue;

@@ -15,7 +15,6 @@ struct source_reader {
     size_t entity_capacity, function_capacity, name_capacity;
     struct offcut_cuda_entity entity; /* the present one */
     bool *runs_on_device;             /* by word: a function of that name may */
-    uint32_t anonymous_end;           /* of the outermost namespace without a name that is open */
 };
 
 enum cuda_attribute { IS_HOST = 1, IS_DEVICE = 2, IS_GLOBAL = 4, IS_VARIABLE = 8 };
@@ -25,7 +24,7 @@ struct declaration_head {
     uint32_t first, parameters, name;
     unsigned depth, attributes; /* the first counts the classes around it */
     long angles;
-    bool is_templated, is_class, is_enum, is_typedef, is_friend, is_qualified;
+    bool is_templated, is_class, is_enum, is_typedef;
     bool has_value, has_bases, has_block, has_auto, is_constexpr, is_unclear;
 };
 
@@ -50,14 +49,14 @@ static unsigned read_attributes(const struct offcut_cuda_tokens *tokens, uint32_
     return flags;
 }
 
-static void add_name(struct source_reader *self, uint32_t word)
+static void add_name(struct source_reader *self, uint32_t token)
 {
     struct offcut_cuda_source *source = self->source;
     uint32_t *names = offcut_grow_in(self->arena, source->names, &self->name_capacity,
                                      (size_t)source->name_count + 1, sizeof *names);
     if (names) {
         source->names = names;
-        names[source->name_count++] = word;
+        names[source->name_count++] = token;
     }
 }
 
@@ -65,7 +64,7 @@ static void add_all_names(struct source_reader *self, uint32_t first, uint32_t e
 {
     for (uint32_t at = first; at < end; at++)
         if (offcut_cuda_is_name(&self->items[at]))
-            add_name(self, self->items[at].value);
+            add_name(self, at);
 }
 
 /* The token before the template arguments that end at `at`; or `at`, if none do. */
@@ -88,11 +87,10 @@ static uint32_t declare(struct source_reader *self, struct declaration_head *hea
         return OFFCUT_NONE;
     for (;;) {
         if (!head->depth && offcut_cuda_is_name(&self->items[at]))
-            add_name(self, self->items[at].value);
+            add_name(self, at);
         at -= self->items[at - 1].sign == '~';
         if (at < head->first + 3 || !offcut_cuda_starts_scope(&self->items[at - 2]))
             return word;
-        head->is_qualified = true;
         at = skip_arguments_back(self, head->first, at - 3);
     }
 }
@@ -109,7 +107,6 @@ static void take_parameters(const struct source_reader *self, struct declaration
 static uint32_t read_operator(struct source_reader *self, struct declaration_head *head, uint32_t at)
 {
     head->name = declare(self, head, at);
-    self->entity.is_operator |= !head->depth && !head->is_qualified;
     if (self->items[++at].sign == '(')
         at = offcut_cuda_after(&self->source->tokens, at);
     while (self->items[at].kind != OFFCUT_CUDA_END && !offcut_cuda_is_one_of(&self->items[at], "(;{}"))
@@ -143,9 +140,7 @@ static uint32_t read_word(struct source_reader *self, struct declaration_head *h
         return at + 1;
     head->is_class |= word == OFFCUT_WORD_CLASS;
     head->is_enum |= word == OFFCUT_WORD_ENUM;
-    head->is_friend |= word == OFFCUT_WORD_FRIEND;
     head->is_typedef |= word == OFFCUT_WORD_TYPEDEF || word == OFFCUT_WORD_USING;
-    self->entity.is_internal |= !head->depth && word == OFFCUT_WORD_STATIC;
     return word == OFFCUT_WORD_OPERATOR ? read_operator(self, head, at) : at + 1;
 }
 
@@ -226,11 +221,7 @@ static void add_function(struct source_reader *self, const struct declaration_he
         : head->attributes & IS_DEVICE                                      ? OFFCUT_CUDA_DEVICE
                                                                             : OFFCUT_CUDA_HOST,
         head->is_templated,
-        .is_member = head->depth > 0,
-        head->is_qualified,
     };
-    self->entity.is_templated |= head->has_auto;
-    self->entity.defines_friend |= head->is_friend && head->is_templated;
 }
 
 static uint32_t read_declaration(struct source_reader *self, struct declaration_head *head);
@@ -255,7 +246,7 @@ static void read_enumerators(struct source_reader *self, uint32_t open)
     for (uint32_t at = open + 1; at < self->items[open].value;
          at = offcut_cuda_after(&self->source->tokens, at))
         if (offcut_cuda_is_name(&self->items[at]) && offcut_cuda_is_one_of(&self->items[at - 1], "{,"))
-            add_name(self, self->items[at].value);
+            add_name(self, at);
 }
 
 /* True if they end the declaration. Other braces, as in "S() : a{1} {}", have more of it behind them. */
@@ -333,25 +324,14 @@ static void describe_entity(struct source_reader *self, const struct declaration
     struct offcut_span file = place->file;
     bool in_toolkit = self->toolkit.size && file.size > self->toolkit.size &&
                       memcmp(file.data, self->toolkit.data, self->toolkit.size) == 0;
-    if (in_toolkit)
-        file = offcut_span_between(file.data + self->toolkit.size, file.data + file.size);
-    entity->is_toolkit = in_toolkit && (!offcut_span_find(file, "/") || offcut_span_starts(file, "crt/"));
+    bool is_type = head->is_typedef || ((head->is_class || head->is_enum) && !head->parameters);
     entity->is_library = place->in_system_file || in_toolkit;
-    entity->is_type = head->is_typedef || ((head->is_class || head->is_enum) && !head->parameters);
-    entity->is_class = entity->is_type && !head->is_typedef && !head->is_enum;
-    entity->parameters = entity->is_type ? 0 : head->parameters;
+    entity->parameters = is_type ? 0 : head->parameters;
     entity->is_unclear = head->is_unclear;
-    entity->is_templated |= head->has_auto;
-    entity->is_internal |= entity->first < self->anonymous_end || (!entity->is_type && !entity->parameters);
     entity->has_device_object = head->attributes & IS_DEVICE && !entity->parameters;
-    for (uint32_t at = entity->first; at < entity->end; at++) {
-        uint32_t word = offcut_cuda_word(&self->items[at]);
-        unsigned attributes = word == OFFCUT_WORD_ATTRIBUTE ? read_attributes(tokens, at) : 0;
-        entity->is_templated |=
-            word == OFFCUT_WORD_TEMPLATE || (word == OFFCUT_WORD_AUTO && !entity->parameters);
-        entity->has_device_code |= (attributes & ~(unsigned)IS_HOST) != 0;
-        entity->has_device_object |= (attributes & (IS_GLOBAL | IS_VARIABLE)) != 0;
-    }
+    for (uint32_t at = entity->first; at < entity->end; at++)
+        entity->has_device_object |= offcut_cuda_word(&self->items[at]) == OFFCUT_WORD_ATTRIBUTE &&
+                                     read_attributes(tokens, at) & (IS_GLOBAL | IS_VARIABLE);
 }
 
 static uint32_t read_entity(struct source_reader *self, uint32_t at)
@@ -393,8 +373,6 @@ static uint32_t enter_scope(struct source_reader *self, uint32_t at)
         open = offcut_cuda_after(&self->source->tokens, open);
     if (items[open].sign != '{')
         return at;
-    if (open == keyword + 1 && open > self->anonymous_end)
-        self->anonymous_end = items[open].value;
     return open + 1;
 }
 

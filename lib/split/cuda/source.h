@@ -18,21 +18,17 @@ struct offcut_cuda_function {
     uint32_t first, parameters, open, close;
     uint32_t name; /* a word */
     enum offcut_cuda_space space;
-    bool is_templated, is_member, is_qualified;
+    bool is_templated;
 };
 
 struct offcut_cuda_entity {
     uint32_t first, end;                     /* tokens */
-    uint32_t first_name, name_count;         /* the words that it may declare, in `names` */
+    uint32_t first_name, name_count;         /* the names that it may declare, in `names` */
     uint32_t first_function, function_count; /* in `functions` */
     uint32_t parameters;                     /* if it is a function: their opening token. Else 0 */
     bool is_library;                         /* from a system header or the toolkit */
-    bool is_toolkit; /* from the toolkit's own headers, and not from CUB, Thrust or libcu++ */
-    bool is_type, is_class, is_operator, is_unclear;
-    bool is_templated;                       /* or it holds a template, or `auto` */
-    bool is_internal;                        /* no other unit can use it */
-    bool has_device_code, has_device_object; /* the second is a kernel or a variable */
-    bool defines_friend;
+    bool is_unclear;
+    bool has_device_object; /* a kernel or a variable */
 };
 
 /* It lives in an arena. */
@@ -40,7 +36,7 @@ struct offcut_cuda_source {
     struct offcut_cuda_tokens tokens;
     struct offcut_cuda_entity *entities;
     struct offcut_cuda_function *functions;
-    uint32_t *names;
+    uint32_t *names; /* tokens */
     uint32_t entity_count, function_count, name_count;
     bool reads_positions; /* it mentions __builtin_LINE or its like */
 };

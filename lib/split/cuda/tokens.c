@@ -4,9 +4,10 @@ enum { ENDS = 4 };
 
 static const char *const keywords[OFFCUT_WORD_FIRST_NAME] = {
     [OFFCUT_WORD_OTHER_KEYWORD] =
-        ("bool char char8_t char16_t char32_t concept double false float int long mutable new nullptr "
+        ("bool char char8_t char16_t char32_t concept double false float friend int long mutable new nullptr "
          "private "
-         "protected public register short signed this thread_local true typename unsigned virtual void "
+         "protected public register short signed static this thread_local true typename unsigned virtual "
+         "void "
          "volatile "
          "wchar_t const_cast dynamic_cast reinterpret_cast static_cast __extension__ __int128 __restrict "
          "__restrict__ __signed__ __thread __volatile__ _Complex __complex__"),
@@ -27,13 +28,11 @@ static const char *const keywords[OFFCUT_WORD_FIRST_NAME] = {
     [OFFCUT_WORD_ENUM] = "enum",
     [OFFCUT_WORD_EXTERN] = "extern",
     [OFFCUT_WORD_FOR] = "for",
-    [OFFCUT_WORD_FRIEND] = "friend",
     [OFFCUT_WORD_IF] = "if",
     [OFFCUT_WORD_INLINE] = "inline __inline __inline__",
     [OFFCUT_WORD_JUMP] = "break continue delete goto return throw co_return co_yield",
     [OFFCUT_WORD_NAMESPACE] = "namespace",
     [OFFCUT_WORD_OPERATOR] = "operator",
-    [OFFCUT_WORD_STATIC] = "static",
     [OFFCUT_WORD_TEMPLATE] = "template",
     [OFFCUT_WORD_TRY] = "try",
     [OFFCUT_WORD_TYPEDEF] = "typedef",

@@ -23,13 +23,11 @@ enum offcut_cuda_word {
     OFFCUT_WORD_ENUM,
     OFFCUT_WORD_EXTERN,
     OFFCUT_WORD_FOR,
-    OFFCUT_WORD_FRIEND,
     OFFCUT_WORD_IF,
     OFFCUT_WORD_INLINE,
     OFFCUT_WORD_JUMP, /* return, and others that start a statement which declares nothing */
     OFFCUT_WORD_NAMESPACE,
     OFFCUT_WORD_OPERATOR,
-    OFFCUT_WORD_STATIC,
     OFFCUT_WORD_TEMPLATE,
     OFFCUT_WORD_TRY,
     OFFCUT_WORD_TYPEDEF,

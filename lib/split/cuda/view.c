@@ -1,6 +1,6 @@
 #include "split/cuda/view.h"
 
-#include "split/cuda/slice.h"
+#include "split/cuda/host_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,51 +29,6 @@ static void add_tokens(const struct offcut_cuda_tokens *tokens, uint32_t first, 
         out, offcut_span_between(start, tokens->text.data + items[end - 1].offset + items[end - 1].size));
 }
 
-/* The members of a class that has influence may have any, under any name. */
-static bool may_slice(const struct offcut_cuda_source *source, const struct offcut_cuda_influence *influence,
-                      uint32_t entity, uint32_t number)
-{
-    const struct offcut_cuda_function *function = &source->functions[number];
-    return function->space == OFFCUT_CUDA_HOST && influence->functions[number] &&
-           !((function->is_member || function->is_qualified) &&
-             (function->is_templated || influence->entities[entity]));
-}
-
-static void find_cuts(const struct offcut_cuda_source *source, const struct offcut_cuda_influence *influence,
-                      struct offcut_buf *cuts, struct offcut_buf *unread)
-{
-    struct offcut_cuda_slicer slicer = { source, influence, .unread = unread };
-    for (uint32_t i = 0; i < source->entity_count; i++) {
-        const struct offcut_cuda_entity *entity = &source->entities[i];
-        for (uint32_t k = entity->first_function;
-             !entity->is_library && k < entity->first_function + entity->function_count; k++)
-            if (may_slice(source, influence, i, k))
-                offcut_cuda_slice(&slicer, &source->functions[k], cuts);
-    }
-}
-
-/* cicc warns of a static function that nothing calls. */
-static void add_internal_names(const struct offcut_cuda_source *source,
-                               struct offcut_cuda_influence *influence, const struct offcut_cuda_cut *cuts,
-                               size_t count, struct offcut_buf *out)
-{
-    const struct offcut_cuda_tokens *tokens = &source->tokens;
-    uint32_t *uses = offcut_arena_new(offcut_cuda_arena(source), tokens->word_count, sizeof *uses);
-    for (size_t i = 0; uses && i < count; i++)
-        for (uint32_t at = cuts[i].first; at < cuts[i].end; at++)
-            if (offcut_cuda_is_name(&tokens->items[at]) &&
-                (!offcut_cuda_is_member(&tokens->items[at]) || tokens->items[at - 1].sign == ':') &&
-                influence->names[tokens->items[at].value] & OFFCUT_NAME_IS_INTERNAL)
-                uses[tokens->items[at].value] = at;
-    for (uint32_t n = 0; uses && n < source->name_count; n++) {
-        if (uses[source->names[n]]) {
-            offcut_buf_add_char(out, '\n');
-            offcut_buf_add_span(out, offcut_cuda_spelling(tokens, uses[source->names[n]]));
-        }
-    }
-    offcut_arena_release(offcut_cuda_arena(source), uses);
-}
-
 /* A kernel's function in the stub spans the same lines. */
 static void add_kernel_lines(const struct offcut_cuda_source *source, struct offcut_buf *out)
 {
@@ -92,39 +47,27 @@ static void add_kernel_lines(const struct offcut_cuda_source *source, struct off
     }
 }
 
-void offcut_cuda_write_view(const struct offcut_cuda_source *device, const struct offcut_cuda_source *host,
-                            bool by_position, struct offcut_buf *out)
+void offcut_cuda_write_view(const struct offcut_cuda_source *source, bool by_position, bool keeps_numbers,
+                            struct offcut_buf *outline, struct offcut_buf *bodies)
 {
-    struct offcut_cuda_influence influence;
-    struct offcut_buf list = { .arena = offcut_cuda_arena(device) };
-    if (host && offcut_cuda_influence_find(device, host, &influence))
-        find_cuts(device, &influence, &list, out);
-    const struct offcut_cuda_cut *cuts = (const struct offcut_cuda_cut *)list.data;
-    size_t count = list.size / sizeof *cuts;
+    const struct offcut_cuda_tokens *tokens = &source->tokens;
     uint32_t done = 0;
-    while (done < device->tokens.count && device->tokens.items[done].kind == OFFCUT_CUDA_END)
+    while (done < tokens->count && tokens->items[done].kind == OFFCUT_CUDA_END)
         done++;
-    /* A statement that is cut leaves no trace, not even in the gaps around it. */
-    for (uint32_t i = 0, next = 0; i < device->function_count; i++) {
-        const struct offcut_cuda_function *function = &device->functions[i];
-        if (function->space != OFFCUT_CUDA_HOST)
+    for (const struct offcut_cuda_function *function = source->functions;
+         function < source->functions + source->function_count; function++) {
+        if (!offcut_cuda_is_plain(source, function))
             continue;
-        for (uint32_t at = function->open; at < function->close;) {
-            if (next < count && cuts[next].first == at) {
-                add_tokens(&device->tokens, done, at, by_position, out);
-                offcut_buf_add_text(out, cuts[next].leaves_gap ? "; " : "");
-                done = at = cuts[next++].end;
-            } else if (offcut_cuda_is_one_of(&device->tokens.items[at++], "{};")) {
-                add_tokens(&device->tokens, done, at, by_position, out);
-                done = at;
-            }
-        }
+        add_tokens(tokens, done, function->open + 1, by_position || source->reads_positions, outline);
+        offcut_buf_add_char(outline, '}');
+        if (keeps_numbers || source->reads_positions)
+            add_tokens(tokens, function->open, function->close + 1, source->reads_positions, bodies);
+        else
+            offcut_cuda_write_plain(source, function, bodies);
+        done = function->close + 1;
     }
-    add_tokens(&device->tokens, done, device->tokens.count, by_position, out);
-    if (count)
-        add_internal_names(device, &influence, cuts, count, out);
-    add_kernel_lines(device, out);
-    offcut_buf_free(&list);
+    add_tokens(tokens, done, tokens->count, by_position || source->reads_positions, outline);
+    add_kernel_lines(source, outline);
 }
 
 static const struct offcut_cuda_lexeme *start_of(const struct offcut_cuda_source *source, uint32_t function)

@@ -36,6 +36,32 @@ slow_tool() {
   edited_nvcc "s|^#\\\$ PATH=|&$PWD/tools:|; s|\"\\\$CICC_PATH/$1\"|$1|"
 }
 
+# Prints a function for which cicc keeps a part of its budget for unswitching loops.
+nested_loops() {
+  cat <<'END'
+__device__ __forceinline__ void nest(float *p, int n, bool a, bool b) {
+  float x = 0, y = 0;
+  for (int row = 0; row < 1; row++)
+    if (threadIdx.x == row)
+      for (int i = 0; i < n; i++)
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+          if (b) {
+            y += p[k * 2];
+            if (b) x += p[k + 1];
+            if (a) {
+              switch (n) { case 0: x *= y; break; case 1: x += 3 * y; break; default: y *= x; }
+              if (threadIdx.x == row) x += p[k + 4];
+            }
+          }
+          if (a) x += p[k + 2];
+        }
+  p[0] = x;
+  p[1] = y;
+}
+END
+}
+
 @test "random edits give nvcc's machine code, and the bytes of a build without a cache" {
   local seed step reused=0 flags=(-c k.cu -arch=sm_80 --extended-lambda)
   for seed in $(seq "$(by_size 1 6)"); do
@@ -55,7 +81,7 @@ slow_tool() {
   ((reused > 150))
 }
 
-@test "host code needs no cicc, unless it may name another instance or cicc may warn" {
+@test "a number in host code needs no cicc; another instance and a warning do" {
   cat >k.cu <<'END'
 template <class T> __global__ void twice(T *p) { *p *= 2; }
 __global__ void other(int *p) { *p = 1; }
@@ -84,6 +110,34 @@ END
   assert_parts '.kernels_compiled == 0'
 }
 
+@test "one architecture's cicc answers for the others after an edit to host code, where it can" {
+  cat >k.cu <<'END'
+template <class T> __global__ void set(T *p) { *p = 1; }
+template <class T> struct Tensor { T *p; };
+template <class V> struct Traits { using Scalar = float; };
+template <class V> void operator*=(V &v, typename Traits<V>::Scalar) { set<<<1, 1>>>(v.p); }
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+int recent();
+#endif
+void use(void *);
+void run(Tensor<float> a, Tensor<double> b) { use(a.p); use(b.p); a *= 2; }
+END
+  set -- -c k.cu -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
+  offcut nvcc "$@" -o split.out
+  sed -i 's/use(a.p);/& if (b.p) use(\&a);/' k.cu
+  offcut nvcc "$@" -o split.out
+  [[ $(ran) == 'cicc,cudafe++,host compile' ]]
+  assert_report '.kernels_compiled == 0 and .kernels_cached == 2'
+  same_as_cold "$@"
+  sed -i 's/a \*= 2/b *= 2/' k.cu
+  nvcc_both "$@"
+  assert_report '.kernels_compiled == 2'
+  assert_same_sass stock.out split.out
+  sed -i 's/use(a.p);/& recent();/' k.cu
+  run -1 offcut nvcc "$@" -o split.out
+  [[ $output == *'"recent" is undefined'* ]]
+}
+
 @test "a helper's edit compiles the instances that use it, once for each architecture, and no host code" {
   cat >k.cu <<'END'
 struct Held { __device__ Held(int v) : v(v) {} __device__ ~Held() {} int v; };
@@ -109,10 +163,16 @@ END
 @test "another checkout with its path in host code compiles the host side, and one with it in a kernel that kernel" {
   mkdir one two
   printf '%s\n' '#include <cstdio>' '__global__ void k(int *p) { *p = 1; }' '__global__ void l(int *p) { *p = 2; }' \
-    'void say() { puts(__FILE__); }' | tee one/k.cu >two/k.cu
+    'void note(const char *);' 'void say() { note(__FILE__); }' | tee one/k.cu >two/k.cu
   offcut nvcc -c "$PWD/one/k.cu" -arch=sm_80
   offcut nvcc -c "$PWD/two/k.cu" -arch=sm_80
   [[ $(ran) == 'cudafe++,host compile' ]]
+  # A template could make something of the path.
+  sed -i 's/^void note.*/template <class T> void note(T \&) {}/' {one,two}/k.cu
+  offcut nvcc -c "$PWD/one/k.cu" -arch=sm_80
+  offcut nvcc -c "$PWD/two/k.cu" -arch=sm_80
+  [[ $(ran) == cicc,* ]]
+  assert_parts '.kernels_compiled == 0'
   sed -i 's/\*p = 2/printf(__FILE__)/' {one,two}/k.cu
   offcut nvcc -c "$PWD/one/k.cu" -arch=sm_80
   set -- -c "$PWD/two/k.cu" -arch=sm_80
@@ -132,27 +192,8 @@ END
 }
 
 @test "a kernel that spends the optimiser's budget changes the code of the next, as it does under nvcc" {
-  cat >k.cu <<'END'
-__device__ __forceinline__ void nest(float *p, int n, bool a, bool b) {
-  float x = 0, y = 0;
-  for (int row = 0; row < 1; row++)
-    if (threadIdx.x == row)
-      for (int i = 0; i < n; i++)
-#pragma unroll
-        for (int k = 0; k < 4; k++) {
-          if (b) {
-            y += p[k * 2];
-            if (b) x += p[k + 1];
-            if (a) {
-              switch (n) { case 0: x *= y; break; case 1: x += 3 * y; break; default: y *= x; }
-              if (threadIdx.x == row) x += p[k + 4];
-            }
-          }
-          if (a) x += p[k + 2];
-        }
-  p[0] = x;
-  p[1] = y;
-}
+  nested_loops >k.cu
+  cat >>k.cu <<'END'
 extern "C" __global__ void first(float *p, int n, bool a, bool b) { p[9] = 1; }
 extern "C" __global__ void second(volatile float *p, int n, bool a) {
 #define STEPS p[0] *= n; p[1] *= n; p[2] *= n; p[3] *= n; p[4] *= n; p[5] *= n; p[6] *= n; p[7] *= n;
@@ -180,6 +221,34 @@ END
   offcut nvcc "$@" -o split.out
   assert_report '.kernels_cached == 3'
   same_as_cold "$@"
+}
+
+@test "so it does for a device function that comes after the kernels" {
+  cat >k.cu <<END
+$(nested_loops)
+__global__ void first(float *p) { nest(p, gridDim.x, blockIdx.x == 1, blockIdx.y == 1); }
+namespace later {
+__device__ void second(volatile unsigned *p, int n) {
+  unsigned x = n;
+#pragma unroll 1
+  for (int i = 0; i < n; i++) { p[0] = x; $(printf 'x = (x >> 3 ^ x) * 77; %.0s' {1..40}) if (blockIdx.x == 3) p[1] = x; }
+}
+}
+END
+  set -- -cubin k.cu -arch=sm_80 -rdc=true
+  offcut nvcc "$@" -o split.out
+  echo 'int more() { return 1; }' >>k.cu
+  nvcc_both "$@"
+  assert_same_sass stock.out split.out
+}
+
+@test "the kernel that Offcut adds causes no message, and hides none" {
+  small_cuda_source >k.cu
+  nvcc_both -cubin k.cu -arch=sm_80 -Wmissing-launch-bounds
+  assert_parts
+  echo '#pragma nv_exec_check_disable' >>k.cu
+  run -1 nvcc -cubin k.cu -arch=sm_80
+  run -1 offcut nvcc -cubin k.cu -arch=sm_80
 }
 
 @test "cicc runs once where it would make another module ID than cudafe++" {

@@ -1,4 +1,5 @@
-/* Which edits to host code leave the device's view as it is. Each text has OLD in the place of the edit. */
+/* What edits to host code change of the device's view. Each text has OLD in the place of the edit. */
+#include "split/cuda/passes.h"
 #include "split/cuda/view.h"
 
 #include "samples.h"
@@ -23,168 +24,161 @@ static struct offcut_cuda_source index_of(struct offcut_arena *arena, const char
     return source;
 }
 
-/* `host_text` is what the host pass sees. */
-static bool keeps_view(const struct host_edit *edit, const char *host_text, bool by_position)
+enum change { NOTHING, BODIES, OUTLINE };
+
+static enum change change_of(const struct host_edit *edit, bool by_position, bool keeps_numbers)
 {
     struct offcut_arena arena;
     offcut_arena_open(&arena);
-    struct offcut_buf views[] = { { .arena = &arena }, { .arena = &arena } };
+    struct offcut_buf outlines[] = { { .arena = &arena }, { .arena = &arena } },
+                      bodies[] = { outlines[0], outlines[0] };
     for (size_t i = 0; i < 2; i++) {
-        const struct offcut_cuda_source device = index_of(&arena, edit->text, i ? edit->new : edit->old),
-                                        host = index_of(&arena, host_text, i ? edit->new : edit->old);
-        offcut_cuda_write_view(&device, &host, by_position, &views[i]);
+        const struct offcut_cuda_source source = index_of(&arena, edit->text, i ? edit->new : edit->old);
+        offcut_cuda_write_view(&source, by_position, keeps_numbers, &outlines[i], &bodies[i]);
     }
-    bool is_same = offcut_span_equal(offcut_buf_span(&views[0]), offcut_buf_span(&views[1]));
+    enum change change =
+        !offcut_span_equal(offcut_buf_span(&outlines[0]), offcut_buf_span(&outlines[1])) ? OUTLINE
+        : !offcut_span_equal(offcut_buf_span(&bodies[0]), offcut_buf_span(&bodies[1]))   ? BODIES
+                                                                                         : NOTHING;
     offcut_arena_close(&arena);
-    return is_same;
+    return change;
 }
 
-static void assert_all(const struct host_edit *edits, size_t count, bool keep)
+static void assert_all(const struct host_edit *edits, size_t count, enum change change)
 {
     for (const struct host_edit *edit = edits; edit < edits + count; edit++)
-        if (keeps_view(edit, edit->text, false) != keep)
+        if (change_of(edit, false, false) != change)
             fail_msg("misjudged '%s' for '%s' in: %s", edit->new, edit->old, edit->text);
 }
 
-static void plain_host_code_is_left_out(void **state)
+static void numbers_for_run_time_are_left_out(void **state)
 {
     (void)state;
     static const struct host_edit edits[] = {
-        { "int f() { return OLD; }", "1", "2" },
-        { "void f(int n) {OLD " LAUNCH("n") " }", "", " { volatile int x = 1; (void)x; }\n\n" },
-        { "void f(int n) { " LAUNCH("n") " OLD }", "",
-          "for (int i = 0; i < n; i++) if (i & 1) use(i); else continue;" },
-        { "void f(int n) { if (n) { OLD " LAUNCH("n") " } else use(1); }", "use(2);",
-          "int a = n, b[2]; plain(a + b[0]);" },
-        { "void f(int n) { switch (n) { case 1: OLD break; default: " LAUNCH("n") " } }", "",
-          "do use(n); while (--n);" },
-        { "void f() { try { OLD } catch (...) { throw; } }", "use(1);", "use(2);" },
-        { "static int g() { return 1; } int f() { return g() + OLD; }", "1", "2" },
-        { "void g() { " LAUNCH("1") " } void f() { OLD }", "g();", "" },
-        { "struct S { int m() const { return OLD; } };", "1", "2" },
+        { "int f() { return OLD; }", "1", "200" },
+        { "void f(float x) { x *= OLD; }", "0.5f", "12.25f" },
+        { "void f(S *s) { s->n = OLD; }", "1u", "2u" },
+        { "void f(int n) { if (n < 1) a::fail(\"k.cu\", OLD); else " LAUNCH("n") " }", "9", "10" },
+        { "void f(int n) { switch (n) { case a::b: use(OLD); default: use(OLD); } }", "1", "2" },
+        { "void f(int n) { (static_cast<bool>(n) ? void(0) : fail(OLD)); }", "1", "2" },
+        { "void f() { do { try { use(OLD); } catch (...) { throw OLD; } } while (0); }", "1", "2" },
         { "struct S { S(); }; S::S() : a{1} { use(OLD); }", "1", "2" },
-        { "template <class T> void f(T t) { use(OLD); " LAUNCH("t") " }", "1", "2" },
+        { "template <int N> void f() { if constexpr (N) use(OLD); }", "1", "2" },
     };
-    assert_all(edits, OFFCUT_COUNT(edits), true);
+    assert_all(edits, OFFCUT_COUNT(edits), NOTHING);
+    assert_int_equal(change_of(edits, false, true), BODIES);
 }
 
-static void what_may_instantiate_a_kernel_stays(void **state)
+static void constants_and_types_count(void **state)
+{
+    (void)state;
+    static const struct host_edit edits[] = {
+        { "void f() { g(OLD); }", "1", "1.f" },
+        { "void f() { g(OLD); }", "1.", "1.f" },
+        { "void f() { g(OLD); }", "1", "1u" },
+        { "void f() { g(OLD); }", "1", "0" },
+        { "void f() { g(OLD); }", "1", "3000000000" },
+        { "void f() { g(OLD); }", "0x1", "0x80000000" },
+        { "void f() { g(OLD); }", "1_c", "2_c" },
+        { "void f() { g(OLD); }", "\"a\"", "\"ab\"" },
+        { "void f() { g(A<OLD>()); }", "1", "2" },
+        { "void f() { x = a<h(OLD)>= 1; }", "1", "2" },
+        { "void f() { g((int (*)[OLD])p); }", "1", "2" },
+        { "void f() { g(__builtin_choose_expr(OLD - 1, 1, 1.f)); }", "1", "2" },
+        { "void f() { g((void (*)() noexcept(OLD - 1))p); }", "1", "2" },
+        { "void f() { g((int __attribute__((vector_size(OLD))))v); }", "8", "16" },
+        { "void f() { const int n = OLD; }", "1", "2" },
+        { "void f() { Constant n = OLD; }", "1", "2" },
+        { "void f() { Constant n(OLD); }", "1", "2" },
+        { "void f() { Constant(n) = OLD; }", "1", "2" },
+        { "void f() { Constant(n)(OLD); }", "1", "2" },
+        { "void f() { Constant &n = OLD; }", "1", "2" },
+        { "void f() { constexpr int a[] = { g(OLD) }; }", "1", "2" },
+        { "void f() { for (; Constant n = OLD;) ; }", "1", "2" },
+        { "void f() { if constexpr (g(OLD)) ; }", "1", "2" },
+        { "void f() { static_assert(g(OLD)); }", "1", "2" },
+        { "void f(int n) { switch (n) { case a ? b : g(OLD): ; } }", "1", "2" },
+        { "void f() { g(__builtin_LINE());OLD g(__builtin_LINE()); }", " ", "\n" },
+        { "void f() { OLD }", "", "int unused;" },
+    };
+    for (const struct host_edit *edit = edits; edit < edits + OFFCUT_COUNT(edits); edit++)
+        if (change_of(edit, false, false) == NOTHING)
+            fail_msg("missed '%s' for '%s' in: %s", edit->new, edit->old, edit->text);
+}
+
+static void plain_bodies_are_not_in_the_outline(void **state)
 {
     (void)state;
     static const struct host_edit edits[] = {
         { "void f() { " LAUNCH("OLD") " }", "1", "1.f" },
-        { "void f() { use((int)&k<OLD>); }", "int", "long" },
-        { "void f() { OLD x = 1; " LAUNCH("x") " }", "int", "long" },
-        { "void f() { OLD a = 1; auto b = a; decltype(b) c; " LAUNCH("c") " }", "int", "long" },
-        { "void f() { OLD (*x)(int) = 0; " LAUNCH("x") " }", "int", "long" },
-        { "struct T; int x; void f() { OLD " LAUNCH("x") " }", "", "T (x);" },
-        { "void f() { for (OLD i = 0;;) " LAUNCH("i") " }", "int", "long" },
-        { "void f() { if (OLD i = 1) " LAUNCH("i") " }", "int", "long" },
-        { "void f() { for (auto &[a, b] : OLD) " LAUNCH("b") " }", "ints", "longs" },
-        { "void f() { const int n = OLD; " LAUNCH("A<n>()") " }", "1", "2" },
-        { "int x; void f() { OLD " LAUNCH("x") " }", "{ long x = 1; use(x); }", "long x = 1; use(x);" },
-        { "void f() { OLD " LAUNCH("x") " }", "using namespace a;", "using namespace b;" },
-        { "template <int N> void f() { constexpr int m = OLD; if constexpr (m) " LAUNCH("1") " }", "0", "1" },
-        { "template <int N> void f() { if constexpr (N) OLD " LAUNCH("1") " }", "use(1);", "" },
-        { "template <class T> void g(T t) { " LAUNCH(
-              "t") " } template <class T> void h(T t) { g(t); } void f() { h(OLD); }",
-          "1", "1.f" },
-        { "template <class T> void h(T t) { later(t); } void f() { h(OLD); } template <class T> void later(T "
-          "t) { " LAUNCH("t") " }",
-          "A()", "B()" },
-        { "void g(auto t) { " LAUNCH("t") " } void f() { g(OLD); }", "1", "1.f" },
-        { "auto g = [](auto t) { " LAUNCH("t") " }; void f() { g(OLD); }", "1", "1.f" },
-        { "void f() { auto g = [](auto t) { " LAUNCH("t") " }; g(1); g(OLD); }", "1", "1.f" },
-        { "struct S { template <class T> void m(T t) { " LAUNCH("t") " } }; void f(S &s) { s.m(OLD); }", "1",
-          "1.f" },
-        { "struct S { template <class T> void m(T); void n() { m(OLD); } }; template <class T> void S::m(T "
-          "t) { " LAUNCH("t") " }",
-          "1", "1.f" },
-        { "template <class T> struct S { S(T t) { " LAUNCH(
-              "t") " } }; using U = S<int>; U make(); void f() { auto a = make(); use(a); OLD }",
-          "", "a = 1;" },
-        { "struct P {}; template <class T> void operator+(P, T t) { " LAUNCH(
-              "t") " } void f(P p) { p + OLD; }",
-          "1", "1.f" },
-        { "template <class A, class T> void operator+(A, T t) { " LAUNCH("t") " } void f(P p) { p + OLD; }",
-          "1", "1.f" },
-        { "template <class T> struct S { S(int); S(T *p) { " LAUNCH(
-              "p") " } }; S<int> f(int *p) { return OLD; }",
-          "3", "p" },
-        { "template <class T> T f(int *p) { return OLD; }", "3", "p" },
-        { "void f() { B<OLD, N == 2> b; use(b); " LAUNCH("b.p") " }", "int", "long" },
-        { "template <bool> struct L { void m(auto t) { " LAUNCH(
-              "t") " } }; void f() { L<1 != 2> l; l.m(OLD); }",
-          "1", "1.f" },
-        { "void f() { auto const [a, n] = OLD(); use(n); " LAUNCH("a") " }", "ints", "longs" },
-        { "void f() { constexpr int n = OLD; use(n); " LAUNCH("[] " DEVICE
-                                                              "() {\n#pragma unroll n\nfor (;;); }") " }",
-          "2", "8" },
-        { "struct M {}; struct E { void m(auto t) { " LAUNCH(
-              "t") " } }; E operator+(M, M); void f(M a) { (a + a).m(OLD); }",
-          "1", "1.f" },
-        { "typedef long size; template <class W> void operator>>=(W &v, size) { " LAUNCH(
-              "v") " } void f(A a, B b) { use(a, b); OLD >>= 2; }",
-          "a", "b" },
-        { "template <class F> void f(F callback) { callback(OLD); }", "1", "1.f" },
-        { "template <class T> struct S { T t; void m() { t.run(OLD); } };", "1", "1.f" },
-        { "template <class T> " DEVICE "T per_type; void f() { use(per_type<OLD>); }", "int", "long" },
-        { "void f() { OLD auto l = [] " DEVICE "() {}; " LAUNCH("l") " }", "", "[] {}();" },
+        { "void f(int n) { OLD }", "",
+          "int a[] = { 1, 2 }; for (;;) { if (n) { g({ 1 }); } else { return { 2 }; } }" },
+        { "struct S { int m() const { OLD } };", "", "return 1;" },
     };
-    assert_all(edits, OFFCUT_COUNT(edits), false);
+    assert_all(edits, OFFCUT_COUNT(edits), BODIES);
 }
 
-static void what_device_code_may_use_stays(void **state)
+static void what_device_code_may_use_is_in_the_outline(void **state)
 {
     (void)state;
     static const struct host_edit edits[] = {
         { "constexpr int f() { return OLD; }", "1", "2" },
-        { "auto f() { return OLD; }", "1", "1.f" },
-        { "decltype(auto) f() { return OLD; }", "1", "1.f" },
+        { "auto f() { return OLD; }", "1", "2" },
+        { "decltype(auto) f() { return OLD; }", "1", "2" },
         { "struct S { " DEVICE "int m(); }; int S::m() { return OLD; }", "1", "2" },
         { "struct B { virtual " DEVICE "int m(); }; struct D : B { int m() { return OLD; } };", "1", "2" },
         { "template <> void k(long) { use(OLD); }", "1", "2" },
-        { "template <class T> struct trait {}; void f() { OLD } " GLOBAL "void g() { trait<L>(); }", "",
-          "use(trait<L>::value);" },
-        { "template <int N> struct set { friend int flag(Tag) { return N; } }; void f() { OLD }", "",
-          "use(sizeof(set<1>));" },
+        { "void f() { constexpr int n = OLD; " LAUNCH("[] { return n; }") " }", "1", "2" },
+        { "void f() { constexpr int n = OLD; g([]() constexpr { return n; }); }", "1", "2" },
+        { "void f() { constexpr int n = OLD; if (n) [&](int) { use(n); }(1); }", "1", "2" },
+        { "void f() { struct { int a[OLD]; } s; }", "1", "2" },
+        { "void f() { enum E : int { A = OLD }; }", "1", "2" },
+        { "void f() {\n#pragma pack(OLD)\n}", "1", "2" },
     };
-    assert_all(edits, OFFCUT_COUNT(edits), false);
+    assert_all(edits, OFFCUT_COUNT(edits), OUTLINE);
 }
 
-static void what_only_cicc_would_report_stays(void **state)
+/* The edit adds a use of x. */
+static void bodies_that_another_pass_sees_otherwise_are_its_own(void **state)
 {
     (void)state;
-    static const struct host_edit edits[] = {
-        { "void f() { OLD }", "", "int unused;" },
-        { "void f() { int x = 1; OLD }", "use(x);", "" },
-        { "void f() { int x; x = 1; OLD }", "use(x);", "x += 2;" },
-        { "void f() { int x = 1; { int x = 2; use(x); } OLD }", "use(x);", "use(s.x);" },
-        { "static void g() {} void f() { OLD }", "g();", "" },
-        { "namespace { void g(int) {} void g(long) {} } void f() { g(1); g(OLD); }", "1L", "1" },
-        { "static int n; void f() { n = 1; OLD }", "use(n);", "" },
-        { "void f() { int x = 3; OLD (void)x; }", "use(x);", "" },
-        { "void f(int x) { x = 1; OLD }", "use(x);", "" },
-        { "void f() { int x = 3; OLD call([](int x) { return x; }); }", "use(x);", "" },
-        { "struct S {}; static bool operator<(S, S) { return 1; } void f(S s) { use(s); OLD }", "use(s < s);",
-          "" },
-        { "static void g() {} void f(S s) { s.g(); OLD }", "g();", "" },
-        { "void f() { OLD }", "", "label: use(1);" },
+    static const struct {
+        const char *ours, *theirs;
+        bool is_own;
+    } cases[] = {
+        { "int x; void f() { OLD }", "int x; void f() { OLD }", false },
+        { "int y; void f() { OLD }", "long y; void f() { OLD }", false },
+        { GLOBAL "void x() { 1; } void f() { OLD }", GLOBAL "void x() { 2; } void f() { OLD }", false },
+        { "void f() { OLD }", "void f() {}", true },
+        { "int x; void f() { OLD }", "long x; void f() { OLD }", true },
+        { "int x; void f() { OLD }", "void f() { OLD }", true },
+        { "void f() { OLD }", "int x; void f() { OLD }", true },
+        { "template <class T> void x(T) { 1; } void f() { OLD }",
+          "template <class T> void x(T) {} void f() { OLD }", true },
     };
-    assert_all(edits, OFFCUT_COUNT(edits), false);
-    const struct host_edit call = { "void f() { OLD }", "", "only_for_host();" };
-    assert_false(keeps_view(&call, "void only_for_host(); void f() { OLD }", false));
-    assert_false(keeps_view(&call, "void f() { use(1); OLD }", false));
+    for (size_t i = 0; i < OFFCUT_COUNT(cases); i++) {
+        struct offcut_arena arena;
+        offcut_arena_open(&arena);
+        uint64_t sums[2];
+        for (size_t k = 0; k < OFFCUT_COUNT(sums); k++) {
+            const struct offcut_cuda_source ours = index_of(&arena, cases[i].ours, k ? "x(1);" : ""),
+                                            theirs = index_of(&arena, cases[i].theirs, k ? "x(1);" : "");
+            sums[k] = offcut_cuda_sum_own_bodies(&ours, &theirs);
+        }
+        offcut_arena_close(&arena);
+        if ((sums[0] != sums[1]) != cases[i].is_own)
+            fail_msg("misjudged '%s' beside '%s'", cases[i].ours, cases[i].theirs);
+    }
 }
 
 static void positions_count_if_they_are_asked_for(void **state)
 {
     (void)state;
     const struct host_edit within = { "void f() {\nuse(OLD);\n}\n" GLOBAL "void g() {}", "1", "1000" },
-                           moving = { within.text, "1", "\n1" };
-    assert_true(keeps_view(&within, within.text, true));
-    assert_true(keeps_view(&moving, moving.text, false));
-    assert_false(keeps_view(&moving, moving.text, true));
+                           moving = { "void f() {\nuse(1);OLD\n}\n" GLOBAL "void g() {}", "", "\n" };
+    assert_int_equal(change_of(&within, true, false), NOTHING);
+    assert_int_equal(change_of(&moving, false, false), NOTHING);
+    assert_int_equal(change_of(&moving, true, false), OUTLINE);
 }
 
 static void a_stub_follows_its_kernels(void **state)
@@ -207,10 +201,11 @@ static void a_stub_follows_its_kernels(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(plain_host_code_is_left_out),
-        cmocka_unit_test(what_may_instantiate_a_kernel_stays),
-        cmocka_unit_test(what_device_code_may_use_stays),
-        cmocka_unit_test(what_only_cicc_would_report_stays),
+        cmocka_unit_test(numbers_for_run_time_are_left_out),
+        cmocka_unit_test(constants_and_types_count),
+        cmocka_unit_test(plain_bodies_are_not_in_the_outline),
+        cmocka_unit_test(what_device_code_may_use_is_in_the_outline),
+        cmocka_unit_test(bodies_that_another_pass_sees_otherwise_are_its_own),
         cmocka_unit_test(positions_count_if_they_are_asked_for),
         cmocka_unit_test(a_stub_follows_its_kernels),
     };

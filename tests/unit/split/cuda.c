@@ -110,7 +110,8 @@ static void finds_the_declared_name(void **state)
             index_of(offcut_arena_printf(&arena, START "%s int after;", texts[i]));
         bool has_it = false;
         for (uint32_t n = 0; n < source.entities->name_count; n++)
-            has_it |= source.names[n] == offcut_map_get(&source.tokens.words, offcut_span_of("x"));
+            has_it |= source.tokens.items[source.names[n]].value ==
+                      offcut_map_get(&source.tokens.words, offcut_span_of("x"));
         if (!has_it || source.entity_count != 2)
             fail_msg("misread: %s", texts[i]);
     }
@@ -271,7 +272,7 @@ static void any_text_is_read_or_refused(void **state)
             (void)offcut_cuda_write_guarded(&source, &(struct offcut_cuda_choice){ 0 }, true, round & 2,
                                             &out);
             assert_true(out.size > text.size);
-            offcut_cuda_write_view(&source, &source, round & 2, &out);
+            offcut_cuda_write_view(&source, round & 2, round & 4, &out, &out);
             (void)offcut_cuda_kernels_find(
                 &own, &made,
                 &(struct offcut_cuda_run_output){ offcut_buf_span(&text), .ptx = &(struct offcut_ptx){ 0 } },

@@ -5,7 +5,6 @@
 
 #include "driver/nvcc/front.h"
 #include "split/cuda/gauge.h"
-#include "split/cuda/guard.h"
 
 enum { OFFCUT_CICC_OUTPUT, OFFCUT_CICC_STUB, OFFCUT_CICC_ID, OFFCUT_CICC_LTO_OUTPUT, OFFCUT_CICC_LOWERED };
 

@@ -148,6 +148,32 @@ bool offcut_history_fetch(const struct offcut_history *self, const struct offcut
            offcut_nvcc_id_convert(out, version->id, id);
 }
 
+static struct offcut_digest key_of_text(const struct offcut_history *self,
+                                        const unsigned char text_sum[SUM_SIZE])
+{
+    char both[sizeof self->key + SUM_SIZE];
+    memcpy(mempcpy(both, &self->key, sizeof self->key), text_sum, SUM_SIZE);
+    return offcut_digest_of((struct offcut_span){ both, sizeof both });
+}
+
+void offcut_history_note_code(const struct offcut_history *self, const unsigned char text_sum[SUM_SIZE],
+                              const struct offcut_digest *code)
+{
+    const struct offcut_digest key = key_of_text(self, text_sum);
+    if (self->has_key)
+        offcut_store_put(&self->build->store, &key, (struct offcut_span){ (const char *)code, sizeof *code });
+}
+
+bool offcut_history_had_code(const struct offcut_history *self, const unsigned char text_sum[SUM_SIZE],
+                             const struct offcut_digest *code)
+{
+    const struct offcut_digest key = key_of_text(self, text_sum);
+    struct offcut_buf noted = { .arena = &self->build->arena };
+    return self->has_key && offcut_store_get(&self->build->store, &key, &noted) &&
+           offcut_span_equal(offcut_buf_span(&noted),
+                             (struct offcut_span){ (const char *)code, sizeof *code });
+}
+
 /* Sorted, and each once. */
 static struct offcut_buf list_pieces(struct offcut_arena *arena, const struct offcut_cuda_kernel *kernels,
                                      uint32_t count)

@@ -20,7 +20,7 @@ struct offcut_past_kernel {
 
 struct offcut_past_version {
     struct offcut_digest entry; /* the key of the module's action */
-    struct offcut_span view;    /* a checksum */
+    struct offcut_span view;    /* the checksums of its outline and of its bodies */
     struct offcut_span ptx_sum, id;
     double front_end_seconds;
     /* Empty, unless its run has spent the optimiser's budget (gauge.h). Then this is the key of all its
@@ -47,6 +47,11 @@ void offcut_history_load(const struct offcut_nvcc_front *front, const struct off
 /* Gets a version's PTX from the cache, with `id` for its module ID. False if that cannot be had. */
 bool offcut_history_fetch(const struct offcut_history *history, const struct offcut_past_version *version,
                           struct offcut_span id, struct offcut_buf *out);
+/* Notes the key of the device code that a text gives, and tells whether it is the one that was noted. */
+void offcut_history_note_code(const struct offcut_history *history, const unsigned char text_sum[16],
+                              const struct offcut_digest *code);
+bool offcut_history_had_code(const struct offcut_history *history, const unsigned char text_sum[16],
+                             const struct offcut_digest *code);
 /* `kernels` are the version's, for their pieces. `ptx` is what its entry holds. */
 void offcut_history_add(const struct offcut_history *history, const struct offcut_past_version *version,
                         const struct offcut_cuda_kernel *kernels, struct offcut_span ptx);

@@ -4,6 +4,7 @@
 
 #include "cache/record.h"
 #include "driver/nvcc/device/accounts.h"
+#include "split/cuda/passes.h"
 #include "split/cuda/view.h"
 
 /* The action's other files are those of a run. */
@@ -11,7 +12,9 @@ enum { NOTES = OFFCUT_CICC_LOWERED };
 
 /* What a hit depends on beyond its key. */
 struct module_notes {
-    unsigned char text_sum[16];
+    unsigned char text_sum[16], bodies_sum[16], leader_sum[16];
+    uint64_t own_bodies;
+    struct offcut_digest code;
     bool fits_view; /* it is right for any text with this view on which cudafe++ is silent */
     bool may_move;  /* it is right with other roots */
     struct offcut_span whole;
@@ -26,6 +29,11 @@ static struct offcut_build *build_of(const struct offcut_nvcc_module *self)
 static struct offcut_nvcc_job *job_of(const struct offcut_nvcc_module *self)
 {
     return self->front->pair->job;
+}
+
+static const struct offcut_nvcc_module *leader_of(const struct offcut_nvcc_module *self)
+{
+    return self->leader ? self->leader : self;
 }
 
 static const struct offcut_cuda_source *index_of(const struct offcut_nvcc_module *self)
@@ -76,7 +84,7 @@ static void choose_roots(struct offcut_nvcc_module *self)
     if (reach->roots && reach->roots->dirs.list.count && !reach->is_unknown && is_placeless(self) &&
         !self->id_made &&
         (!reach->folded.list.count ||
-         (self->view.size && !names_root(reach->roots, offcut_buf_span(&self->view)))))
+         (self->outline.size && !names_root(reach->roots, offcut_buf_span(&self->outline)))))
         self->roots = reach->roots;
 }
 
@@ -103,12 +111,13 @@ static bool quotes_root(const struct offcut_roots *roots, struct offcut_span log
     return false;
 }
 
-static void sum_text(const struct offcut_nvcc_module *self, unsigned char out[16])
+static void sum_without_roots(const struct offcut_roots *roots, const struct offcut_buf *text,
+                              unsigned char out[16])
 {
-    struct offcut_buf hidden = { .arena = &build_of(self)->arena };
-    if (self->roots)
-        offcut_roots_hide(self->roots, offcut_buf_span(&self->front->text), &hidden);
-    offcut_checksum_128(offcut_buf_span(self->roots ? &hidden : &self->front->text), out);
+    struct offcut_buf hidden = { .arena = text->arena };
+    if (roots)
+        offcut_roots_hide(roots, offcut_buf_span(text), &hidden);
+    offcut_checksum_128(offcut_buf_span(roots ? &hidden : text), out);
     offcut_buf_free(&hidden);
 }
 
@@ -117,8 +126,13 @@ static void write_notes(struct offcut_nvcc_module *self, bool fits_view)
     struct offcut_buf *notes = &self->action.files[NOTES];
     const struct offcut_roots *roots = self->roots;
     unsigned char sum[16];
-    sum_text(self, sum);
+    sum_without_roots(self->roots, &self->front->text, sum);
     offcut_record_add(notes, (struct offcut_span){ (const char *)sum, sizeof sum });
+    offcut_record_add(notes, (struct offcut_span){ (const char *)self->view_sums.bodies, sizeof sum });
+    offcut_record_add(notes,
+                      (struct offcut_span){ (const char *)leader_of(self)->front->token_sum, sizeof sum });
+    offcut_record_add_number(notes, self->own_bodies);
+    offcut_record_add_digest(notes, &self->rounds.kernels.key);
     offcut_record_add_number(notes, fits_view);
     offcut_record_add_number(
         notes, roots && (fits_view || !self->front->reach.folded.list.count) &&
@@ -135,6 +149,10 @@ static bool read_notes(struct offcut_nvcc_module *self, struct module_notes *out
     struct offcut_record_reader in = { .rest = offcut_buf_span(&self->action.files[NOTES]) };
     *out = (struct module_notes){ .roots = offcut_roots_in(&build_of(self)->arena, NULL) };
     offcut_record_fixed(&in, out->text_sum, sizeof out->text_sum);
+    offcut_record_fixed(&in, out->bodies_sum, sizeof out->bodies_sum);
+    offcut_record_fixed(&in, out->leader_sum, sizeof out->leader_sum);
+    out->own_bodies = offcut_record_number(&in);
+    out->code = offcut_record_digest(&in);
     out->fits_view = offcut_record_number(&in);
     out->may_move = offcut_record_number(&in);
     out->whole = offcut_record_bytes(&in);
@@ -158,19 +176,30 @@ static bool move_stub(struct offcut_nvcc_module *self, const struct module_notes
     return offcut_roots_show(roots, offcut_buf_span(&hidden), stub);
 }
 
+static bool fits_text(const struct offcut_nvcc_module *self, const struct module_notes *notes)
+{
+    unsigned char sum[16];
+    if (memcmp(notes->bodies_sum, self->view_sums.bodies, sizeof notes->bodies_sum) != 0)
+        return false;
+    if (notes->fits_view && !(self->host && self->host->cudafe.log.size))
+        return true;
+    sum_without_roots(self->roots, &self->front->text, sum);
+    return memcmp(sum, notes->text_sum, sizeof sum) == 0;
+}
+
+static bool leader_vouches(const struct offcut_nvcc_module *self, const struct module_notes *notes)
+{
+    return self->asks_leader && notes->fits_view && notes->own_bodies == self->own_bodies &&
+           self->leader->has_code &&
+           offcut_history_had_code(&self->leader->history, notes->leader_sum, &self->leader->code);
+}
+
 static bool accept(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
     struct module_notes notes;
-    unsigned char sum[16];
-    if (!read_notes(self, &notes))
-        return false;
-    if (!notes.fits_view || (self->host && self->host->cudafe.log.size)) {
-        sum_text(self, sum);
-        if (memcmp(sum, notes.text_sum, sizeof sum) != 0)
-            return false;
-    }
-    return move_stub(self, &notes);
+    return read_notes(self, &notes) && (fits_text(self, &notes) || leader_vouches(self, &notes)) &&
+           move_stub(self, &notes);
 }
 
 static struct offcut_span set_neutral_id(struct offcut_nvcc_module *self, const struct offcut_nvcc_id *id)
@@ -203,7 +232,7 @@ static void remember(const struct offcut_nvcc_module *self)
 {
     const struct offcut_rounds *rounds = &self->rounds;
     const struct offcut_past_version version = { self->action.key,
-                                                 { (const char *)self->view_sum, sizeof self->view_sum },
+                                                 { (const char *)&self->view_sums, sizeof self->view_sums },
                                                  .id = rounds->id,
                                                  rounds->front_end_seconds,
                                                  { (const char *)&rounds->kernels.key,
@@ -277,11 +306,23 @@ static bool write_module(void *owner)
             offcut_build_write(build, lto_output, offcut_buf_span(&action->files[OFFCUT_CICC_LTO_OUTPUT])));
 }
 
+static void answer(struct offcut_nvcc_module *self)
+{
+    struct module_notes notes;
+    if ((self->has_code = read_notes(self, &notes) && notes.fits_view)) {
+        self->code = notes.code;
+        offcut_history_note_code(&self->history, self->front->token_sum, &self->code);
+    }
+    offcut_event_signal(self->answered);
+}
+
 static bool take_module(void *owner)
 {
     struct offcut_nvcc_module *self = owner;
     if (self->action.cached)
         offcut_rounds_abandon(&self->rounds);
+    if (self->answered)
+        answer(self);
     if (!self->id_made)
         return write_module(self);
     self->made_id = offcut_buf_span(&self->action.files[OFFCUT_CICC_ID]);
@@ -314,12 +355,13 @@ static bool look_up(void *owner)
     offcut_action_command(action, &job->argv, OFFCUT_COMMAND_IMPLIED | OFFCUT_COMMAND_LITERAL);
     offcut_action_reads(action, offcut_nvcc_tools_libdevice(tools, job));
     offcut_action_setting(action, "parts", tools->build->settings->parts);
-    offcut_action_input(action, NULL, offcut_buf_span(self->rounds.whole ? &self->front->text : &self->view));
+    offcut_action_input(action, NULL,
+                        offcut_buf_span(self->rounds.whole ? &self->front->text : &self->outline));
     if (!self->id_made)
         offcut_action_input(action, NULL, set_neutral_id(self, self->id));
     if (offcut_cicc_records_lines(job))
         offcut_action_names_folder(action);
-    offcut_buf_free(&self->view);
+    offcut_buf_free(&self->outline);
     return offcut_job_then(&tools->build->graph, offcut_action_add(action), "take module", take_module, self);
 }
 
@@ -330,33 +372,43 @@ static bool begin_early(void *owner)
     return true;
 }
 
+/* Whether a past version has this much of the view's sums. */
+static bool history_has(const struct offcut_nvcc_module *self, size_t size)
+{
+    for (const struct offcut_past_version *version = self->history.versions;
+         version < self->history.versions + self->history.count; version++)
+        if (version->view.size >= size && memcmp(version->view.data, &self->view_sums, size) == 0)
+            return true;
+    return false;
+}
+
 /* A view that the history has will be a hit. */
 static bool may_begin_early(const struct offcut_nvcc_module *self)
 {
-    for (uint32_t i = 0; i < self->history.count; i++)
-        if (offcut_span_equal(self->history.versions[i].view,
-                              (struct offcut_span){ (const char *)self->view_sum, sizeof self->view_sum }))
-            return false;
-    return !self->id_made && !self->rounds.whole &&
+    return !self->id_made && !self->rounds.whole && !self->asks_leader &&
+           !history_has(self, sizeof self->view_sums) &&
            (self->history.count || offcut_nvcc_tools_take_seed(self->front->tools));
 }
 
 static bool read_source(struct offcut_nvcc_module *self)
 {
     const struct offcut_cuda_source *source = &self->front->index;
-    bool has_lines = offcut_cicc_records_lines(job_of(self));
+    bool has_lines = offcut_cicc_records_lines(job_of(self)), has_cache = build_of(self)->store.dir;
+    struct offcut_buf bodies = { .arena = self->outline.arena };
     if (!offcut_cuda_pieces_make(source, has_lines, &self->pieces))
         return false;
-    if (build_of(self)->store.dir)
-        offcut_cuda_write_view(source, self->host && self->host->has_index ? &self->host->index : NULL,
-                               has_lines || source->reads_positions, &self->view);
-    struct offcut_buf hidden = { .arena = self->view.arena };
+    if (has_cache)
+        offcut_cuda_write_view(source, has_lines, !self->host, &self->outline, &bodies);
     choose_roots(self);
-    if (self->roots)
-        offcut_roots_hide(self->roots, offcut_buf_span(&self->view), &hidden);
-    offcut_checksum_128(offcut_buf_span(self->roots ? &hidden : &self->view), self->view_sum);
-    offcut_buf_free(&hidden);
+    sum_without_roots(self->roots, &self->outline, self->view_sums.outline);
+    sum_without_roots(self->front->reach.folded.list.count ? NULL : self->roots, &bodies,
+                      self->view_sums.bodies);
+    offcut_buf_free(&bodies);
     offcut_history_load(self->front, &self->pieces, &self->history);
+    if (has_cache && self->leader && index_of(self->leader)) {
+        self->own_bodies = offcut_cuda_sum_own_bodies(source, index_of(self->leader));
+        self->asks_leader = history_has(self, sizeof self->view_sums.outline);
+    }
     return true;
 }
 
@@ -365,7 +417,7 @@ bool offcut_nvcc_module_build(void *owner)
     struct offcut_nvcc_module *self = owner;
     struct offcut_build *build = build_of(self);
     const char *whole = offcut_nvcc_module_obstacle(self->front->tools, job_of(self));
-    self->view.arena = self->neutral_id.arena = &build->arena;
+    self->outline.arena = self->neutral_id.arena = &build->arena;
     if (!whole)
         whole = self->front->no_index;
     if (whole)
@@ -379,6 +431,8 @@ bool offcut_nvcc_module_build(void *owner)
     offcut_rounds_open(&self->rounds);
     if (may_begin_early(self))
         offcut_job_add_spare(&build->graph, "plan round", 0, begin_early, self);
-    return offcut_job_then(&build->graph, self->id_made ? NULL : self->id_known, "look up step", look_up,
-                           self);
+    struct offcut_job *found =
+        offcut_job_then(&build->graph, self->id_made ? NULL : self->id_known, "look up step", look_up, self);
+    offcut_job_needs(found, self->asks_leader ? self->leader->answered : NULL);
+    return found;
 }

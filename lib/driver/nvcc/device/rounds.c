@@ -280,6 +280,16 @@ static void pick_from_runs(struct offcut_rounds *self, bool *has)
     }
 }
 
+/* Those would come from the base, whatever its kernels have left of the budget. */
+static bool base_has_functions(const struct offcut_rounds *self)
+{
+    const struct offcut_ptx *ptx = &self->supplies[self->base_supply]->ptx;
+    for (uint32_t i = 0; i < ptx->item_count; i++)
+        if (ptx->items[i].kind == OFFCUT_PTX_FUNCTION && ptx->items[i].defined)
+            return true;
+    return false;
+}
+
 /* Where the budget is spent, only a run of all kernels of the same code will do. */
 static bool pick_kernels(struct offcut_rounds *self)
 {
@@ -294,7 +304,7 @@ static bool pick_kernels(struct offcut_rounds *self)
         self->is_spent |= offcut_span_equal(history->versions[i].spent_key, key);
     if (self->is_spent && !self->base->compiles_all)
         forget_picks(self);
-    for (uint32_t i = 0; i < history->count; i++)
+    for (uint32_t i = 0; i < history->count && !(self->is_spent && base_has_functions(self)); i++)
         if (offcut_span_equal(history->versions[i].spent_key,
                               (struct offcut_span){ key.data, self->is_spent ? key.size : 0 }))
             pick_from_version(self, i, has);
@@ -491,6 +501,8 @@ static bool take_round(void *owner)
             return stop_merging(self, self->whole);
         if (supply->run->budget == OFFCUT_CUDA_BUDGET_UNREAD)
             return compile_plainly(self, "cicc's output is not in the known form");
+        if (offcut_span_find(offcut_buf_span(&action->log), OFFCUT_CUDA_GAUGE))
+            return compile_plainly(self, "a message names the kernel that Offcut adds");
         if (supply->run->breaks_lines && action->log.size)
             return compile_plainly(self, "a message may quote a line on which a kernel's body starts");
         if ((self->has_own_messages |= has_back_end_messages(action)) && !self->base->compiles_all)
