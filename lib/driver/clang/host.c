@@ -12,6 +12,7 @@
 #include "driver/clang/compile.h"
 #include "driver/clang/host/checksums.h"
 #include "driver/clang/host/fusion.h"
+#include "driver/heap.h"
 #include "driver/host_options.h"
 
 struct host_compile {
@@ -102,7 +103,7 @@ static bool add_back_end(struct host_compile *self)
     offcut_strv_add_each(&argv, step->cc1->action, "-o", self->object, "-x", "ir", self->bitcode, NULL);
     offcut_action_open(action, build, "host back end", step->prefix,
                        step->action.cacheable ? 0 : OFFCUT_ACTION_UNCACHED);
-    action->env = offcut_step_env();
+    action->env = offcut_heap_env(OFFCUT_HEAP_GROWING);
     action->paths[0] = self->object;
     action->revise = prepare_entry;
     action->accept = renew_checksums;

@@ -3,6 +3,7 @@
 #include "driver/clang/parts.h"
 
 #include "base/file.h"
+#include "driver/heap.h"
 #include "exec/kernel_times.h"
 
 #include <unistd.h>
@@ -31,7 +32,9 @@ static bool assemble(void *owner)
     for (struct offcut_device_part *part = batch->first; part; part = part->next_in_batch)
         if (!offcut_action_is_cached(&part->action))
             offcut_strv_add(&argv, part->text);
-    struct offcut_command command = { .argv = &argv, .env = offcut_step_env(), .log = &log };
+    struct offcut_command command = { .argv = &argv,
+                                      .env = offcut_heap_env(OFFCUT_HEAP_GROWING),
+                                      .log = &log };
     if (argv.count > first_input &&
         !offcut_build_check_call(build, offcut_device_label(batch->device, "assemble"), command,
                                  OFFCUT_REASON_PART_FAILED))
@@ -107,7 +110,7 @@ static void add_part(struct offcut_device *device, const struct offcut_split *sp
                            (includes_file ? OFFCUT_ACTION_UNCACHED : OFFCUT_ACTION_TRAVELS));
     part->text = offcut_build_text(build, "%s.ll", action->prefix);
     action->paths[0] = offcut_build_text(build, "%s.o", action->prefix);
-    action->env = offcut_step_env();
+    action->env = offcut_heap_env(OFFCUT_HEAP_GROWING);
     action->reason = OFFCUT_REASON_PART_FAILED;
     action->needs = batch->job;
     action->priority = cost;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "driver/clang/device.h"
+#include "driver/heap.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ struct resolution {
 static bool run_tool(const struct offcut_device *device, const char *what, const struct offcut_strv *argv,
                      struct offcut_buf *log)
 {
-    struct offcut_command command = { .argv = argv, .env = offcut_step_env(), .log = log };
+    struct offcut_command command = { .argv = argv, .env = offcut_heap_env(OFFCUT_HEAP_GROWING), .log = log };
     return offcut_build_check_call(device->step.build, offcut_device_label(device, what), command,
                                    OFFCUT_REASON_PART_FAILED);
 }

@@ -6,21 +6,12 @@
 #include "cache/inputs/own_headers.h"
 #include "driver/clang/preamble/preamble.h"
 #include "driver/clang/unit_id.h"
+#include "driver/heap.h"
 #include "driver/portable_options.h"
 
 #include <stdlib.h>
 
 enum { FIRST_CLANG_TO_MAP_LAMBDAS = 19 }; /* as far as is known */
-
-/* clang builds its heap a page at a time. With huge pages it takes a fraction of the faults, and about a
- * tenth less time. glibc asks for them from 2.35 on, where /sys is mounted; otherwise it ignores this. */
-const struct offcut_strv *offcut_step_env(void)
-{
-    static char setting[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
-    static char *items[] = { setting, NULL };
-    static const struct offcut_strv env = { .items = items, .count = 1 };
-    return getenv("GLIBC_TUNABLES") ? NULL : &env;
-}
 
 static struct offcut_effects effects_of(const struct offcut_step *self)
 {
@@ -198,7 +189,7 @@ enum offcut_step_end offcut_step_run(struct offcut_step *self, const char *label
                                           self->cc1,
                                           self->front_end.count ? &self->front_end : &self->cc1->front_end,
                                           arguments,
-                                          offcut_step_env(),
+                                          offcut_heap_env(OFFCUT_HEAP_GROWING),
                                           label,
                                           self->prefix,
                                           .clang_release = self->clang_release };

@@ -51,7 +51,4 @@ void offcut_step_record_inputs(struct offcut_step *step);
 /* Once the action is complete: puts the CUID into the result. See unit_id.h. */
 bool offcut_step_fill_id(struct offcut_step *step);
 
-/* The variables for a compiler; NULL if it needs none. */
-const struct offcut_strv *offcut_step_env(void);
-
 #endif
