@@ -39,6 +39,11 @@ static const struct cause unjoinable = {
     "let shared functions be inlined, or move the kernels to separate files"
 };
 
+static const struct cause spent_budget = {
+    "loop-budget", "nested loops in one kernel change how cicc optimises the kernels after it",
+    "move the kernels that you edit to another file"
+};
+
 static const char *const tie_advice[OFFCUT_TIE_COUNT] = {
     [OFFCUT_TIE_ENTRY] = "launch the kernel from the host, or call a __device__ function that both share",
     [OFFCUT_TIE_ALIAS] = "use the target's own name instead of the alias",
@@ -295,12 +300,14 @@ static double seconds_of(const json_t *account)
     return json_real_value(json_object_get(account, "seconds"));
 }
 
-json_t *offcut_bottleneck_of_kernels(const struct offcut_span *names, size_t count, struct offcut_span tie,
-                                     bool counted, double seconds)
+json_t *offcut_bottleneck_of_kernels(const struct offcut_span *names, size_t count,
+                                     enum offcut_company company, struct offcut_span tie, double seconds)
 {
-    struct cause cause = count == 1 ? large_kernel
+    tie.size = company == OFFCUT_COMPANY_TIED ? tie.size : 0;
+    struct cause cause = count == 1                          ? large_kernel
+                         : company == OFFCUT_COMPANY_BUDGET  ? spent_budget
+                         : company == OFFCUT_COMPANY_COUNTED ? part_count
                          : tie.size ? cause_of_tie(OFFCUT_TIE_VARIABLE, OFFCUT_DIALECT_CUDA_SOURCE)
-                         : counted  ? part_count
                                     : unjoinable;
     json_t *list = json_array();
     for (size_t i = 0; i < count && i < MOST_NAMES; i++)

@@ -211,6 +211,7 @@ END
   nvcc_both "$@"
   (($(size_of_second) < alone))
   assert_whole 'depends on the kernels before it'
+  assert_report '.bottleneck.reason == "loop-budget"'
   assert_same_sass stock.out split.out
   sed -i 's/p\[9\] = 2/p[9] = 4/' k.cu
   nvcc_both "$@"

@@ -85,8 +85,10 @@ void offcut_accounts_settle(struct offcut_rounds *rounds, struct offcut_action *
         (void)json_array_append_new(
             accounts, offcut_bottleneck_of_kernels((const struct offcut_span *)part->names.data,
                                                    part->names.size / sizeof(struct offcut_span),
-                                                   part->group_count > 1 ? offcut_span_of("") : part->tie,
-                                                   part->group_count > 1, part->seconds));
+                                                   rounds->is_spent        ? OFFCUT_COMPANY_BUDGET
+                                                   : part->group_count > 1 ? OFFCUT_COMPANY_COUNTED
+                                                                           : OFFCUT_COMPANY_TIED,
+                                                   part->tie, part->seconds));
     }
     offcut_build_note_bottleneck(build, offcut_nvcc_value(rounds->front->pair->job, "-arch"), accounts);
     json_decref(accounts);
