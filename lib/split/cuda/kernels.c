@@ -259,7 +259,7 @@ static void place(struct kernel_finder *self, uint32_t number)
         const struct offcut_cuda_line *lines =
             offcut_cuda_pieces_on(self->pieces, self->file_number, marker->line, &count);
         bool is_hosts = is_code && count && lines->piece == OFFCUT_NONE;
-        self->kernels->runs_host_code |= is_hosts;
+        self->kernels->runs_host_code |= is_code && count && lines[count - 1].piece == OFFCUT_NONE;
         reached->is_unplaceable |= is_hosts || (is_code && self->file_number == OFFCUT_NONE);
         for (uint32_t i = 0; i < count; i++)
             if (lines[i].piece != OFFCUT_NONE && lines[i].piece != latest)

@@ -30,7 +30,7 @@ struct offcut_cuda_kernels {
     uint32_t count;
     struct offcut_digest key; /* covers all device code, and its order */
     struct offcut_ptx_ranks ranks;
-    bool runs_host_code; /* device code comes from lines that the index took for the host's */
+    bool runs_host_code; /* device code comes from a line with what the index took for host code */
 };
 
 struct offcut_cuda_run_output {

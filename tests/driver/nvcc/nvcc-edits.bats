@@ -110,6 +110,14 @@ END
   assert_parts '.kernels_compiled == 0'
 }
 
+@test "a number is not taken for the host's in a device function that lacks the usual mark" {
+  printf '%s\n' '[[gnu::device]] int value() { return 1; }' '__global__ void k(int *p) { *p = value(); }' >k.cu
+  offcut nvcc -c k.cu -arch=sm_80 -o split.out
+  sed -i 's/return 1/return 2/' k.cu
+  nvcc_both -c k.cu -arch=sm_80
+  assert_same_sass stock.out split.out
+}
+
 @test "one architecture's cicc answers for the others after an edit to host code, where it can" {
   cat >k.cu <<'END'
 template <class T> __global__ void set(T *p) { *p = 1; }

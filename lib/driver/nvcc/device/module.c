@@ -2,6 +2,7 @@
  * starts with a guess, and its results get the right ID afterwards. */
 #include "driver/nvcc/device/module.h"
 
+#include "base/option.h"
 #include "cache/record.h"
 #include "driver/nvcc/device/accounts.h"
 #include "split/cuda/passes.h"
@@ -390,6 +391,11 @@ static bool may_begin_early(const struct offcut_nvcc_module *self)
            (self->history.count || offcut_nvcc_tools_take_seed(self->front->tools));
 }
 
+static bool makes_warnings_errors(const struct offcut_nvcc_job *job)
+{
+    return offcut_option_find(&job->argv, OFFCUT_NAMES("--promote_warnings", "--diag_error"));
+}
+
 static bool read_source(struct offcut_nvcc_module *self)
 {
     const struct offcut_cuda_source *source = &self->front->index;
@@ -398,7 +404,8 @@ static bool read_source(struct offcut_nvcc_module *self)
     if (!offcut_cuda_pieces_make(source, has_lines, &self->pieces))
         return false;
     if (has_cache)
-        offcut_cuda_write_view(source, has_lines, !self->host, &self->outline, &bodies);
+        offcut_cuda_write_view(source, has_lines, !self->host || makes_warnings_errors(job_of(self)),
+                               &self->outline, &bodies);
     choose_roots(self);
     sum_without_roots(self->roots, &self->outline, self->view_sums.outline);
     sum_without_roots(self->front->reach.folded.list.count ? NULL : self->roots, &bodies,
