@@ -182,26 +182,26 @@ static struct offcut_nvcc_front front_of(const struct offcut_nvcc_unit *self,
 }
 
 /* The jobs of one virtual architecture, between the module ID and the fat binary. Returns the one that gives
- * its text. `leader` is the first module that was added, and `leader_text` that job of its. */
-static struct offcut_job *add_module(struct offcut_nvcc_unit *self, size_t index,
-                                     const struct offcut_nvcc_module *leader, struct offcut_job *leader_text,
-                                     struct offcut_job *id, struct offcut_job *packed)
+ * its text. `leader_text` is that job of the leader, which is added first. */
+static struct offcut_job *add_module(struct offcut_nvcc_unit *self, size_t index, size_t leader,
+                                     struct offcut_job *leader_text, struct offcut_job *id,
+                                     struct offcut_job *packed)
 {
     struct offcut_job_graph *graph = &self->tools->build->graph;
     const struct offcut_nvcc_recipe *recipe = self->recipe;
     const struct offcut_nvcc_pair *pair = &recipe->ciccs[index];
     struct offcut_nvcc_module *module = &self->modules[index];
     self->fronts[index] = front_of(self, pair);
-    *module =
-        (struct offcut_nvcc_module){ recipe,
-                                     &self->fronts[index],
-                                     recipe->host ? &self->fronts[recipe->cicc_count] : NULL,
-                                     &self->id,
-                                     id,
-                                     offcut_nvcc_makes_id(pair->job) ? offcut_event_add(graph) : NULL,
-                                     .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL,
-                                     leader,
-                                     !leader && recipe->cicc_count > 1 ? offcut_event_add(graph) : NULL };
+    *module = (struct offcut_nvcc_module){ recipe,
+                                           &self->fronts[index],
+                                           recipe->host ? &self->fronts[recipe->cicc_count] : NULL,
+                                           &self->id,
+                                           id,
+                                           offcut_nvcc_makes_id(pair->job) ? offcut_event_add(graph) : NULL,
+                                           .stub = pair->job == recipe->stub_writer ? &self->host.stub : NULL,
+                                           index == leader ? NULL : &self->modules[leader],
+                                           index == leader && recipe->cicc_count > 1 ? offcut_event_add(graph)
+                                                                                     : NULL };
     struct offcut_job *text =
         offcut_job_add(graph, "preprocess", PRIORITY_FRONT_END, offcut_nvcc_preprocess, &self->fronts[index]);
     struct offcut_job *ptx =
@@ -231,10 +231,10 @@ static void add_modules(struct offcut_nvcc_unit *self, struct offcut_job *id, st
     size_t leader = recipe->cicc_count - 1;
     for (size_t i = 0; i < recipe->cicc_count; i++)
         leader = offcut_nvcc_makes_id(recipe->ciccs[i].job) ? i : leader;
-    struct offcut_job *text = add_module(self, leader, NULL, NULL, id, packed);
+    struct offcut_job *text = add_module(self, leader, leader, NULL, id, packed);
     for (size_t i = recipe->cicc_count; i-- > 0;)
         if (i != leader)
-            (void)add_module(self, i, &self->modules[leader], text, id, packed);
+            (void)add_module(self, i, leader, text, id, packed);
 }
 
 /* cudafe++ and the last architecture come first, for the host compile waits for both. */
