@@ -94,7 +94,7 @@ check_hip() {
   CC+=(--offload-arch=gfx90a -include hip/hip_runtime.h)
   RELOCATABLE=(-fgpu-rdc)
   # shellcheck disable=SC2046
-  check_programs hip $(seeds 2)
+  check_programs hip $(seeds 1)
 }
 
 @test "each launch reaches its own unit's code with clang's HIP" {

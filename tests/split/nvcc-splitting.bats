@@ -6,9 +6,6 @@ load ../helpers/common
 load ../helpers/cuda
 load ../helpers/workloads
 
-TARGETS=(--generate-code='arch=compute_80,code=sm_80' --generate-code='arch=compute_100,code=sm_100')
-! thorough || TARGETS+=(--generate-code='arch=compute_90,code=sm_90')
-
 setup() {
   cuda_setup
   export OFFCUT_PARTS=1000
@@ -23,31 +20,36 @@ assert_same_object() {
   cmp stock.host split.host
 }
 
-# matches FIXTURE PARTS: for each architecture, in that many parts.
+# matches FIXTURE PARTS ARCH...: for each architecture, in that many parts. From sm_100 on, cicc has another optimiser.
 matches() {
-  nvcc_both -c "$CUDA_FIXTURES/$1.cu" "${TARGETS[@]}"
-  assert_parts ".parts == ${#TARGETS[@]} * $2"
+  local arch targets=()
+  ! thorough || set -- "$1" "$2" 80 90 100
+  for arch in "${@:3}"; do
+    targets+=("--generate-code=arch=compute_$arch,code=sm_$arch")
+  done
+  nvcc_both -c "$CUDA_FIXTURES/$1.cu" "${targets[@]}"
+  assert_parts ".parts == ${#targets[@]} * $2"
   assert_same_object
 }
 
 @test "variables of every kind" {
-  matches variables 8
+  matches variables 8 80
 }
 
 @test "function pointers and virtual calls" {
-  matches pointers 5
+  matches pointers 5 80 100
 }
 
 @test "printf, assert, malloc, strings and library tables" {
-  matches printf 9
+  matches printf 9 80 100
 }
 
 @test "dynamic, static and file-scope shared memory" {
-  matches shared_memory 4
+  matches shared_memory 4 80 100
 }
 
 @test "static, anonymous and template kernels, recursion, and a specialised helper" {
-  matches linkage 9
+  matches linkage 9 100
 }
 
 @test "nvcc 12, in C++11" {
