@@ -123,9 +123,8 @@ static bool is_plain(struct offcut_span text)
 static bool skip_space(struct opening_cursor *in)
 {
     const char *begin = in->at;
-    for (const char *before = NULL; in->at != before && in->at < in->end;) {
+    while (in->at < in->end) {
         struct offcut_span rest = rest_of(in);
-        before = in->at;
         if (isspace((unsigned char)*in->at)) {
             in->at++;
         } else if (offcut_span_starts(rest, "//")) {
@@ -136,6 +135,8 @@ static bool skip_space(struct opening_cursor *in)
             if (!close)
                 return false;
             in->at = close + 2;
+        } else {
+            break;
         }
     }
     for (const char *c = begin; c < in->at; c++)
