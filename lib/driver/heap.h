@@ -5,9 +5,10 @@
 #include "base/strv.h"
 
 enum offcut_heap {
-    /* Built a page at a time, as a front end's is. With huge pages that takes a fraction of the faults: clang
-       needs a tenth less time, and cudafe++ an eighth. glibc asks for them from 2.35 on, where /sys is
-       mounted. */
+    /* Built a page at a time, as clang's is. With huge pages that takes a fraction of the faults, and up to a
+       tenth less time. glibc asks for them from 2.35 on, where /sys is mounted. They are not for a short run
+       with a large heap, such as cudafe++'s: a virtual machine may have given its free huge pages back to the
+       host, and fetching them then nearly doubles the time. */
     OFFCUT_HEAP_GROWING,
     /* Mostly freed after each kernel, as that of ptxas is. If glibc keeps it, that saves up to an eighth. */
     OFFCUT_HEAP_REUSED,

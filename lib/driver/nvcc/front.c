@@ -1,6 +1,5 @@
 #include "driver/nvcc/front.h"
 
-#include "driver/heap.h"
 #include "split/cuda/lex.h"
 
 /* Blanked #include lines shift the text's own line numbers, which debug information and LTO's IR record for a
@@ -89,10 +88,6 @@ bool offcut_nvcc_separate(void *owner)
     offcut_nvcc_tools_seed(self->tools, job, &argv);
     offcut_strv_add_argv(&argv, job->argv.items + 1);
     offcut_nvcc_open_action(self->tools, &self->cudafe, "cudafe++", OFFCUT_ACTION_IS_STEP);
-    self->cudafe_env.arena = argv.arena;
-    offcut_strv_extend(&self->cudafe_env, self->cudafe.env);
-    offcut_strv_extend(&self->cudafe_env, offcut_heap_env(OFFCUT_HEAP_GROWING));
-    self->cudafe.env = &self->cudafe_env;
     self->cudafe.paths[OFFCUT_CUDAFE_CODE] = offcut_nvcc_value(job, "--gen_c_file_name");
     self->cudafe.paths[OFFCUT_CUDAFE_ID] = offcut_nvcc_value(job, "--module_id_file_name");
     offcut_action_command(&self->cudafe, &argv, OFFCUT_COMMAND_LITERAL);

@@ -21,7 +21,6 @@ struct offcut_nvcc_front {
     struct offcut_reach reach;   /* its owner sets `roots`, if there is a cache */
     struct offcut_nvcc_headers headers;
     struct offcut_action cudafe;
-    struct offcut_strv cudafe_env;
     struct offcut_cuda_source index;
     bool has_index;
     const char *no_index; /* why one could not be made */
