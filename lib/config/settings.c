@@ -259,7 +259,7 @@ static void add_suggestion(const struct setting_row *row, const char *text, stru
                           number < 1           ? 1
                           : number > row->most ? row->most
                                                : number);
-    else if (nearest.word && end == text)
+    else if (nearest.word && end == text && nearest.distance <= MAX_TYPOS)
         offcut_buf_printf(out, "; the nearest is '%s'", nearest.word);
 }
 

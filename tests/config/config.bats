@@ -88,6 +88,8 @@ refused() {
   : >"$project"
   OFFCUT_CACHE=of run -2 offcut true
   [[ $output == *"OFFCUT_CACHE is 'of'; expected "*"the nearest is 'off'" ]]
+  OFFCUT_CACHE=/var/cache/builds run -2 offcut true
+  [[ $output == *"OFFCUT_CACHE is '/var/cache/builds'; expected on or off (or 1 or 0)" ]]
   OFFCUT_JOSB=2 run -0 offcut --show-config
   [[ ${lines[0]} == "offcut: warning: OFFCUT_JOSB is not a setting; the nearest is OFFCUT_JOBS" ]]
 }
